@@ -15,7 +15,7 @@ from typing import IO
 
 from kcojit.git.repository import Repository
 from kcojit.history.graph import DAY
-from kcojit.push.launcher import ISOLATION
+from kcojit.push.interpreter import ISOLATION
 from kcojit.risk.store import Stored, has_published, local_path
 from kcojit.settings import Settings
 

@@ -9,8 +9,8 @@ from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import find_commit, remotes
 from kcojit.history.graph import DAY
-from kcojit.push import background, lefthook, refspec
-from kcojit.push.launcher import interpreter_fault, interpreter_of
+from kcojit.push import background, interpreter, lefthook, refspec
+from kcojit.push.launcher import interpreter_of
 from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
 from kcojit.risk.store import Stored, load_newest
@@ -41,7 +41,7 @@ def examine(repository: Repository) -> Health:
         faults.append(str(error))
 
     route = find_route(repository)
-    if route and route.launcher and (fault := interpreter_fault(interpreter_of(route.launcher) or "")):
+    if route and route.launcher and (fault := interpreter.fault_of(interpreter_of(route.launcher) or "")):
         faults.append(f"the hook is broken: {fault}. Run 'kcojit install' from a working installation.")
         route = None
     elif not route and is_installed(repository):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
-from kcojit.push import launcher, lefthook, twin
+from kcojit.push import interpreter, launcher, lefthook, twin
 from kcojit.push.blocks import add_block
 from kcojit.push.files import text_of
 from kcojit.push.launcher import CONFIG_COMMAND, HOOK_LINE, is_launcher
@@ -29,7 +29,7 @@ _OWN_PATH = re.compile(r"\$\{?(0|BASH_SOURCE)")
 
 def install_hook(repository: Repository) -> Iterator[str]:
     """Install or refresh the hook. Yields what the user should know."""
-    if fault := launcher.interpreter_fault(sys.executable):
+    if fault := interpreter.fault_of(sys.executable):
         raise KcojitError(
             f"the hook would not work: {fault}. Install kcojit with pip or pipx, and try again."
         )

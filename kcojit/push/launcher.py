@@ -2,9 +2,7 @@
 
 import re
 import shlex
-import subprocess
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 from kcojit.files import write_atomically
@@ -17,10 +15,8 @@ CONFIG_COMMAND = (
     'kcojit="$(git rev-parse --git-common-dir)/kcojit/pre-push"; '
     '[ ! -x "$kcojit" ] || KCOJIT_FROM_CONFIG=1 "$kcojit"'
 )
-ISOLATION = ("-E", "-P")  # As in the launcher.
 
 _SIGNATURE = re.compile(r"^# The kcojit launcher\..*\npython=(.*)$", re.MULTILINE)
-_CHECK_SECONDS = 60
 
 
 def interpreter_of(path: Path) -> str | None:
@@ -52,18 +48,7 @@ def write_shared_scripts(repository: Repository) -> None:
     write_atomically(sourced_script(repository), _shipped("sourced.sh").encode())
 
 
-def interpreter_fault(python: str) -> str | None:
-    """Why a launcher could not score with `python`, if it could not."""
-    command = [python, *ISOLATION, "-c", "import kcojit.cli.pre_push, kcojit.report.scores"]
-    try:
-        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_CHECK_SECONDS)
-    except OSError as error:
-        return f"{python} cannot be run ({error.strerror})"
-    except subprocess.TimeoutExpired:
-        return f"{python} hangs when it loads kcojit"
-    last_words = done.stderr.strip().rpartition("\n")[2] or f"code {done.returncode}"
-    return f"{python} cannot load kcojit ({last_words})" if done.returncode else None
-
-
 def _shipped(name: str) -> str:
-    return files("kcojit.hooks").joinpath(name).read_text()
+    from importlib.resources import files  # A push through pre-commit loads this module, but writes nothing.
+
+    return files("kcojit.hooks").joinpath(name).read_text("utf-8")

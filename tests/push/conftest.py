@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kcojit.git.repository import Repository
-from kcojit.push import launcher
+from kcojit.push import interpreter
 from kcojit.risk.store import load_newest, save_local
 
 from support import DAY, Repo, git_version, source
@@ -99,7 +99,7 @@ def personal_config(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True, scope="module")
 def _check_each_interpreter_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launcher, "interpreter_fault", cache(launcher.interpreter_fault))
+        patch.setattr(interpreter, "fault_of", cache(interpreter.fault_of))
         yield
 
 

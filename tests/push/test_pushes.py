@@ -145,4 +145,5 @@ def test_the_hook_imports_only_what_it_needs(hooked, tmp_path):
     assert "numpy" not in log.read_text()
     assert hooked.scores_next_push()
     assert "numpy" in log.read_text()
-    assert not any(name in log.read_text() for name in ("sklearn", "scipy", "requests"))
+    needless = ("sklearn", "scipy", "requests", "yaml", "kcojit.push.launcher")
+    assert [name for name in needless if name in log.read_text()] == []
