@@ -9,8 +9,8 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.push import interpreter, launcher, lefthook, twin
-from kcojit.push.blocks import add_block
-from kcojit.push.files import text_of
+from kcojit.push.blocks import add_block, has_block
+from kcojit.push.files import content_of, text_of
 from kcojit.push.launcher import CONFIG_COMMAND, HOOK_LINE, is_launcher
 from kcojit.push.removing import exclude_file, withdraw
 from kcojit.push.routes import (
@@ -58,7 +58,8 @@ def confirm_route(repository: Repository) -> Route:
         cause, cure = f"git ignores {hook}", "Make it executable."
     elif lefthook.wrote(hook):
         settings = lefthook.personal_settings(repository.root)
-        cause, cure = "lefthook owns it", f"Add this under pre-push.scripts in {settings}: {lefthook.LISTING}"
+        cause = "lefthook owns it"
+        cure = f"Add this under pre-push.commands in {settings}: {lefthook.command(repository.root)}"
     elif folder.name == "_" and not hook.exists():
         cause, cure = f"husky has not filled {folder}", "Run 'npx husky'."
     else:
@@ -94,8 +95,7 @@ def _join_from_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
     elif (root / ".husky").is_dir():
         yield from _add_line(root / ".husky/pre-push")
     if lefthook.wrote(hook) or lefthook.wants_pre_push(root):
-        lefthook.join(root)
-        personal += [root / lefthook.SCRIPT, lefthook.personal_settings(root)]
+        personal += lefthook.join(root)
     if personal:
         add_block(exclude_file(repository), "\n".join(f"/{path.relative_to(root)}" for path in personal))
 
@@ -112,6 +112,8 @@ def _is_shell_script(path: Path) -> bool:
 
 
 def _add_line(script: Path) -> Iterator[str]:
-    if not has_line(script):
+    is_new = not has_line(script)
+    if is_new or has_block(content_of(script)):  # An earlier release may have misplaced its block.
         add_block(script, HOOK_LINE, mode_if_new=0o777)
+    if is_new:
         yield f"added a line to {script}. It does nothing in a clone without kcojit."

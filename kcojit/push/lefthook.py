@@ -1,22 +1,15 @@
-"""Joining lefthook, which evicts any other hook whenever its settings change.
-
-kcojit joins as a script in the personal settings: lefthook skips a command when it sees no changed files, as
-when a branch other than the current one is pushed.
-"""
+"""Joining lefthook, which evicts any other hook whenever its settings change."""
 
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
-from kcojit.push.blocks import add_block, with_block
+from kcojit.push.blocks import add_block, remove_block, with_block, without_block
 from kcojit.push.files import content_of, text_of
 from kcojit.push.launcher import HOOK_LINE
 
-SCRIPT = ".lefthook-local/pre-push/kcojit"
-LISTING = "kcojit: {runner: sh, use_stdin: true}"
-
-_ENTRY = f"pre-push:\n  scripts:\n    {LISTING}"
+# Release 0.1.0 listed this script instead of a command. Lefthook fails a push whose script it cannot find.
+_OLD_SCRIPT = Path(".lefthook-local/pre-push/kcojit")
+_COMMAND_MARK = "kcojit/sourced.sh"
 
 
 def wrote(hook: Path) -> bool:
@@ -29,24 +22,47 @@ def wants_pre_push(root: Path) -> bool:
 
 
 def runs_us(root: Path) -> bool:
-    is_listed = any("kcojit" in text_of(path) for path in _settings(root, "lefthook-local"))
-    return is_listed and HOOK_LINE in text_of(root / SCRIPT)
+    return _COMMAND_MARK in text_of(
+        root / _OLD_SCRIPT if _lists_old_script(root) else personal_settings(root)
+    )
 
 
 def personal_settings(root: Path) -> Path:
     return next(iter(_settings(root, "lefthook-local")), root / "lefthook-local.yml")
 
 
-def join(root: Path) -> None:
-    """Add the script, and list it unless that takes a merge with the user's own entries."""
-    add_block(root / SCRIPT, HOOK_LINE)
-    path = personal_settings(root)
-    content = content_of(path)
+def command(root: Path) -> str:
+    """Our entry. Unless it is given a file, lefthook skips it whenever the current branch has no changes."""
+    any_file = personal_settings(root).relative_to(root)
+    return f"kcojit: {{use_stdin: true, files: echo {any_file}, run: ': {{files}}; {HOOK_LINE}'}}"
+
+
+def join(root: Path) -> list[Path]:
+    """Add the command, unless that takes a merge with the user's own entries. Returns the personal files."""
+    import yaml  # A push through pre-commit loads this module, but joins nothing.
+
+    path, entry = personal_settings(root), f"pre-push:\n  commands:\n    {command(root)}"
+    content = without_block(content_of(path))
     with suppress(yaml.YAMLError):
-        before, after = yaml.safe_load(content) or {}, yaml.safe_load(with_block(content, _ENTRY))
+        before, after = yaml.safe_load(content) or {}, yaml.safe_load(with_block(content, entry))
         is_yaml_mapping = path.suffix in (".yml", ".yaml") and isinstance(before, dict)
-        if is_yaml_mapping and "pre-push" not in before and after == before | yaml.safe_load(_ENTRY):
-            add_block(path, _ENTRY)
+        if is_yaml_mapping and "pre-push" not in before and after == before | yaml.safe_load(entry):
+            add_block(path, entry)
+    drop_old_script(root)
+    return [file for file in (path, root / _OLD_SCRIPT) if file.exists()]
+
+
+def drop_old_script(root: Path) -> None:
+    if not _lists_old_script(root):
+        remove_block(root / _OLD_SCRIPT)
+        for emptied in _OLD_SCRIPT.parents[:-1]:
+            with suppress(OSError):
+                (root / emptied).rmdir()
+
+
+def _lists_old_script(root: Path) -> bool:
+    listing = text_of(personal_settings(root))
+    return "kcojit" in listing and _COMMAND_MARK not in listing
 
 
 def _settings(root: Path, stem: str) -> list[Path]:

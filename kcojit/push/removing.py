@@ -47,7 +47,7 @@ def withdraw(folder: Path, *, sparing: Path | None = None) -> Iterator[str]:
 
 def _leave(checkout: Repository) -> Iterator[str]:
     root, folder = checkout.root, hooks_folder(checkout)
-    scripts = [root / ".husky/pre-push", root / lefthook.SCRIPT, lefthook.personal_settings(root)]
+    scripts = [root / ".husky/pre-push", lefthook.personal_settings(root)]
     scripts += [checkout.common_dir / "hooks" / name for name in _SLOTS]
     if folder.is_relative_to(root) or folder.is_relative_to(checkout.common_dir):
         yield from withdraw(folder)
@@ -59,9 +59,7 @@ def _leave(checkout: Repository) -> Iterator[str]:
             yield f"kcojit's line stays in {script}, since it is committed. It does nothing now."
         else:
             remove_block(script, keep_empty=committed is not None)
-    for emptied in Path(lefthook.SCRIPT).parents[:-1]:
-        with suppress(OSError):
-            (root / emptied).rmdir()
+    lefthook.drop_old_script(root)
 
 
 def _checkouts(repository: Repository) -> Iterator[Repository]:

@@ -104,7 +104,7 @@ def test_a_current_git_outlives_any_manager_and_needs_no_project_file(hooked, ma
 def test_lefthook_scores_a_branch_other_than_the_current_one(clone):
     clone.tool(*lefthook(clone))
     clone.push()
-    clone.write({"lefthook-local.yml": "colors: false"})
+    clone.write({"lefthook-local.yml": "source_dir_local: .mine"})
     clone.install()
     assert clone.git("status", "--porcelain") == ""
     id = clone.change()
@@ -112,7 +112,7 @@ def test_lefthook_scores_a_branch_other_than_the_current_one(clone):
     clone.git("reset", "--hard", "HEAD~")
     assert clone.push("origin", "side").scores(id)
     clone.kcojit("uninstall")
-    assert (clone.path / "lefthook-local.yml").read_text() == "colors: false"
+    assert (clone.path / "lefthook-local.yml").read_text() == "source_dir_local: .mine"
 
 
 def test_personal_lefthook_entries_are_left_to_their_owner(clone):
@@ -122,7 +122,53 @@ def test_personal_lefthook_entries_are_left_to_their_owner(clone):
     clone.write({"lefthook-local.yml": own})
     listing = clone.kcojit("install").refusal.partition("lefthook-local.yml: ")[2]
     assert (clone.path / "lefthook-local.yml").read_text() == own
-    clone.write({"lefthook-local.yml": f"{own}  scripts:\n    {listing}\n"})
+    clone.write({"lefthook-local.yml": f"{own}  commands:\n    {listing}\n"})
+    clone.install()
+    assert clone.scores_next_push()
+    clone.kcojit("uninstall")
+    clone.change()
+    assert clone.push().scores()
+
+
+@pytest.mark.parametrize("is_listed_by_hand", [False, True])
+def test_the_lefthook_script_of_the_first_release_goes_only_with_its_listing(clone, is_listed_by_hand):
+    def marked(lines):
+        return f"# kcojit: begin\n{lines}# kcojit: end\n"
+
+    clone.tool(*lefthook(clone))
+    clone.push()
+    listing = "pre-push:\n  scripts:\n    kcojit: {runner: sh, use_stdin: true}\n"
+    script = clone.script(".lefthook-local/pre-push/kcojit", marked(f"{HOOK_LINE}\n"))
+    clone.write({"lefthook-local.yml": listing if is_listed_by_hand else marked(listing)})
+
+    clone.install()
+
+    assert clone.scores_next_push()
+    assert script.exists() == is_listed_by_hand
+    clone.kcojit("uninstall")
+    clone.change()
+    assert clone.push().scores()
+
+
+HUSKY_4 = {".git/hooks/husky.sh": f"{THEIR_CHECK}; exit\n"}, '. "$(dirname "$0")/husky.sh"\n'
+HUSKY_8 = (
+    {".git/hooks/_/husky.sh": '[ -n "$again" ] || { again=1 sh -e "$0" "$@"; exit; }\n'},
+    f'. "$(dirname -- "$0")/_/husky.sh"\n{THEIR_CHECK}\n',
+)
+
+
+@pytest.mark.parametrize(("helper", "hook"), [HUSKY_4, HUSKY_8], ids=["4", "8"])
+def test_the_preamble_of_an_old_husky_exits_or_runs_the_hook_again(clone, helper, hook):
+    clone.write(helper)
+    clone.script(clone.hook, f"#!/bin/sh\n{hook}")
+    clone.install()
+    assert both_run_once(clone)
+
+
+def test_a_line_that_husky_4_never_reaches_is_moved(clone):
+    helper, hook = HUSKY_4
+    clone.write(helper)
+    clone.script(clone.hook, f"#!/bin/sh\n{hook}# kcojit: begin\n{HOOK_LINE}\n# kcojit: end\n")
     clone.install()
     assert clone.scores_next_push()
 
