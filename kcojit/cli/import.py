@@ -64,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     trace = parse_trace(content, "the import")  # Past a trace's limits, it must replace nothing.
 
     files = JobFiles(arguments.output, arguments.job)
+    files.make_folder()
     write_atomically(files.imported, gzip.compress(content, 6, mtime=0))
     for path in set(files.existing()) - {files.imported}:
         path.unlink(missing_ok=True)

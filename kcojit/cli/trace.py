@@ -14,7 +14,7 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.report.terminal import warn
 from kcojit.traces import DEFAULT_FOLDER
-from kcojit.traces.launch import NOTHING_RECORDED, CannotStartError, record
+from kcojit.traces.launch import CannotStartError, record
 
 _NOT_FOUND = 127  # As a shell answers.
 
@@ -70,7 +70,9 @@ def run(arguments: argparse.Namespace) -> int:
         warn(str(error))
         return _NOT_FOUND
     if not recording.files:
-        warn(NOTHING_RECORDED)
+        warn(recording.why_empty)
     elif recording.exit_code:
         warn(f"the run is recorded. {invitation(arguments.output)}")
+    if recording.kept:
+        warn(f"the earlier trace is kept until a whole run replaces it: {' '.join(map(str, recording.kept))}")
     return recording.exit_code

@@ -39,6 +39,7 @@ def diagnose(
         commit=trace.commit,
         passed=sum(test.outcome == "passed" for test in trace.tests),
         diff=diff.name if diff else None,
+        is_partial=trace.is_partial,
         has_history=not trace.files.keys().isdisjoint(file_priors or ()),
         flaky=tuple(test.id for test in trace.tests if test.outcome == "flaky"),
         unfinished=tuple(test.id for test in trace.tests if test.outcome == "unfinished"),

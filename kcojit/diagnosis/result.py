@@ -68,6 +68,7 @@ class Diagnosis:
     commit: str | None
     passed: int
     diff: str | None  # Words for the diff that served as a prior.
+    is_partial: bool = False  # The recording was cut short.
     has_history: bool = False  # A model's file priors served too.
     failures: tuple[Failure, ...] = ()  # Those that ran the likeliest line come first.
     unexplained: tuple[Failure, ...] = ()  # Failures that ran no source, and blame nothing.

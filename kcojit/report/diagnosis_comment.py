@@ -73,6 +73,8 @@ class RunView:
     def _account(self, diagnosis: Diagnosis, inherited: Sequence[str]) -> Iterator[str]:
         failed = diagnosis.failed + len(inherited)
         yield f"{self._status('failed')}: {count(failed, 'test')} failed and {diagnosis.passed:,} passed."
+        if diagnosis.is_partial:
+            yield words.PARTIAL
         if inherited:
             shared = count(len(inherited), "failure") if inherited[1:] else "one failure"
             yield f"No code is blamed for the {shared} that {name(self.base_branch)} has too."

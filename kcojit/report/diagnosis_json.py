@@ -30,6 +30,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "commits": [culprit._asdict() for culprit in diagnosis.culprits],
         "history": diagnosis.has_history,
         "flat": diagnosis.is_flat,
+        "partial": diagnosis.is_partial,
         "truncated": diagnosis.truncated,
         "reproduce": reproduce(diagnosis),
     }

@@ -16,6 +16,7 @@ MAX_NAMED = 3
 WORTH_SHOWING = 0.005
 # The most that real bugs bear out, however certain Barinel is. See docs/diagnosis.md.
 SUREST_OF_CHANGED, SUREST_OF_OTHERS = 0.9, 0.7
+PARTIAL = "The recording was cut short, so tests may be missing."
 
 _PYTEST_ID = re.compile(r"[^:]+\.(py|rst|txt|md)(::|$)")
 
@@ -32,7 +33,7 @@ def some(names: Sequence[str]) -> str:
 
 def tally(diagnosis: Diagnosis) -> str:
     failed = count(diagnosis.failed, "test") if diagnosis.failed else "No test"
-    return f"{failed} failed, {diagnosis.passed:,} passed."
+    return f"{failed} failed, {diagnosis.passed:,} passed." + (f" {PARTIAL}" if diagnosis.is_partial else "")
 
 
 def why_no_ranking(diagnosis: Diagnosis) -> str:

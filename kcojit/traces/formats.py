@@ -62,7 +62,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
     functions: list[Function] = []
     imports: list[Lines] = []
     tests: list[Run] = []
-    running = None
+    running, is_partial = None, True
     for record in records:
         match record.get("type"):
             case "file":
@@ -82,10 +82,18 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
                 tests.append(fields.as_run(record, paths, folder))
                 at_most(tests, fields.MAX_TESTS, "tests")
                 running = None
+            case "end":
+                is_partial = False
     if running is not None:
         tests.append(Run(running, "unfinished", folder=folder))
     return Trace(
-        files, _with_flakes_marked(tests), functions, Lines.join(imports), **fields.as_origin(header)
+        files,
+        _with_flakes_marked(tests),
+        functions,
+        Lines.join(imports),
+        is_partial=is_partial,
+        replaces=[fields.as_path(name) for name in expect(header.get("replaces"), list, "'replaces'", [])],
+        **fields.as_origin(header),
     )
 
 

@@ -1,31 +1,28 @@
 """Running a test command under the recorder. This imports only the standard library."""
 
-import json
 import os
-import shutil
 import signal
 import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kcojit import __version__
 from kcojit.errors import KcojitError
 from kcojit.git.repository import GitError, Repository
 from kcojit.git.revisions import find_commit
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.folder import JobFiles
-from kcojit.traces.recorder.remains import salvage
+from kcojit.traces.handover import PLUGIN, environment_with, recorder_home
+from kcojit.traces.recorder.remains import abandoned_folders, salvage
 
-_PACKAGE = "kcojit_recorder"
-_PLUGIN = f"{_PACKAGE}.entry"
-NOTHING_RECORDED = (
+_NOT_REACHED = (
     "nothing was recorded, because no pytest with the recorder collected any tests. The command must "
-    f"run pytest and keep PYTHONPATH; where plugins do not load by themselves, add '-p {_PLUGIN}'."
+    f"run pytest and keep PYTHONPATH; where plugins do not load by themselves, add '-p {PLUGIN}'."
 )
+_CUT_SHORT = "nothing was recorded, because the run or its recording stopped before the first test."
+_SIGNALLED = 128  # A shell adds the number of the signal that ended a command.
 
 
 class CannotStartError(KcojitError):
@@ -42,8 +39,10 @@ class Plan(NamedTuple):
 @dataclass(frozen=True)
 class Recording:
     exit_code: int
-    files: list[Path]  # One for each process that ran tests.
     interrupted: bool
+    files: Sequence[Path] = ()  # One for each process that ran tests.
+    kept: Sequence[Path] = ()  # The job's earlier traces, which only a whole run deletes.
+    why_empty: str = _NOT_REACHED
 
 
 def record(
@@ -59,25 +58,31 @@ def record(
     files = JobFiles(output, job)
     earlier = files.existing()
     root, commit = _checkout()
+    header = {FORMAT_KEY: FORMAT_VERSION, "commit": commit, "job": job, "attempt": attempt}
     settings = {
         "root": root,
         "start": str(Path.cwd()),
         "file": files.recorded,
-        "header": {FORMAT_KEY: FORMAT_VERSION, "commit": commit, "job": job, "attempt": attempt},
+        "header": header | ({"replaces": [path.name for path in earlier]} if earlier else {}),
         "plan": plan._asdict() if plan else None,
     }
-    with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as home:
-        _install_plugin(Path(home), settings)
-        with (
-            _start(command, _environment(home, command), log) as process,
-            _signals_passed_to(process) as signals,
-        ):
-            # Only now, so that a mistyped command costs nothing.
-            for path in earlier:
-                path.unlink(missing_ok=True)
-            code = process.wait()
-        salvage(Path(home), files.recorded)
-    return Recording(128 - code if code < 0 else code, files.existing(), bool(signals))
+    with ExitStack() as stack:
+        try:
+            files.make_folder()
+            home = stack.enter_context(recorder_home(settings))
+        except OSError as error:  # The tests matter more than their trace.
+            why = f"nothing was recorded: {error.strerror}. Free some space for traces and temporary files."
+            return Recording(*_run(command, os.environ, log), kept=earlier, why_empty=why)
+        code, interrupted = _run(command, environment_with(home, command), log)
+        abandoned = abandoned_folders(home)
+        salvage(abandoned, files.recorded)
+    new = sorted(set(files.existing()) - set(earlier))
+    if abandoned or interrupted or code > _SIGNALLED:
+        return Recording(code, interrupted, new, earlier, _CUT_SHORT)
+    for path in earlier:
+        with suppress(OSError):  # Readers pass over it all the same.
+            path.unlink()
+    return Recording(code, interrupted, new)
 
 
 def _checkout() -> tuple[str | None, str | None]:
@@ -88,58 +93,26 @@ def _checkout() -> tuple[str | None, str | None]:
     return str(repository.root), find_commit(repository, "HEAD")
 
 
-def _install_plugin(home: Path, settings: object) -> None:
-    """Make `home` hold the plugin as an installed package would.
-
-    Pytest finds an entry point only along with the code. A plugin that is merely named would stop
-    every suite whose script sets a PYTHONPATH of its own.
-    """
-    (home / _PACKAGE).mkdir()
-    for module in Path(__file__).with_name("recorder").glob("*.py"):
-        shutil.copyfile(module, home / _PACKAGE / module.name)
-    (home / "settings.json").write_text(json.dumps(settings))
-    metadata = home / f"{_PACKAGE}-{__version__}.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {_PACKAGE}\nVersion: {__version__}\n")
-    (metadata / "entry_points.txt").write_text(
-        f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n[tox]\n{_PACKAGE} = {_PACKAGE}.tox_plugin\n"
-    )
-
-
-def _environment(home: str, command: Sequence[str]) -> dict[str, str]:
-    additions = [("PYTHONPATH", os.pathsep, home)]
-    if os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") or "--disable-plugin-autoload" in command:
-        additions.append(("PYTEST_PLUGINS", ",", _PLUGIN))
-    return os.environ | {
-        name: separator.join(filter(None, (os.environ.get(name), ours)))
-        for name, separator, ours in additions
-    }
-
-
-def _start(command: Sequence[str], environment: dict[str, str], log: int | None) -> "subprocess.Popen[bytes]":
+def _run(command: Sequence[str], environment: Mapping[str, str], log: int | None) -> tuple[int, bool]:
+    """Its exit code, and whether we were told to stop. The command decides how to, and we outlive it."""
     try:
-        return subprocess.Popen(command, env=environment, close_fds=False, stdout=log, stderr=log)
+        process = subprocess.Popen(command, env=environment, close_fds=False, stdout=log, stderr=log)
     except OSError as error:
         raise CannotStartError(
             f"cannot run '{command[0]}': {error.strerror}. "
             "Activate the project's environment, or give the program's path."
         ) from error
-
-
-@contextmanager
-def _signals_passed_to(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
-    """The command decides how to stop, and we outlive it to hand back its exit code."""
-    received: list[int] = []
+    interrupted = False
 
     def pass_on(number: int, _frame: object) -> None:
-        received.append(number)
-        # A terminal has already sent Ctrl-C to the command too.
-        if number != signal.SIGINT or not any(map(os.isatty, range(3))):
+        nonlocal interrupted
+        interrupted = True
+        # A terminal has already sent Ctrl-C to the command too, and Windows has no other way to send it.
+        if number != signal.SIGINT or not (os.name == "nt" or any(map(os.isatty, range(3)))):
             process.send_signal(number)
 
-    handlers = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    with ExitStack() as handlers:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handlers.callback(signal.signal, number, signal.signal(number, pass_on))
+        code = process.wait()
+    return _SIGNALLED - code if code < 0 else code, interrupted

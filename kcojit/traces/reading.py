@@ -74,23 +74,27 @@ def _read_bounded(source: io.BufferedIOBase) -> bytes:
 
 def load_traces(places: Sequence[Path], on_other_file: Callable[[Path], None]) -> Trace:
     """Every trace in these files and folders, merged. A folder may also hold JSON of other kinds."""
-    traces = []
+    traces: dict[Path, Trace] = {}
     for place in places:
         for path in _files_in(place):
             try:
-                with path.open("rb") as file:
-                    traces.append(parse_trace(_read_bounded(file), str(path)))
-            except OSError as error:
-                raise TraceError(
-                    f"cannot read {path}: {error.strerror}. Name a trace file or folder."
-                ) from error
+                traces[path] = _load(path)
             except NotATraceError:
                 if path == place:
                     raise
                 on_other_file(path)
-    if not traces:
+    replaced = {path.parent / name for path, trace in traces.items() for name in trace.replaces}
+    if not (current := [trace for path, trace in traces.items() if path not in replaced]):
         raise TraceError(f"there is no trace in {places[0]}. Record one with 'kcojit trace -- pytest'.")
-    return merge(traces)
+    return merge(current)
+
+
+def _load(path: Path) -> Trace:
+    try:
+        with path.open("rb") as file:
+            return parse_trace(_read_bounded(file), str(path))
+    except OSError as error:
+        raise TraceError(f"cannot read {path}: {error.strerror}. Name a trace file or folder.") from error
 
 
 def _files_in(place: Path) -> Iterator[Path]:

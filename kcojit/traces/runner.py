@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-from kcojit.traces.launch import NOTHING_RECORDED, Plan, record
+from kcojit.traces.launch import Plan, record
 from kcojit.traces.reading import parse_trace
 from kcojit.traces.trace import Trace, merge
 
@@ -25,20 +25,21 @@ class Runner:
 
     def first_of(self, ids: Sequence[str]) -> Trace:
         """The first of these tests that still exists, and that the command does not filter out."""
-        trace = self._run(Plan(ids[:1], alone=True), subprocess.DEVNULL)
+        trace, _ = self._run(Plan(ids[:1], alone=True), subprocess.DEVNULL)
         if ids[1:] and all(test.id != ids[0] for test in trace.tests):
-            return self._run(Plan(ids[1:], alone=True), subprocess.DEVNULL)  # This collects all their files.
+            trace, _ = self._run(Plan(ids[1:], alone=True), subprocess.DEVNULL)  # This collects more files.
         return trace
 
     def _aloud(self, plan: Plan | None) -> Trace:
-        trace = self._run(plan, sys.stderr.fileno())
+        trace, why_empty = self._run(plan, sys.stderr.fileno())
         if not trace.tests:
-            raise KcojitError(NOTHING_RECORDED)
+            raise KcojitError(why_empty)
         return trace
 
-    def _run(self, plan: Plan | None, log: int) -> Trace:
+    def _run(self, plan: Plan | None, log: int) -> tuple[Trace, str]:
         with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as folder:
             recording = record(self.command, Path(folder), plan=plan, log=log)
             if recording.interrupted:
                 raise KeyboardInterrupt
-            return merge([parse_trace(path.read_bytes(), "the new trace") for path in recording.files])
+            traces = [parse_trace(path.read_bytes(), "the new trace") for path in recording.files]
+        return merge(traces), recording.why_empty

@@ -80,6 +80,8 @@ class Trace:
     commit: str | None = None
     job: str = ""
     attempt: int = 1
+    is_partial: bool = False  # Its recording was cut short.
+    replaces: Sequence[str] = ()  # The names of older files, which such a run leaves beside its own.
 
 
 def checksum(source: bytes) -> int:
@@ -120,6 +122,7 @@ def merge(traces: Sequence[Trace]) -> Trace:
         functions=sorted({function for trace in current for function in trace.functions}),
         import_lines=Lines.join(trace.import_lines for trace in current),
         commit=commits[0] if commits else None,
+        is_partial=any(trace.is_partial for trace in current),
     )
 
 

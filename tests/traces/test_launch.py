@@ -1,9 +1,17 @@
+import gzip
+import os
+import resource
 import signal
+import string
 import subprocess
 import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
+
 import kcojit as package
+from kcojit.traces.recorder.journal import GrowingGzip
 
 
 def test_a_second_run_replaces_the_first_and_spares_other_files(suite):
@@ -29,6 +37,56 @@ def test_a_mistyped_command_keeps_the_trace_but_another_command_does_not(suite):
     other = suite.kcojit(suite.folder, "trace", "sh", "-c", "exit 7")
     assert (other.code, "nothing was recorded" in other.refusal) == (7, True)
     assert "there is no trace" in suite.kcojit(suite.folder, "diagnose").refusal
+
+
+def trace_apart(suite, *options, largest_file=resource.RLIM_INFINITY):
+    """`kcojit trace` in a process of its own. Without the variable, bytecode would be left cut short."""
+    return subprocess.run(
+        [sys.executable, "-m", "kcojit", "trace", "--", *suite.command(*options)],
+        cwd=suite.folder,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file)),
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_a_full_disk_or_a_kill_costs_neither_the_tests_nor_the_earlier_trace(suite):
+    suite.record()
+    (earlier,) = suite.folder.glob("kcojit-traces/*.gz")
+    content = earlier.read_bytes()
+
+    for room in (100, 100_000):  # Too little for the plugin, and too little for its working files.
+        done = trace_apart(suite, "-k", "add", largest_file=room)
+        assert (done.returncode, "4 passed" in done.stdout) == (0, True)
+        assert "nothing was recorded" in done.stderr
+        assert earlier.name in done.stderr
+
+    suite.write({"tests/test_a.py": "import os\ndef test_a(): os.kill(os.getppid(), 9); os._exit(1)"})
+    assert trace_apart(suite).returncode == -signal.SIGKILL
+    assert earlier.read_bytes() == content
+    assert suite.outcomes == {"tests/test_a.py::test_a": "unfinished"}
+    assert "cut short" in suite.diagnose()["summary"]
+
+    suite.record("-k", "subtract")
+    assert len(list(suite.folder.glob("kcojit-traces/*.gz"))) == 1
+    assert "cut short" not in suite.diagnose()["summary"]
+
+
+@pytest.mark.parametrize("room", [0, 5, 60, 90])
+def test_a_file_that_runs_out_of_room_stays_whole_or_goes(tmp_path, room):
+    path, written = tmp_path / "trace.gz", b""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with suppress(OSError), closing(GrowingGzip(path, b"")) as file:
+            for letter in string.ascii_letters:
+                file.append(letter.encode())
+                written += letter.encode()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    assert [gzip.decompress(left.read_bytes()) for left in tmp_path.iterdir()] == [written] * (room > 5)
 
 
 def test_bad_arguments_are_refused_before_anything_runs(kcojit, tmp_path):

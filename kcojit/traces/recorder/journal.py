@@ -20,18 +20,28 @@ _LAST_BLOCK = b"\x03\0"
 _encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+def _line(record: dict[str, Any]) -> bytes:
+    return _encode(record).encode() + b"\n"
+
+
 class GrowingGzip:
     """A gzip file that is whole, checksum and all, after every append. A kill at any point costs nothing."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, first: bytes) -> None:
         self._file = path.open("xb", buffering=0)
         self._deflate = zlib.compressobj(3, wbits=-zlib.MAX_WBITS)
-        self._checksum = self._size = 0
-        self._end = self._file.write(_GZIP_HEADER)
+        self._checksum = self._size = self._end = 0
         self._trailer = b""
+        try:
+            self.append(first)
+        except OSError:
+            self.close()
+            path.unlink()  # An empty file would spoil the whole folder for readers.
+            raise
 
     def append(self, data: bytes) -> None:
-        body = self._deflate.compress(data) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
+        body = b"" if self._end else _GZIP_HEADER
+        body += self._deflate.compress(data) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
         self._checksum = zlib.crc32(data, self._checksum)
         self._size += len(data)
         trailer = _LAST_BLOCK + struct.pack("<II", self._checksum, self._size % 2**32)
@@ -79,12 +89,11 @@ class Journal:
 
     def _open(self) -> None:
         before, _, after = self._name_pattern.rpartition("*")
-        self._files[getpid()] = GrowingGzip(Path(before + urandom(6).hex() + after))
+        self._files[getpid()] = GrowingGzip(Path(before + urandom(6).hex() + after), _line(self._header))
         self._numbers = {}
-        self._append(self._header)
 
     def _append(self, record: dict[str, Any]) -> None:
-        self._files[getpid()].append(_encode(record).encode() + b"\n")
+        self._files[getpid()].append(_line(record))
 
     def _lines(self, hits: Hits) -> dict[int, list[int]]:
         by_file: dict[int, list[int]] = {}

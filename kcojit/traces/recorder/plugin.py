@@ -16,7 +16,7 @@ from .children import Children
 from .journal import Journal
 from .names import Names
 from .project import Project
-from .remains import new_folder
+from .remains import mark_finished, new_folder
 from .spawning import Spawning
 from .tracers import best_tracer
 from .trail import Hits, Trail
@@ -66,8 +66,8 @@ class Recorder:
         self.names = Names(self.project)
         header = {**settings["header"], "folder": self.project.relative(folder) or "."}
         self._journal = Journal(self.project, settings["file"], header)
-        self._cleanups.append(lambda: self._journal.close(complete=self.fault is None))
         own = new_folder(self._home, self.project, header)
+        self._cleanups.append(lambda: self._finish_journal(own))
         self._trail = Trail(own)
         self._children = Children(own, self.project.importable)
         self._spawning = Spawning(str(own))
@@ -192,6 +192,11 @@ class Recorder:
         if str(self._home) in sys.path:
             sys.path[:] = [entry for entry in sys.path if entry != str(self._home)]
             self._cleanups.append(lambda: sys.path.append(str(self._home)))
+
+    def _finish_journal(self, own: Path) -> None:
+        self._journal.close(complete=self.fault is None)
+        if self.fault is None:
+            mark_finished(own)
 
     def _close(self) -> None:
         if self._running is not None:

@@ -1,4 +1,4 @@
-"""A recording process's working folder. One that dies leaves it, and `kcojit trace` reads its last test."""
+"""A recording process's working folder. If the process dies, `kcojit trace` reads its last test there."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from .trail import left_in
 
 _PREFIX = "process-"
 _CONTEXT = "context.json"
+_FINISHED = "finished"
 
 
 def new_folder(home: Path, project: Project, header: dict[str, Any]) -> Path:
@@ -24,9 +25,18 @@ def new_folder(home: Path, project: Project, header: dict[str, Any]) -> Path:
     return folder
 
 
-def salvage(home: Path, name_pattern: str) -> None:
-    for folder in home.glob(f"{_PREFIX}*"):
-        with suppress(OSError, ValueError):  # It died before its first test.
+def mark_finished(folder: Path) -> None:
+    (folder / _FINISHED).touch()
+
+
+def abandoned_folders(home: Path) -> list[Path]:
+    """Those of processes that died, or whose recording met a fault."""
+    return [folder for folder in home.glob(f"{_PREFIX}*") if not (folder / _FINISHED).exists()]
+
+
+def salvage(folders: list[Path], name_pattern: str) -> None:
+    for folder in folders:
+        with suppress(OSError, ValueError):  # It died before its first test, or the disk is full.
             test, hits = left_in(folder)
             if test is None:
                 continue

@@ -63,6 +63,7 @@ class Trail:
 
     def close(self) -> None:
         self.marks = {}
+        self.begin(None)  # After a fault, it holds the lines of every later test too.
         self._is_detached = True
         with suppress(BufferError):  # A thread is still marking a line.
             self._memory.close()
