@@ -1,14 +1,17 @@
 import gzip
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kcojit.errors import KcojitError
 from kcojit.evaluation.tables import cells
 from kcojit.evaluation.tables.cells import Column
+from kcojit.evaluation.tables.dates import read_times
 from kcojit.evaluation.tables.numbers import read_numbers
 
 from commit_tables import as_csv, commit_rows, dated
@@ -26,6 +29,7 @@ SAVED = {
     "tabs": as_csv(ROWS, "\t"),
     "padding": as_csv(ROWS, " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "padded quotes": "".join('"' + line.replace(",", '" , "') + '" \n' for line in CLEAN.splitlines()),
     "German": as_csv(
         ROWS,
         ";",
@@ -42,6 +46,9 @@ SAVED = {
     "words for labels": as_csv(ROWS, buggy=lambda value: "TRUE" if value else "False"),
     "ISO dates in a zone": as_csv(ROWS, time=lambda time: dated("%Y-%m-%dT%H:%M:%S+02:00")(time + 7200)),
     "git's dates": as_csv(ROWS, time=dated("%a %b %d %H:%M:%S %Y +0000")),
+    "a weekday first": as_csv(ROWS, time=dated("%a %d/%m/%Y %H:%M:%S")),
+    "the time first": as_csv(ROWS, time=dated("%H:%M:%S %d %m %Y")),
+    "JavaScript's dates": as_csv(ROWS, time=lambda time: dated("%a %b %d %Y %X GMT+0200")(time + 7200)),
     "compact dates": as_csv(ROWS, time=dated("%Y%m%d%H%M%S")),
     "milliseconds": as_csv(ROWS, time=lambda time: str(time * 1000)),
     "a spreadsheet's days": as_csv(ROWS, time=lambda time: str(time / DAY + 25_569)),
@@ -86,7 +93,8 @@ REFUSED = {
     "column 'la' is empty": "la,bug\n,0\n,1\n",
     "no header names": "lines,bug\n1,0\n",
     "no rows follow": "la,bug\n",
-    "not valid CSV": 'la,bug,subject\n1,0,"Never closed\n2,1,Other\n',
+    "line 3: not valid CSV": 'la,bug,subject\n1,0,\n1,0,"Not closed\n2,1,Lost\n3,1,Say "no"\n4,1,\n',
+    "line 2: not valid CSV": 'la,bug,subject\n1,0,"Never closed\n2,1,Other\n',
     "CSV UTF-8": CLEAN.encode("utf-16"),
 }
 
@@ -119,6 +127,12 @@ def test_no_column_that_leaks_the_label_is_a_feature(read):
     assert set(dataset.samples.fixed_at - dataset.samples.times) == {7 * DAY, np.inf}
 
 
+def test_without_dates_a_delay_cannot_date_a_label(read):
+    dataset = read("la,bug,daystofix\n1,0,0\n2,1,30\n")
+
+    assert dataset.samples.fixed_at[1] == dataset.samples.times[1]
+
+
 def test_the_authors_experience_wins_over_the_reviewers(read):
     dataset = read("la,rexp,arexp,bug\n1,9,1,0\n2,9,2,1\n3,9,3,0\n")
 
@@ -147,3 +161,32 @@ def test_numbers_read_the_same_in_any_notation(numbers, marks):
     read = read_numbers({"la": Column("la", texts, range(len(texts)))})
 
     assert read["la"].tolist() == [float(f"{number:.4f}") for number in numbers]
+
+
+@given(
+    st.lists(st.datetimes(datetime(1971, 1, 1), datetime(2060, 1, 1)), min_size=1, max_size=4),
+    st.sampled_from(["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%B %d %Y"]),
+    st.sampled_from("-/. "),
+    st.sampled_from(["{} %H:%M:%S", "%a {} %I:%M:%S %p", "%H:%M:%S {}"]),
+)
+def test_dates_are_read_rightly_or_called_ambiguous(moments, order, separator, layout):
+    times = [moment.replace(microsecond=0, tzinfo=UTC).timestamp() for moment in moments]
+    texts = list(map(dated(layout.format(order.replace(" ", separator))), times))
+    column = Column("date", texts, range(len(texts)))
+
+    has_day_and_month_alike = order in ("%d %m %Y", "%m %d %Y") and all(each.day <= 12 for each in moments)
+    if has_day_and_month_alike and any(each.day != each.month for each in moments):
+        with pytest.raises(KcojitError, match="ambiguous"):
+            read_times(column)
+    else:
+        assert read_times(column).tolist() == times
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 200), st.integers(0, 9), st.text('",;\n\r\0 -+.:/#e09\u00b2\u0663'))
+def test_a_damaged_table_is_read_as_finite_numbers_or_refused(read, start, length, damage):
+    content = as_csv(ROWS[:20], time=dated("%Y-%m-%d %H:%M"))
+
+    with suppress(KcojitError):
+        samples = read(content[:start] + damage + content[start + length :]).samples
+        assert np.isfinite([samples.times, *samples.columns.values()]).all()

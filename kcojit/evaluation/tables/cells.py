@@ -2,10 +2,11 @@
 
 import csv
 import gzip
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from kcojit.errors import KcojitError
@@ -42,12 +43,9 @@ class Sheet:
 
 def read_sheet(path: Path) -> Sheet:
     text = _lines(_read_bytes(path))
-    try:
-        header_line, separator, header = _find_header(text)
-        positions = locate(header)
-        lines, rows = _read_rows(text, separator, header_line, header, list(positions.values()))
-    except csv.Error as error:
-        raise TableError(f"not valid CSV: {error}. Look for a quote that is never closed.") from error
+    header_line, separator, header = _find_header(text)
+    positions = locate(header)
+    lines, rows = _read_rows(_records(text, separator, header_line), header, list(positions.values()))
     columns = {
         ours: Column(header[position], cells, lines)
         for (ours, position), cells in zip(positions.items(), zip(*rows, strict=True), strict=True)
@@ -98,18 +96,31 @@ def _find_header(text: Iterator[str]) -> tuple[int, str, list[str]]:
     )
 
 
+def _records(text: Iterator[str], separator: str, header_line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each record's first line number and cells."""
+    # A lax reader lets an open quote swallow rows, and a strict one refuses padding after a closed one.
+    padding = re.compile(rf'(?<=") +(?=[{separator}\r\n]|$)')
+    unpadded = (padding.sub("", line) if '" ' in line else line for line in text)
+    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for record in reader:
+            yield line, [cell.strip() for cell in record]
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise TableError(
+            f"line {line}: not valid CSV ({error}). Close each quoted cell, and double the quotes inside it."
+        ) from error
+
+
 def _read_rows(
-    text: Iterator[str], separator: str, header_line: int, header: list[str], wanted: list[int]
+    records: Iterator[tuple[int, list[str]]], header: list[str], wanted: list[int]
 ) -> tuple[list[int], list[list[str]]]:
     """Each row's line number and wanted cells, skipping blank rows, comments and repeats of the header."""
-    # Spaces after a closing quote would be an error to a strict reader, and a lax one lets an open quote
-    # swallow the rest of the file. That shows as a last, empty line that never arrives.
-    reader = csv.reader(chain(text, ["\n"]), delimiter=separator, skipinitialspace=True)
     named = max(at for at, name in enumerate(header, start=1) if name)
     lines: list[int] = []
     rows: list[list[str]] = []
-    for record in reader:
-        line, cells = header_line + reader.line_num, [cell.strip() for cell in record]
+    for line, cells in records:
         if not any(cells) or cells == header or (cells[0].startswith(("#", "```")) and len(cells) < named):
             continue
         if len(cells) <= max(wanted) or any(cells[len(header) :]):
@@ -119,8 +130,6 @@ def _read_rows(
             )
         lines.append(line)
         rows.append([cells[at] for at in wanted])
-    if record:
-        raise csv.Error("unexpected end of data")
     if not rows:
         raise TableError("no rows follow its header. Give a table with a row for each commit.")
     return lines, rows

@@ -13,7 +13,8 @@ from kcojit.history.graph import DAY
 from kcojit.risk.predictor import Floats
 
 _CURE = "Write dates as 2024-03-31 14:05, or as Unix time."
-_FIGURES = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})(?!\d)(.*)")
+_FIGURES = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])")
+_OFFSET_NAME = re.compile(r"(GMT|UTC)(?=[+-]\d)")  # Given it, dateutil turns the offset round, as POSIX does.
 _COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")
 _ORDERS = ("ymd", "dmy", "mdy")
 _SPREADSHEET_EPOCH = 25_569  # Their number for 1970-01-01.
@@ -44,12 +45,12 @@ def _from_counts(column: Column) -> Floats:
 
 def _from_text(column: Column) -> Floats:
     """A date without a zone is in UTC."""
-    figures = {cell: found for cell in column.cells if (found := _FIGURES.fullmatch(cell))}
+    figures = {cell: found for cell in column.cells if (found := _FIGURES.search(cell))}
     texts = {cell: cell for cell in column.cells} | _in_iso_order(column, figures.values())
     times = {}
     for cell, text in texts.items():
         try:
-            moment = parse(text, default=_NO_DATE, tzinfos=_zone)
+            moment = parse(_OFFSET_NAME.sub("", text), default=_NO_DATE, tzinfos=_zone)
             times[cell] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except (ValueError, ArithmeticError) as error:
             raise column.fault(cell, f"is not a date. {_CURE}") from error
@@ -78,9 +79,10 @@ def _reordered(found: re.Match[str], order: str) -> str:
     if len(parts["y"]) == 2:
         year += 2000 if year < 70 else 1900
     try:
-        return f"{date(year, int(parts['m']), int(parts['d']))}{found[5]}" if year >= 1900 else ""
+        day = date(year, int(parts["m"]), int(parts["d"]))
     except ValueError:
         return ""
+    return f"{found.string[: found.start()]}{day}{found.string[found.end() :]}" if year >= 1900 else ""
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

@@ -36,8 +36,8 @@ def _dataset(name: str, sheet: Sheet) -> Dataset:
     times = read_times(dates) if dates else np.arange(len(labels), dtype=float) * DAY
 
     notes = [f"ignored columns: {', '.join(sheet.ignored)}"] if sheet.ignored else []
-    if DAYS_TO_FIX in values:
-        values[DAYS_TO_FIX] = values[DAYS_TO_FIX][labels]
+    if (days_to_fix := values.pop(DAYS_TO_FIX, None)) is not None and dates:
+        values[DAYS_TO_FIX] = days_to_fix[labels]
     notes += [*_mend(values, columns), *_undo_normalising(values)]
     delays = values.pop(DAYS_TO_FIX, None)
     notes += _drop_leaks(values, labels, columns)
@@ -51,7 +51,7 @@ def _dataset(name: str, sheet: Sheet) -> Dataset:
         samples[np.argsort(times, kind="stable")],
         {metric: direction for metric, direction in FEATURES.items() if metric in values},
         has_dates=dates is not None,
-        has_fix_dates=dates is not None and delays is not None,
+        has_fix_dates=delays is not None,
         notes=notes,
     )
 
