@@ -9,6 +9,7 @@ from kcojit.errors import KcojitError
 
 FILE_NAME = ".kcojit.yml"
 MAX_BYTES = 64 * 1024
+MAX_DEPTH = 2  # The settings, and a list in one.
 SAMPLERS = ("kco", "none")
 LEARNERS = ("ensemble", "network")
 COMMENT_POLICIES = ("always", "risky", "never")
@@ -92,6 +93,7 @@ def _entries(content: bytes) -> Iterator[tuple[int, str, object]]:
     import yaml  # Most repositories have no settings, and the hook should not pay for the import.
 
     try:
+        _check_depth(content)
         loader = yaml.SafeLoader(content)
         document = loader.get_single_node()
         if document is None or document.tag.endswith(":null"):
@@ -100,7 +102,7 @@ def _entries(content: bytes) -> Iterator[tuple[int, str, object]]:
             raise KcojitError(f"{FILE_NAME} holds no settings. Write one 'key: value' on each line.")
         for key, value in document.value:
             name = key.value if isinstance(key, yaml.ScalarNode) else "?"
-            # No setting nests, and nested merge keys can take exponential time to build.
+            # Aliases can still nest, and nested merge keys take exponential time to build.
             items = value.value if isinstance(value, yaml.SequenceNode) else [value]
             is_flat = all(isinstance(item, yaml.ScalarNode) for item in items)
             yield (
@@ -108,13 +110,26 @@ def _entries(content: bytes) -> Iterator[tuple[int, str, object]]:
                 name,
                 loader.construct_object(value, deep=True) if is_flat else value,
             )
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{FILE_NAME}, line {mark.line + 1}" if mark else FILE_NAME
         raise KcojitError(
             f"{place}: not valid YAML. Write one 'key: value' on each line, in UTF-8, without tabs, "
             "and with patterns in single quotes."
         ) from error
+
+
+def _check_depth(content: bytes) -> None:
+    import yaml
+
+    depth = 0
+    for event in yaml.parse(content, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise KcojitError(
+                f"{FILE_NAME}, line {event.start_mark.line + 1}: nested too deeply. "
+                "Give each setting one value or a plain list, with patterns in single quotes."
+            )
 
 
 def _suggestion(key: str) -> str:

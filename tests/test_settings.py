@@ -1,10 +1,14 @@
+from contextlib import suppress
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kcojit.errors import KcojitError
 from kcojit.settings import Settings, parse_settings
 
 TEXT = "# Ours\nblock_above: 0.8\nretrain: no\n"
-DOUBLING_MERGES = b"".join(b", &a%d {<<: [*a%d, *a%d]}" % (n + 1, n, n) for n in range(25))
+DOUBLING_MERGES = b"".join(b"k%d: &a%d {<<: *a%d, <<: *a%d}\n" % (n, n + 1, n, n) for n in range(40))
 
 
 @pytest.mark.parametrize(
@@ -37,11 +41,11 @@ def test_an_empty_file_gives_the_defaults(content):
         (b"retrain:no\n", "key: value"),
         (b"a: 1\n\tb: 2\n", "line 2: not valid YAML"),
         (b"retrain: !!python/name:os.system\n", "not valid YAML"),
-        (b"retrain: " + b"[" * 5000, "not valid YAML"),
+        (b"retrain:\n" + b"- " * 5000, "line 2: nested too deeply"),
         (b"retrain: !!bool maybe\n", "not valid YAML"),
         (b'fix_patterns: ["BUG-\\d+"]\n', "single quotes"),
         (b'block_above: "0.8"\n', "without quotes"),
-        (b"bug_labels: [&a0 {x: 1}%b]" % DOUBLING_MERGES, "a list of labels"),
+        (b"&all\nbug_labels: [*all]\nk: &a0 {x: 1}\n" + DOUBLING_MERGES, "a list of labels"),
         (b"#" * 70_000, "over 64 KiB"),
     ],
     ids=lambda value: value[:20],
@@ -49,3 +53,25 @@ def test_an_empty_file_gives_the_defaults(content):
 def test_a_mistake_is_named(content, message):
     with pytest.raises(KcojitError, match=message):
         parse_settings(content)
+
+
+PIECES = [
+    "retrain",
+    "block_above",
+    "fix_patterns",
+    "no",
+    "0.5",
+    "2020-13-01",
+    "!!int ",
+    "!!set ",
+    "&a ",
+    "*a",
+    "<<",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, ": ", "- ", "? ", *"\n[]{},'\"\\(#\t"])))
+def test_any_text_gives_usable_settings_or_one_line(pieces):
+    with suppress(KcojitError):
+        settings = parse_settings("".join(["block_above: ", *pieces]).encode())
+        assert settings.block_above is None or 0 <= settings.block_above <= 1

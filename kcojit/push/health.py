@@ -14,12 +14,13 @@ from kcojit.push.launcher import interpreter_of
 from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
 from kcojit.risk.store import Stored, load_newest
-from kcojit.settings import Settings, load_settings
+from kcojit.settings import FILE_NAME, Settings, load_settings
 from kcojit.wording import duration
 
 Retraining = Literal["running", "on", "off"]
 
 _STALE_DAYS = {"published": 3, "local": 30}
+_MISNAMED_SETTINGS = (".kcojit.yaml", "kcojit.yml")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def examine(repository: Repository) -> Health:
     except KcojitError as error:
         settings = Settings()
         faults.append(str(error))
+    advice += [
+        f"{name} is not read. Put its settings in {FILE_NAME}."
+        for name in _MISNAMED_SETTINGS
+        if (repository.root / name).is_file()
+    ]
 
     route = find_route(repository)
     if route and route.launcher and (fault := interpreter.fault_of(interpreter_of(route.launcher) or "")):

@@ -31,7 +31,9 @@ def test_a_healthy_clone_shows_its_hook_and_the_model_s_quality(trained, as_clon
 
 
 def test_before_installing_it_only_advises(clone):
-    hook, model = clone.kcojit("status", "--format=json").json["advice"]
+    clone.write({".kcojit.yaml": "block_above: 0.8\n"})
+    settings, hook, model = clone.kcojit("status", "--format=json").json["advice"]
+    assert settings == ".kcojit.yaml is not read. Put its settings in .kcojit.yml."
     assert "kcojit install" in hook
     assert "kcojit train" in model
 
