@@ -35,12 +35,12 @@ def replay(dataset: Dataset, retrainings: int) -> list[Trial]:
     starts = np.linspace(len(samples) // 2, len(samples), min(retrainings, len(samples)), endpoint=False)
     nights = np.unique(samples.times[starts.astype(int)] // DAY * DAY)
     bounds = pairwise([*samples.times.searchsorted(nights), len(samples)])
-    return [
-        [
-            Split(samples.as_known_at(night), dataset.features, np.arange(start, end))
-            for night, (start, end) in zip(nights.tolist(), bounds, strict=True)
-        ]
+    eves = np.nextafter(nights, -np.inf).tolist()  # A fix at midnight sharp is among the tested commits.
+    splits = [
+        Split(samples.as_known_at(eve), dataset.features, np.arange(start, end))
+        for eve, (start, end) in zip(eves, bounds, strict=True)
     ]
+    return [splits]
 
 
 def holdout(dataset: Dataset) -> list[Trial]:

@@ -31,8 +31,17 @@ def test_the_replay_knows_only_earlier_days_and_the_fixes_made_in_them(dataset):
         midnight = dataset.samples.times[split.tested[0]] // DAY * DAY
         known = dataset.samples[: len(split.training)]
         assert split.training.times.max() < midnight
-        assert_array_equal(split.training.labels, known.labels & (known.times + 20 * DAY <= midnight))
+        assert_array_equal(split.training.labels, known.labels & (known.times + 20 * DAY < midnight))
         assert split.training.labels.sum() < known.labels.sum()
+
+
+def test_where_commits_share_a_timestamp_no_tested_fix_is_known(read):
+    rows = [row | {"time": row["time"] // (10 * DAY) * 10 * DAY, "daystofix": 10} for row in commit_rows()]
+    dataset = read(as_csv(rows))
+
+    for split in protocols.replay(dataset, retrainings=4)[0]:
+        latest_known_fix = split.training.fixed_at[split.training.labels].max()
+        assert latest_known_fix < dataset.samples.times[split.tested].min()
 
 
 def test_later_fixes_change_no_prediction(dataset):
