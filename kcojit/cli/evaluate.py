@@ -8,6 +8,7 @@ examples:
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from kcojit.cli.options import add_format_option, add_revision_argument
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import default_branch
 from kcojit.history.mining import mine
+from kcojit.report.terminal import columns
 from kcojit.settings import LEARNERS, SAMPLERS, Settings, load_settings
 
 if TYPE_CHECKING:
@@ -83,8 +85,10 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if arguments.format == "json":
         print(json.dumps(views.as_json(evaluation), indent=2))
+    elif arguments.format == "markdown":
+        print(views.as_markdown(evaluation))
     else:
-        print((views.as_markdown if arguments.format == "markdown" else views.as_text)(evaluation))
+        print(views.as_text(evaluation, width=columns(sys.stdout)))
     return 0
 
 

@@ -17,7 +17,7 @@ from kcojit.risk.scoring import Score, score_commits
 from kcojit.risk.store import Stored
 from kcojit.settings import Settings
 
-RECENT_COMMITS = 100
+_RECENT = 100
 _LISTED = 10
 
 
@@ -37,6 +37,7 @@ class Dossier:
     stored: Stored
     replay: SetResult | None  # None if the history has too few known defects to test on.
     balancing: Balancing | None  # None if it is too short to learn from, or KCO is switched off.
+    recent: int  # The number of commits that the riskiest are from.
     riskiest: list[Score]
     fault_prone: list[tuple[str, float]]
 
@@ -49,7 +50,7 @@ def compile_dossier(
         (replay,) = evaluate([dataset], [Contender(settings.learner, settings.sampler)], "replay").sets
     except TooLittleError:
         replay = None
-    recent = [row.id for row in history.rows if row.metrics.source_nf][-RECENT_COMMITS:]
+    recent = [row.id for row in history.rows if row.metrics.source_nf][-_RECENT:]
     scores = score_commits(repository, recent, stored).commits
     priors = stored.model.file_priors if stored.model else {}
     return Dossier(
@@ -57,6 +58,7 @@ def compile_dossier(
         stored,
         replay,
         _balancing(dataset) if settings.sampler == "kco" and can_learn(dataset.samples) else None,
+        recent=len(recent),
         riskiest=sorted(scores, key=lambda score: -score.probability)[:_LISTED],
         fault_prone=sorted(priors.items(), key=lambda entry: -entry[1])[:_LISTED],
     )

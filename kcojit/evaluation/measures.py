@@ -88,12 +88,20 @@ def best_threshold(labels: Flags, scores: Floats) -> float:
 
 
 def lead_margin(predictions: Predictions) -> float:
-    """Half the 95% interval of their AUC less that of lines added, by DeLong's method."""
+    """Half the 95% interval of their AUC less that of lines added."""
+    return _margin(predictions, rival=predictions.lines_added)
+
+
+def auc_margin(predictions: Predictions) -> float:
+    """Half the 95% interval of their AUC."""
+    return _margin(predictions, rival=np.zeros_like(predictions.scores))
+
+
+def _margin(predictions: Predictions, rival: Floats) -> float:
+    """DeLong's method."""
     variance = 0.0
     for own in (predictions.labels, ~predictions.labels):
-        model, baseline = (
-            _outranked(scores, own) for scores in (predictions.scores, predictions.lines_added)
-        )
+        model, baseline = _outranked(predictions.scores, own), _outranked(rival, own)
         variance += np.var(model - baseline, ddof=1) / own.sum()
     return float(1.96 * np.sqrt(variance))
 

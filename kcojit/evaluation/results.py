@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from kcojit.evaluation.contenders import Contender
+from kcojit.evaluation.contenders import LINES_ADDED, Contender
 from kcojit.evaluation.dataset import Dataset
 from kcojit.evaluation.measures import Measures, Predictions
 
@@ -29,6 +29,16 @@ class SetResult:
     standings: Mapping[Contender, Standing]  # Means over the trials.
     predictions: Mapping[Contender, Sequence[Predictions]]  # For each trial; replay has one.
     notes: Sequence[str]
+
+    @property
+    def first(self) -> Contender:
+        """The model under test. The others are there to compare it with."""
+        return next(iter(self.standings))
+
+    @property
+    def lead(self) -> float:
+        """Its AUC less that of lines added."""
+        return self.standings[self.first].measures.auc - self.standings[LINES_ADDED].measures.auc
 
 
 @dataclass(frozen=True)

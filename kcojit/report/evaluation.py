@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from kcojit.evaluation.contenders import Contender
 from kcojit.evaluation.results import Evaluation, Standing
@@ -24,22 +25,21 @@ _HEADER = (
     "Top 20%",
     "Density",
 )
-_WIDTH = 100
+_PROSE_WIDTH = 100
+_GAP = "  "
 
 
-def as_text(evaluation: Evaluation) -> str:
+def as_text(evaluation: Evaluation, *, width: int) -> str:
+    wrapper = textwrap.TextWrapper(min(width, _PROSE_WIDTH), break_long_words=False, break_on_hyphens=False)
+
     def wrap(text: str) -> str:
-        return "\n".join(map(printable, textwrap.wrap(text, _WIDTH)))
+        return "\n".join(map(printable, wrapper.wrap(text)))
 
-    return "\n\n".join(_blocks(evaluation, quote=printable, paragraph=wrap, table=_aligned))
+    return "\n\n".join(_blocks(evaluation, printable, wrap, partial(_aligned, width=width)))
 
 
 def as_markdown(evaluation: Evaluation) -> str:
-    return "\n\n".join(
-        _blocks(
-            evaluation, quote=markdown.code, paragraph=str, table=lambda rows: markdown.table(_HEADER, rows)
-        )
-    )
+    return "\n\n".join(_blocks(evaluation, markdown.code, str, partial(markdown.table, _HEADER)))
 
 
 def as_json(evaluation: Evaluation) -> dict[str, object]:
@@ -74,7 +74,6 @@ def _models(standings: Standings) -> list[dict[str, object]]:
 
 def _blocks(
     evaluation: Evaluation,
-    *,
     quote: Callable[[str], str],
     paragraph: Callable[[str], str],
     table: Callable[[list[Sequence[str]]], str],
@@ -102,7 +101,14 @@ def _rows(standings: Standings) -> list[Sequence[str]]:
     return rows
 
 
-def _aligned(rows: list[Sequence[str]]) -> str:
-    lines = [_HEADER, *rows]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines)
+def _aligned(rows: list[Sequence[str]], width: int) -> str:
+    """Columns that would pass `width` go to another table below, with the names again."""
+    names, *columns = zip(_HEADER, *rows, strict=True)
+    margin = [name.ljust(max(map(len, names))) for name in names]
+    tables = [margin]
+    for column in columns:
+        cells = [_GAP + cell.rjust(max(map(len, column))) for cell in column]
+        if len(tables[-1][0] + cells[0]) > width and tables[-1] is not margin:
+            tables.append(margin)
+        tables[-1] = [line + cell for line, cell in zip(tables[-1], cells, strict=True)]
+    return "\n\n".join("\n".join(table) for table in tables)

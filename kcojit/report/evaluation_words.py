@@ -40,16 +40,16 @@ def describe_group(group: Group) -> str:
     return f"Mean of all {sets}." if group.name == "all" else f"Mean of {sets} with {group.name}."
 
 
+def side(result: SetResult) -> str:
+    return "behind" if result.lead < 0 else "ahead of"
+
+
 def verdict(result: SetResult) -> str:
     """Whether the first model ranks better than lines added, and whether chance could explain that."""
-    contender, standing = next(iter(result.standings.items()))
-    lead = standing.measures.auc - result.standings[LINES_ADDED].measures.auc
-    sentence = (
-        f"'{contender}' is {abs(lead):.3f} AUC {'behind' if lead < 0 else 'ahead of'} lines added alone"
-    )
-    first, *others = result.predictions[contender]
+    sentence = f"'{result.first}' is {abs(result.lead):.3f} AUC {side(result)} lines added alone"
+    first, *others = result.predictions[result.first]
     if others:
         return f"{sentence}."
     margin = lead_margin(first)
-    judgement = "more than chance explains" if abs(lead) > margin else "which may be chance"
+    judgement = "more than chance explains" if abs(result.lead) > margin else "which may be chance"
     return f"{sentence}, {judgement} (95% margin: {margin:.3f})."

@@ -47,16 +47,7 @@ def test_the_output_of_mine_is_a_table(trained, kcojit):
 def test_tables_are_grouped_by_their_share_of_defects(tmp_path, kcojit):
     for seed, (name, base) in enumerate({"a.csv": -2.5, "b.csv": -4.5, "c.csv": -5}.items()):
         (tmp_path / name).write_text(as_csv(commit_rows(seed=seed, base=base)))
-    options = [
-        "--protocol",
-        "cross-project",
-        "--learner",
-        "network",
-        "--sampler",
-        "smote",
-        "--format",
-        "json",
-    ]
+    options = ["--protocol=cross-project", "--learner=network", "--sampler=smote", "--format=json"]
 
     found = kcojit(tmp_path, "evaluate", "--data", "a.csv", "b.csv", "c.csv", *options).json
 
@@ -80,8 +71,21 @@ def test_a_short_table_gets_the_built_in_model_and_its_text_stays_text(tmp_path,
     assert "the built-in model stood in for 8 of 8 trainings" in shown
 
 
+def test_a_narrow_terminal_gets_every_figure_within_its_width(tmp_path, kcojit, monkeypatch):
+    (tmp_path / "a.csv").write_text(as_csv(commit_rows(120)))
+    command = ("evaluate", "--data", "a.csv", "--protocol", "holdout")
+    wide = kcojit(tmp_path, *command).out
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+
+    narrow = kcojit(tmp_path, *command).out
+
+    assert max(map(len, narrow.splitlines())) <= 50 < max(map(len, wide.splitlines()))
+    assert set(narrow.split()) == set(wide.split())
+
+
 REFUSALS = {
-    "pip install 'kcojit[samplers]'": ["--data", "a.csv", "--sampler", "all"],
+    "pipx inject kcojit imbalanced-learn": ["--data", "a.csv", "--sampler", "all"],
     "two or more tables": ["--data", "a.csv", "./a.csv", "--protocol", "cross-project"],
     "has no dates": ["--data", "a.csv", "--protocol", "timewise"],
     "b.csv: No such file": ["--data", "b.csv"],

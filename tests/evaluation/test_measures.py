@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
-from kcojit.evaluation.measures import Measures, Predictions, best_threshold, lead_margin
+from kcojit.evaluation.measures import Measures, Predictions, auc_margin, best_threshold, lead_margin
 
 
 def predictions(labels, scores, lines_added=1, maturity=1):
@@ -54,12 +53,15 @@ def test_the_threshold_gives_the_best_f1():
     assert best_threshold(np.zeros(3, dtype=bool), np.arange(3.0)) == np.inf
 
 
-def test_the_margin_matches_how_the_lead_varies_between_samples():
-    chance, leads, margins = np.random.default_rng(0), [], []
+def test_the_margins_match_how_the_auc_and_the_lead_vary_between_samples():
+    def auc(labels, scores):
+        return np.mean(scores[labels, None] > scores[~labels])
+
+    chance, figures, margins = np.random.default_rng(0), [], []
     for labels in chance.random((200, 300)) < 0.3:
         size = labels + chance.normal(size=300)
         scores = size + 0.5 * labels + chance.normal(size=300)
-        leads.append(roc_auc_score(labels, scores) - roc_auc_score(labels, size))
-        margins.append(lead_margin(predictions(labels, scores, lines_added=size)))
+        figures.append([auc(labels, scores), auc(labels, scores) - auc(labels, size)])
+        margins.append([margin(predictions(labels, scores, size)) for margin in (auc_margin, lead_margin)])
 
-    assert np.mean(margins) == pytest.approx(1.96 * np.std(leads), rel=0.15)
+    assert np.mean(margins, axis=0) == pytest.approx(1.96 * np.std(figures, axis=0), rel=0.15)

@@ -31,7 +31,8 @@ def sampler_named(name: str) -> Sampler:
         return {**SAMPLERS, "orb": orb}[name]
     if find_spec("imblearn") is None:
         raise KcojitError(
-            f"the sampler {name} needs imbalanced-learn. Install it with: pip install 'kcojit[samplers]'"
+            f"the sampler {name} needs imbalanced-learn. "
+            "Run 'pipx inject kcojit imbalanced-learn', or 'pip install imbalanced-learn' beside kcojit."
         )
     return partial(_borrow, *_IMBALANCED_LEARN[name])
 

@@ -19,16 +19,14 @@ from kcojit.risk.predictor import Floats
 # Matplotlib knows only literal colours. Each stands for the CSS variable of its name.
 _PALETTE = {"ink": "#000001", "faint": "#000002", "rule": "#000003", "ours": "#000004", "other": "#000005"}
 _INK, _FAINT, _RULE, _OURS, _OTHER = _PALETTE.values()
+_INCHES = (4.7, 3.7)  # Half the page, or the whole of a phone.
 _LEAST_IN_BIN = 10
 _PERIODS = 12
-_MOST_POINTS = 700  # Of each kind; more would only be a blot, and a heavy one.
+_MOST_POINTS = 1500  # More would only be a blot, and a heavy one.
 
 
 def gain_chart(ours: Predictions, lines_added: Predictions) -> str:
-    with _chart("gain", "Share of commits reviewed, riskiest first", "Share of defects caught") as (
-        axes,
-        svg,
-    ):
+    with _chart("gain", "Commits reviewed, riskiest first", "Defects caught") as (axes, svg):
         axes.plot(*gain_curve(ours), color=_OURS, linewidth=2, label="kcojit")
         axes.plot(*gain_curve(lines_added), color=_OTHER, label="lines added")
         axes.plot([0, 1], [0, 1], color=_FAINT, linestyle=":", label="chance")
@@ -59,28 +57,30 @@ def timeline_chart(predictions: Predictions, times: Floats) -> str:
         return np.array([values[period].mean() for period in periods])
 
     dates = means(times).astype("datetime64[s]")
-    with _chart("timeline", "", "Share of commits", width=9.6, height=2.8) as (axes, svg):
+    with _chart("timeline", "", "Commits that need a fix") as (axes, svg):
         for values, colour, style, label in (
-            (predictions.probabilities, _OURS, "-", "predicted to need a fix"),
-            (predictions.probabilities * predictions.maturity, _OURS, ":", "expected to have one by now"),
-            (predictions.labels.astype(float), _OTHER, "-", "has one"),
+            (predictions.probabilities, _OURS, "-", "predicted"),
+            (predictions.probabilities * predictions.maturity, _OURS, ":", "expected by now"),
+            (predictions.labels.astype(float), _OTHER, "-", "observed"),
         ):
             axes.plot(dates, means(values), color=colour, linestyle=style, marker=".", label=label)
         axes.set_ylim(bottom=0)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     return _themed(svg)
 
 
 def balancing_chart(balancing: Balancing) -> str:
     points, labels, clusters, parents, synthetic = balancing
-    with _chart("balancing", "", "", width=9.6, height=4.6) as (axes, svg):
+    step = (len(points) + len(synthetic)) // _MOST_POINTS + 1  # One for all kinds keeps their proportions.
+    with _chart("balancing", "", "") as (axes, svg):
         for chosen, colour, marker, label in (
             (points[~labels], _FAINT, ".", "clean"),
             (points[labels], _OTHER, ".", "defective"),
             (synthetic, _OURS, "+", "synthetic"),
         ):
-            thinned = chosen[:: len(chosen) // _MOST_POINTS + 1]
-            axes.plot(*thinned.T, color=colour, marker=marker, linestyle="", alpha=0.6, label=label)
+            axes.plot(*chosen[::step].T, marker, color=colour, markersize=4, alpha=0.6, label=label)
         for cluster in np.unique(clusters):
             members = clusters == cluster
             axes.annotate(
@@ -88,6 +88,7 @@ def balancing_chart(balancing: Balancing) -> str:
                 tuple(np.median(points[members], axis=0)),
                 ha="center",
                 va="center",
+                size="small",
                 weight="bold" if cluster in clusters[parents] else "normal",
                 bbox={
                     "boxstyle": "round",
@@ -100,20 +101,19 @@ def balancing_chart(balancing: Balancing) -> str:
 
 
 @contextmanager
-def _chart(
-    name: str, across: str, upward: str, *, width: float = 4.7, height: float = 3.7
-) -> Iterator[tuple[Axes, io.StringIO]]:
+def _chart(name: str, across: str, upward: str) -> Iterator[tuple[Axes, io.StringIO]]:
     """Axes to draw on, and the buffer that holds their SVG afterwards."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # The user's own matplotlibrc must not restyle the page.
         matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": name, "text.color": _INK})
-        figure, svg = Figure(figsize=(width, height), layout="constrained"), io.StringIO()
+        figure, svg = Figure(figsize=_INCHES, layout="constrained"), io.StringIO()
         axes = figure.subplots()
         axes.set_xlabel(across, color=_INK)
         axes.set_ylabel(upward, color=_INK)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.locator_params(steps=[1, 2, 5, 10])  # Steps of 2.5 would be labelled 2%, 5%, 8%.
         axes.spines[:].set_visible(False)
-        axes.tick_params(length=0, labelcolor=_FAINT)
+        axes.tick_params(length=0, pad=6, labelcolor=_FAINT)
         axes.grid(color=_RULE)
         yield axes, svg
         figure.legend(loc="outside upper center", ncols=3, frameon=False)
