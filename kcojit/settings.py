@@ -1,7 +1,7 @@
 """The optional `.kcojit.yml`."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from kcojit.errors import KcojitError
 
 FILE_NAME = ".kcojit.yml"
 MAX_BYTES = 64 * 1024
-MAX_DEPTH = 2  # The settings, and a list in one.
 SAMPLERS = ("kco", "none")
 LEARNERS = ("ensemble", "network")
 COMMENT_POLICIES = ("always", "risky", "never")
@@ -72,10 +71,12 @@ def load_settings(root: Path) -> Settings:
 
 
 def parse_settings(content: bytes) -> Settings:
+    from kcojit.flat_yaml import entries  # Most repositories have no settings, and need not load PyYAML.
+
     if len(content) > MAX_BYTES:
         raise KcojitError(f"{FILE_NAME} is over {MAX_BYTES // 1024} KiB. Keep only settings in it.")
     values: dict[str, object] = {}
-    for line, key, value in _entries(content):
+    for line, key, value in entries(content, FILE_NAME):
         place = f"{FILE_NAME}, line {line}"
         if key not in _RULES:
             raise KcojitError(f"{place}: unknown setting '{key}'. {_suggestion(key)}")
@@ -86,50 +87,6 @@ def parse_settings(content: bytes) -> Settings:
             raise KcojitError(f"{place}: '{key}' has a value that it cannot take. Use {expected}.")
         values[key] = value
     return Settings(**{key: value for key, value in values.items() if value is not None})  # type: ignore[arg-type]
-
-
-def _entries(content: bytes) -> Iterator[tuple[int, str, object]]:
-    """Each line number, key and value. Nodes, unlike a loaded dict, still show a repeated key."""
-    import yaml  # Most repositories have no settings, and the hook should not pay for the import.
-
-    try:
-        _check_depth(content)
-        loader = yaml.SafeLoader(content)
-        document = loader.get_single_node()
-        if document is None or document.tag.endswith(":null"):
-            return
-        if not isinstance(document, yaml.MappingNode):
-            raise KcojitError(f"{FILE_NAME} holds no settings. Write one 'key: value' on each line.")
-        for key, value in document.value:
-            name = key.value if isinstance(key, yaml.ScalarNode) else "?"
-            # Aliases can still nest, and nested merge keys take exponential time to build.
-            items = value.value if isinstance(value, yaml.SequenceNode) else [value]
-            is_flat = all(isinstance(item, yaml.ScalarNode) for item in items)
-            yield (
-                key.start_mark.line + 1,
-                name,
-                loader.construct_object(value, deep=True) if is_flat else value,
-            )
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{FILE_NAME}, line {mark.line + 1}" if mark else FILE_NAME
-        raise KcojitError(
-            f"{place}: not valid YAML. Write one 'key: value' on each line, in UTF-8, without tabs, "
-            "and with patterns in single quotes."
-        ) from error
-
-
-def _check_depth(content: bytes) -> None:
-    import yaml
-
-    depth = 0
-    for event in yaml.parse(content, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise KcojitError(
-                f"{FILE_NAME}, line {event.start_mark.line + 1}: nested too deeply. "
-                "Give each setting one value or a plain list, with patterns in single quotes."
-            )
 
 
 def _suggestion(key: str) -> str:
