@@ -10,11 +10,11 @@ from kcojit.report.risk_result import RiskResult
 _MAX_FILES = 10
 
 
-def wants_comment(pull: PullRequest, result: RiskResult, policy: str | None) -> bool:
-    """Whether `policy`, a value of the `risk_comment` setting, calls for a new comment."""
-    if policy in ("always", "never"):
-        return policy == "always"
-    return not pull.is_draft and not pull.is_by_bot and (policy is None or result.change.level != "low")
+def _wants_comment(pull: PullRequest, result: RiskResult, policy: str | None) -> bool:
+    """Whether `policy`, a value of the `risk_comment` setting other than never, calls for a new comment."""
+    is_for_people = not pull.is_draft and not pull.is_by_bot
+    is_telling = policy is None or result.change.level != "low"
+    return pull.is_open and (policy == "always" or (is_for_people and is_telling))
 
 
 def view_of(pull: PullRequest, result: RiskResult, reported_by: str | None = None) -> RiskView:
@@ -26,7 +26,7 @@ def post_risk(commenter: Commenter, pull: PullRequest, view: RiskView, policy: s
     """An existing comment is kept up to date even when no new one is wanted, or it would mislead."""
     if policy == "never" or view.result.change.id != pull.head_sha:
         return Posted.UNCHANGED
-    body, is_wanted = view.comment(), wants_comment(pull, view.result, policy)
+    body, is_wanted = view.comment(), _wants_comment(pull, view.result, policy)
     return commenter.keep(pull.number, MARKER, lambda present: body if present or is_wanted else None)
 
 

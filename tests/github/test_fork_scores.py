@@ -39,6 +39,21 @@ def test_a_forks_scores_are_posted_under_its_name(project, risky_pull, score, an
     assert body.replace(label, "") == f"<!-- kcojit:risk -->\n{step.summary.strip()}"
 
 
+def test_the_apps_comment_follows_a_forks_next_push(project, repo, risky_pull, score, answer):
+    def check():
+        run = project.finish_run(pull, "success")
+        score(pull, token="read-only-token").upload(project, run)
+        answer(run, "app-token")
+
+    pull = risky_pull(fork="stranger")
+    check()
+    project.advance(pull, repo.commit("Take it back", {"tax.py": None, "stock.py": None}))
+    check()
+
+    (body,) = project.bodies(pull)
+    assert "Low risk" in body
+
+
 def test_the_base_branch_decides_whether_to_post(project, repo, scored_fork, relay):
     repo.git("switch", "--quiet", "main")
     repo.commit("Hush", {".kcojit.yml": "risk_comment: never\n"})

@@ -11,6 +11,7 @@ from kcojit.github.action import history
 from kcojit.github.action.clone import private_clone
 from kcojit.github.action.connection import commenter_of
 from kcojit.github.action.job import Job, annotate, log
+from kcojit.github.comments import Posted
 from kcojit.github.faults import PassingFault, Refusal, unless_missing
 from kcojit.github.records import PullRequest
 from kcojit.github.risk_comments import post_risk, view_of
@@ -103,7 +104,10 @@ def _comment(job: Job, pull: PullRequest, view: RiskView, policy: str | None, sa
     try:
         with unless_missing():
             pull = commenter.project.pull(pull.number)  # A re-run's event may be long out of date.
-        log(f"{post_risk(commenter, pull, view, policy)}.")
+        posted = post_risk(commenter, pull, view, policy)
+        log(f"{posted}.")
+        if posted is Posted.LEFT_TO_OTHER:  # The App posted earlier scores, and only it can replace them.
+            job.offer_artifact(RISK_ARTIFACT, saved.parent)
     except (Refusal, PassingFault) as error:
         job.offer_artifact(RISK_ARTIFACT, saved.parent)
         if isinstance(error, Refusal) and error.status == 403:

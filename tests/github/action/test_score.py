@@ -54,6 +54,7 @@ def test_the_comment_is_updated_in_place_and_shrinks_with_the_risk(project, repo
         ("", {"draft": True}, 0),
         ("", {"author": "dependabot[bot]"}, 0),
         ("always", {"draft": True}, 1),
+        ("always", {"state": "closed"}, 0),
         ("risky", {}, 0),
         ("never", {}, 0),
     ],
