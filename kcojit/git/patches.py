@@ -9,7 +9,10 @@ from kcojit.git.hunks import HUNK_START, DiffError, Edit, read_edits, read_hunk,
 Changes = dict[str, set[int]]  # Line numbers in the new version, by path.
 
 MAX_BYTES = 64 * 2**20
+MAX_LINES = 3_000_000
 
+_MOST_TOP_FOLDERS = 30
+_TWO_VERSIONS = "Compare two versions, as in 'git diff main'."
 _HEADERS = (b"diff --git ", b"Binary files ", b"Only in ")
 
 
@@ -31,6 +34,10 @@ def changed_lines(diff: Iterable[bytes]) -> Changes:
         elif line.startswith(b"+++ "):
             path = _new_path(_name(old_name), _name(line[4:]))
             is_diff = True
+            if path in changes:  # The earlier patch numbers its lines otherwise.
+                raise DiffError(
+                    f"it changes {path[:200]} twice, as a series of patches does. {_TWO_VERSIONS}"
+                )
         elif line.startswith(HUNK_START):
             if path is None:
                 raise DiffError("the diff has a hunk that names no file. Make it again with 'git diff'.")
@@ -38,7 +45,7 @@ def changed_lines(diff: Iterable[bytes]) -> Changes:
             if path != "/dev/null":
                 changes.setdefault(path, set()).update(_lines(edits))
         elif line.startswith(b"@@@"):
-            raise DiffError("this is a merge's combined diff. Compare two versions, as in 'git diff main'.")
+            raise DiffError(f"this is a merge's combined diff. {_TWO_VERSIONS}")
         is_diff = is_diff or line.startswith(_HEADERS)
         is_empty = is_empty and not line.strip()
     if not is_diff and not is_empty:
@@ -50,15 +57,18 @@ def changed_lines(diff: Iterable[bytes]) -> Changes:
 
 def parse_diff(content: bytes, known: Container[str]) -> Changes:
     """The changed lines of a saved diff, whose paths should be among those `known`."""
-    if len(content) > MAX_BYTES:
-        raise DiffError(f"the diff is over {MAX_BYTES // 2**20} MiB. Leave generated files out of it.")
+    if len(content) > MAX_BYTES or content.count(b"\n") > MAX_LINES:
+        raise DiffError(
+            f"the diff is over {MAX_BYTES // 2**20} MiB or {MAX_LINES:,} lines. "
+            "Leave generated files out of it."
+        )
     changes = changed_lines(io.BytesIO(content.removeprefix(codecs.BOM_UTF8)))
     return changes if b"diff --git a/" in content else _without_top_folders(changes, known)
 
 
 def _without_top_folders(changes: Changes, known: Container[str]) -> Changes:
     """`diff -ru old new` puts folders first. Drop them as `patch -p` does: the fewest that fit a file."""
-    for depth in range(max((path.count("/") for path in changes), default=0) + 1):
+    for depth in range(_MOST_TOP_FOLDERS):
         stripped = {
             path.split("/", depth)[-1]: lines for path, lines in changes.items() if path.count("/") >= depth
         }

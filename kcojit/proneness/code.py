@@ -1,16 +1,14 @@
 """Size and complexity, from lizard. It is slow, so it reads on a budget."""
 
-import io
 from collections.abc import Iterable
-from contextlib import redirect_stderr
 from typing import NamedTuple
 
 import lizard
 
 from kcojit.git.objects import Files
+from kcojit.traces.outline import outline
 
 MAX_FILE_BYTES = 200_000
-MAX_LINE_BYTES = 2_000  # Longer ones are minified code or data, on which lizard's patterns crawl.
 REREAD_AT = 0.3  # The share by which a file's size must change for its measures to be taken anew.
 
 
@@ -55,13 +53,7 @@ class CodeReader:
 
 
 def measure_code(path: str, source: bytes) -> Code:
-    if max(map(len, source.split(b"\n"))) > MAX_LINE_BYTES:
-        return Code()
-    try:
-        with redirect_stderr(io.StringIO()):
-            found = lizard.analyze_file.analyze_source_code(path, source.decode(errors="replace"))
-    except Exception:  # Its many parsers fail in many ways, and one file's measures are no loss.
-        return Code()
+    found = outline(path, source)
     functions = found.function_list
     return Code(
         code_lines=found.nloc,

@@ -50,6 +50,8 @@ def parse_trace(content: bytes, name: str) -> Trace:
         raise TraceError(f"{name} is damaged or is not a trace: it is not UTF-8 text. {_CURE}") from error
     except (RecursionError, ValueError) as error:
         raise TraceError(f"{name} is not a usable trace: a value is too deep or too long. {_CURE}") from error
+    except MemoryError as error:
+        raise TraceError(f"there is not enough memory for {name}. Split the suite into jobs.") from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise TraceError(f"{name} is damaged or cut short: it cannot be unzipped. {_CURE}") from error
 

@@ -1,6 +1,10 @@
+import difflib
 import subprocess
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kcojit.git import patches
 from kcojit.git.hunks import DiffError
@@ -34,6 +38,41 @@ def test_plain_diff(repo, arguments):
     assert parse_diff(diff, {"src/x.py"}) == {"src/x.py": CHANGED}
 
 
+LINES = st.lists(
+    st.sampled_from(["a\n", "\n", "-- a/x\n", "++ b/y\n", "@@ -1 +1 @@\n", "\\ z\n"]), max_size=9
+)
+
+
+@given(LINES, LINES, st.integers(0, 3))
+def test_any_edit_is_found_whatever_its_lines_look_like(old, new, context):
+    expected = set()
+    for kind, _, _, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if kind != "equal":
+            expected.update(range(start + 1, end + 1) or (start, start + 1))
+    diff = "".join(difflib.unified_diff(old, new, "a/x", "b/x", n=context)).encode()
+
+    assert parse_diff(diff, {"x"}) == ({"x": expected - {0}} if old != new else {})
+
+
+PIECES = [
+    b"--- a/x\n",
+    b"+++ b/x\n",
+    b'+++ "\\',
+    b"+++ ",
+    b"@@ -0,0 +0 @@\n",
+    b"@@ -1 +1 @@\n",
+    b"+",
+    b"-",
+    b"\n",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES)))
+def test_any_jumble_is_read_or_refused(pieces):
+    with suppress(DiffError):
+        assert all(line > 0 for lines in parse_diff(b"".join(pieces), ()).values() for line in lines)
+
+
 def test_githubs_bare_patch():
     assert lines_of_patch(b"@@ -1,3 +1,3 @@ def f():\n-a\n b\n c\n+d") == {1, 3}
 
@@ -51,11 +90,14 @@ def test_an_empty_diff_changes_nothing():
         (b"@@ -1 +1 @@\n-a\n+b\n", "names no file"),
         (b"--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n-a\n", "cut short"),
         (b"diff --cc x\n@@@ -1 -1 +1 @@@\n", "combined"),
-        (b"\n" * 101, "over"),
+        (b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n" * 2, "changes x twice"),
+        (b" " * 101, "over"),
+        (b"\n" * 21, "over"),
     ],
 )
 def test_anything_else_is_refused(monkeypatch, content, cause):
     monkeypatch.setattr(patches, "MAX_BYTES", 100)
+    monkeypatch.setattr(patches, "MAX_LINES", 20)
 
     with pytest.raises(DiffError, match=cause):
         parse_diff(content, ())

@@ -12,7 +12,7 @@ import numpy as np
 
 from kcojit.errors import KcojitError
 from kcojit.traces.fields import MAX_LINE
-from kcojit.traces.importers.inputs import Malformed, as_time, lines_of, reading
+from kcojit.traces.importers.inputs import Malformed, as_time, check_test_count, lines_of, reading
 from kcojit.traces.importers.model import Case, Coverage, Observation, Span, nothing_covered
 
 # As in org.shop$Cart$Item#price(int,java.lang.String):42
@@ -90,6 +90,7 @@ def _cases(path: Path) -> list[Case]:
                 cases.append(
                     Case(owner, name, "failed" if verdict == "FAIL" else "passed", seconds, exception)
                 )
+                check_test_count(len(cases))
         if not cases:
             raise Malformed("no line is of the form name,PASS or name,FAIL")
     return cases

@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from kcojit.errors import KcojitError
+from kcojit.traces.fields import MAX_TESTS
 
 MAX_BYTES = 512 * 2**20
 MAX_LINE_LENGTH = 2**22
 MAX_FILES = 100_000
+
+_SPLIT = "Split the suite into several jobs."
 
 
 class Malformed(ValueError):
@@ -23,7 +26,7 @@ def reading(path: Path, kind: str, most: int = MAX_BYTES) -> Iterator[None]:
     """Turns whatever goes wrong with the file into one line. `kind` is as in 'an LCOV file'."""
     try:
         if path.stat().st_size > most:
-            raise KcojitError(f"{path} holds over {most // 2**20} MiB. Split the suite into several jobs.")
+            raise KcojitError(f"{path} holds over {most // 2**20} MiB. {_SPLIT}")
         if not path.is_file():
             raise Malformed("it is not a regular file")
         yield
@@ -31,17 +34,24 @@ def reading(path: Path, kind: str, most: int = MAX_BYTES) -> Iterator[None]:
         raise KcojitError(f"cannot read {path}: {error.strerror}. Name {kind}.") from error
     except UnicodeDecodeError as error:
         raise KcojitError(f"{path} is not UTF-8 text. Name {kind}, saved as UTF-8.") from error
+    except MemoryError as error:
+        raise KcojitError(f"there is not enough memory for {path}. {_SPLIT}") from error
     except Malformed as error:
         raise KcojitError(f"{path} is not {kind}: {error}. Have the tool write it again.") from error
 
 
+def check_test_count(count: int) -> None:
+    if count > MAX_TESTS:
+        raise KcojitError(f"there are over {MAX_TESTS:,} tests. {_SPLIT}")
+
+
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
             if len(line) > MAX_LINE_LENGTH:
                 raise Malformed(f"line {number} has over {MAX_LINE_LENGTH:,} characters")
-            if line := line.strip():
+            if line := line.removeprefix("\ufeff").strip():  # Files that were joined have a BOM each.
                 yield number, line
 
 
@@ -51,14 +61,15 @@ def labelled_files(places: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Pa
     for place in places:
         found = [place]
         if place.is_dir():
-            found = sorted(path for path in place.rglob("*") if path.suffix in suffixes and path.is_file())
+            visible = place.rglob("[!.]*")  # macOS puts a ._NAME beside each file of an archive.
+            found = sorted(path for path in visible if path.suffix.lower() in suffixes and path.is_file())
             if not found:
                 raise KcojitError(
                     f"{place} holds no {' or '.join(suffixes)} file. Name the files themselves."
                 )
         files += found
     if len(files) > MAX_FILES:
-        raise KcojitError(f"there are over {MAX_FILES:,} files to read. Split the suite into several jobs.")
+        raise KcojitError(f"there are over {MAX_FILES:,} files to read. {_SPLIT}")
     if files[1:] and len({file.name for file in files}) == 1:  # As in test_add/lcov.info.
         names = [file.absolute().parent for file in files]
     else:

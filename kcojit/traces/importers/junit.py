@@ -1,16 +1,17 @@
-"""JUnit XML, in its many dialects. Only names, verdicts and times are read, never messages or output."""
+"""JUnit XML, in its many dialects. Only names, verdicts and times are kept, never messages or output."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from typing import NamedTuple
+from xml.etree.ElementTree import ParseError
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+from defusedxml.ElementTree import XMLParser
 
 from kcojit.errors import KcojitError
-from kcojit.traces.fields import MAX_TESTS
-from kcojit.traces.importers.inputs import Malformed, as_time, labelled_files, reading
+from kcojit.traces.importers.inputs import Malformed, as_time, check_test_count, labelled_files, reading
 from kcojit.traces.importers.model import Case
 
 MAX_BYTES = 128 * 2**20
@@ -24,53 +25,73 @@ def read_junit(places: Sequence[Path]) -> list[Case]:
     cases: list[Case] = []
     for path, label in labelled_files(places, (".xml",)).items():
         with reading(path, "a JUnit XML report", MAX_BYTES):
-            for case in _cases_in(path, label):
-                cases.append(case)
-                if len(cases) > MAX_TESTS:
-                    raise KcojitError(
-                        f"there are over {MAX_TESTS:,} tests. Split the suite into several jobs."
-                    )
+            _parse(path.read_bytes(), _Collector(cases, label))
     if not cases:
         raise KcojitError(f"{places[0]} names no test. Give --junit the JUnit XML report of the same run.")
     return cases
 
 
-def _cases_in(path: Path, label: str) -> Iterator[Case]:
-    around: list[Element] = []
-    for event, element in _events(path):
-        element.tag = element.tag.rpartition("}")[2]
-        if event == "start":
-            around.append(element)
-            if len(around) > MAX_DEPTH:
-                raise Malformed(f"it nests over {MAX_DEPTH} deep")
-        elif around.pop().tag == "testcase":
-            yield _case(element, [outer for outer in around if outer.tag == "testsuite"], label)
-            element.clear()
+class _Element(NamedTuple):
+    tag: str
+    attributes: dict[str, str]
+    place: int  # Among the cases, if it is one.
 
 
-def _events(path: Path) -> Iterator[tuple[str, Element]]:
+class _Collector:
+    """The parser's target. It builds no tree, since most of a report is output that nobody needs."""
+
+    def __init__(self, cases: list[Case], label: str) -> None:
+        self._cases, self._label = cases, label
+        self._open: list[_Element] = []
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition("}")[2]
+        element = _Element(tag, attributes, len(self._cases))
+        if tag == "testcase":
+            self._cases.append(self._case(attributes))
+            check_test_count(len(self._cases))
+        elif self._open and (parent := self._open[-1]).tag == "testcase":
+            self._cases[parent.place] = _judged(self._cases[parent.place], tag, attributes)
+        self._open.append(element)
+        if len(self._open) > MAX_DEPTH:
+            raise Malformed(f"it nests over {MAX_DEPTH} deep")
+
+    def end(self, _tag: str) -> None:
+        self._open.pop()
+
+    def _case(self, own: dict[str, str]) -> Case:
+        suites = [outer.attributes for outer in self._open if outer.tag == "testsuite"]
+        return Case(
+            owner=own.get("classname", "").strip(),
+            name=own.get("name", "").strip(),
+            outcome="skipped" if own.get("status") in ("notrun", "disabled") else "passed",
+            duration=as_time(own.get("time", "")),
+            suites=tuple(suite.get("name", "") for suite in suites),
+            file=next((file for holder in (own, *suites[::-1]) if (file := holder.get("file"))), ""),
+            report=self._label,
+        )
+
+
+def _judged(case: Case, child: str, attributes: dict[str, str]) -> Case:
+    """The case, given one more of its children. Its first failure stands."""
+    if case.outcome == "failed":
+        return case
+    if child in ("failure", "error"):
+        exception = attributes.get("type", "")[:200]
+        return replace(case, outcome="failed", exception=exception if _EXCEPTION.fullmatch(exception) else "")
+    return replace(case, outcome="skipped") if child == "skipped" else case
+
+
+def _parse(content: bytes, collector: _Collector) -> None:
+    parser = XMLParser(target=collector)
     try:
-        with path.open("rb") as file:
-            yield from iterparse(file, ("start", "end"))
+        parser.feed(content)
+        parser.close()
+    except Malformed:
+        raise
     except DefusedXmlException as error:
         raise Malformed("it declares entities") from error
     except ParseError as error:
         raise Malformed(f"its XML is broken at line {error.position[0]}") from error
     except (LookupError, ValueError) as error:
         raise Malformed("its encoding is neither UTF-8 nor UTF-16") from error
-
-
-def _case(element: Element, suites: list[Element], label: str) -> Case:
-    fault = next((child for child in element if child.tag in ("failure", "error")), None)
-    is_skipped = element.find("skipped") is not None or element.get("status") in ("notrun", "disabled")
-    exception = "" if fault is None else fault.get("type", "")[:200]
-    return Case(
-        owner=element.get("classname", "").strip(),
-        name=element.get("name", "").strip(),
-        outcome="failed" if fault is not None else "skipped" if is_skipped else "passed",
-        duration=as_time(element.get("time", "")),
-        exception=exception if _EXCEPTION.fullmatch(exception) else "",
-        suites=tuple(suite.get("name", "") for suite in suites),
-        file=next((file for holder in (element, *suites[::-1]) if (file := holder.get("file"))), ""),
-        report=label,
-    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kcojit.traces.fields import MAX_LINE
-from kcojit.traces.importers.inputs import Malformed, labelled_files, lines_of, reading
+from kcojit.traces.importers.inputs import Malformed, check_test_count, labelled_files, lines_of, reading
 from kcojit.traces.importers.model import Coverage, Span, nothing_covered
 
 CURE = "Measure each test by itself, and name it in a TN: line or in its file's name."
@@ -41,7 +41,8 @@ class _Parser:
             case "TN", _, name:
                 self._test = name.strip() or self._label
                 self._coverage.by_label.setdefault(self._test, nothing_covered())  # Even if it ran nothing.
-            case "SF", _, path:
+                check_test_count(len(self._coverage.by_label))
+            case "SF" | "KF", _, path:
                 self.source, self._leaders = path.strip(), {}
             case "FN", _, fields:
                 first, name = fields.split(",", 1)
@@ -60,7 +61,7 @@ class _Parser:
                     span.clear()  # Its other names are aliases.
             case "end_of_record", "", _:
                 self.source = None
-            case key, ":", _ if key.isupper() and key != "DA":
+            case key, ":", _ if key.isalpha() and key.isupper() and key != "DA":
                 pass  # Branches, totals, and whatever a later version adds.
             case _ if not line.startswith("#"):
                 raise ValueError(line)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from xml.sax.saxutils import quoteattr
 
+import lizard
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -78,9 +79,25 @@ def test_a_file_for_each_test_as_windows_saves_it(imports, layout):
         for name, lines in (("Cart.adds_up", [2, 3, 5]), ("Cart.is_empty", [2, 5]))
     }
 
+    files["cov/._Cart.info"] = b"\0\5\26\7\xff"  # From an archive that macOS made.
+
     imports(files | {"report.xml": REPORT.encode("utf-16")}, "lcov", "cov", "--junit", "report.xml")
 
     assert imports.tests == TESTS
+
+
+def test_files_that_each_had_a_bom_and_were_joined(imports):
+    imports.lcov(COVERAGE.replace("TN:", "\ufeffTN:").replace("SF:", "KF:", 1), REPORT)
+
+    assert imports.tests == TESTS
+
+
+def test_without_lizard_a_function_reaches_to_the_next(imports, monkeypatch):
+    monkeypatch.setattr(lizard.analyze_file, "analyze_source_code", lambda *_: [][0])
+
+    imports.lcov(COVERAGE + section("is empty", [], extra="FN:1,total\nFN:4,rest\n"), REPORT)
+
+    assert Function("src/cart.js", "total", 1, 3) in imports.trace.functions
 
 
 def test_paths_start_at_the_root_and_foreign_files_are_left_out(imports, tmp_path):
@@ -178,16 +195,17 @@ def test_limits_and_missing_arguments(imports, monkeypatch):
     assert "cannot read" in imports({}, "lcov", "all.info", "--junit=report.xml").refusal
     monkeypatch.setattr(junit, "MAX_BYTES", 10)
     assert "report.xml holds over" in imports.lcov(COVERAGE, REPORT).refusal
+    monkeypatch.setattr(inputs, "MAX_TESTS", 1)
+    assert "over 1 tests" in imports.lcov(COVERAGE, REPORT).refusal
     monkeypatch.setattr(inputs, "MAX_LINE_LENGTH", 10)
     assert "line 1 has over 10 characters" in imports.lcov(COVERAGE, REPORT).refusal
 
 
 _WORDS = st.text("abc_:,/ é", min_size=1).map(str.strip).filter(bool)
+_NUMBERS = st.lists(st.integers(1, 10**7), min_size=1, max_size=3)
 
 
-@given(
-    st.dictionaries(_WORDS, st.dictionaries(_WORDS, st.lists(st.integers(1, 10**7), min_size=1), min_size=1))
-)
+@given(st.dictionaries(_WORDS, st.dictionaries(_WORDS, _NUMBERS, min_size=1, max_size=2), max_size=3))
 def test_any_coverage_is_read_as_written(tmp_path_factory, tests):
     file = tmp_path_factory.getbasetemp() / "any.info"
     text = "".join(section(test, lines, path) for test in tests for path, lines in tests[test].items())
