@@ -99,9 +99,10 @@ runs:
         KCOJIT_INPUT_RECORD: ${{ inputs.record }}
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
+        KCOJIT_INPUT_UPLOAD: ${{ inputs.upload }}
 
     - name: Upload the trace, the report or a fork's scores
-      if: ${{ !cancelled() && inputs.upload == 'true' && steps.kcojit.outputs.artifact-name != '' }}
+      if: ${{ !cancelled() && inputs.upload != 'false' && steps.kcojit.outputs.artifact-name != '' }}
       continue-on-error: true # Trouble with storage must not fail passing tests.
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:

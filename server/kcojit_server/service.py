@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from waitress.server import create_server
 
+from kcojit.github import MAX_EVENT_BYTES
 from kcojit_server.answering import HEAVY_MODULES
 from kcojit_server.chores import Chore
 from kcojit_server.config import Credentials, api_url
@@ -21,7 +22,6 @@ from kcojit_server.turns import Turns
 from kcojit_server.web import create_app
 from kcojit_server.workers import Workers
 
-MAX_BODY_BYTES = 25 * 2**20  # GitHub sends no more.
 _GRACE = 5  # Docker kills after ten seconds.
 _log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def serve(host: str, port: int, worker_count: int) -> None:
     ]
     routes = create_app(credentials.secret, store, lambda: {chore.name: chore.is_well for chore in vital})
     server = create_server(
-        routes, sockets=[listener], max_request_body_size=MAX_BODY_BYTES + 1, channel_timeout=30, ident=""
+        routes, sockets=[listener], max_request_body_size=MAX_EVENT_BYTES + 1, channel_timeout=30, ident=""
     )
     start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -13,6 +13,8 @@ from kcojit.github.action.main import main
 
 from fake_github.state import zipped
 
+_DEFAULTS = {"token": "actions-token", "login": "github-actions[bot]"}
+
 
 @dataclass
 class Step:
@@ -56,10 +58,7 @@ class Runner:
             "GITHUB_OUTPUT": home / "outputs",
             "GITHUB_STEP_SUMMARY": home / "summary",
             "RUNNER_TEMP": home,
-            **{
-                f"KCOJIT_INPUT_{name.upper()}": value
-                for name, value in ({"token": "actions-token"} | inputs).items()
-            },
+            **{f"KCOJIT_INPUT_{name.upper()}": value for name, value in (_DEFAULTS | inputs).items()},
             **(variables or {}),
         }
         self._capfd.readouterr()

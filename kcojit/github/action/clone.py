@@ -81,9 +81,9 @@ def private_clone(job: Job) -> Iterator[Clone]:
     workspace = _workspace(job)
     with tempfile.TemporaryDirectory(dir=job.scratch, ignore_cleanup_errors=True) as folder:
         hashing = "sha256" if len(job.variables.get("GITHUB_SHA", "")) == 64 else "sha1"
-        subprocess.run(
-            ["git", "init", "--quiet", "--template=", f"--object-format={hashing}", folder], check=True
-        )
+        # As a variable, which a git that is too old ignores: `discover` then says so.
+        environment = os.environ | {"GIT_DEFAULT_HASH": hashing}
+        subprocess.run(["git", "init", "--quiet", "--template=", folder], env=environment, check=True)
         repository = Repository.discover(Path(folder))
         if workspace and not workspace.shallow_boundary and not workspace.is_partial:
             _alternates(repository).write_bytes(os.fsencode((workspace.common_dir / "objects").as_posix()))

@@ -2,7 +2,8 @@
 
 from kcojit.errors import KcojitError
 from kcojit.github.action.connection import commenter_of
-from kcojit.github.action.job import Job, log
+from kcojit.github.action.job import Job
+from kcojit.github.action.logs import log
 from kcojit.github.diagnosing import answer_run
 from kcojit.github.records import Run
 

@@ -7,8 +7,10 @@ from kcojit.errors import KcojitError
 from kcojit.git.commits import find_frontier, read_history
 from kcojit.git.repository import GitError, Repository
 from kcojit.github.action.clone import WHOLE_HISTORY, Clone
-from kcojit.github.action.job import Job, annotate
-from kcojit.risk.store import FETCHED_REF, Stored, load_newest
+from kcojit.github.action.job import Job
+from kcojit.github.action.logs import annotate
+from kcojit.push.refspec import refspec_for
+from kcojit.risk.store import Stored, load_newest
 from kcojit.settings import Settings
 
 _FIRST_DEPTH = 50
@@ -58,8 +60,7 @@ def base_settings(clone: Clone, span: Span) -> Settings:
 
 def fetch_model(clone: Clone, settings: Settings) -> Stored:
     try:
-        # A pattern, because git takes a missing exact name for an error.
-        clone.fetch(f"+{settings.model_ref}*:{FETCHED_REF}*")
+        clone.fetch(refspec_for(settings.model_ref))
     except GitError as error:
         return Stored(None, "none", [f"the published model is out of reach: {error}"])
     return load_newest(clone.repository)

@@ -1,18 +1,16 @@
 """The job that the Action runs in: what it was given, and how it answers. Only the standard library."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from kcojit.errors import KcojitError
-from kcojit.report.terminal import printable
+from kcojit.github.action.event import read_event
+from kcojit.github.action.inputs import COMMANDS, INPUT_PREFIX, Inputs
 
-INPUT_PREFIX = "KCOJIT_INPUT_"
-COMMANDS = ("score", "train", "trace", "diagnose")
 _COMMAND_OF_EVENT = {
     "pull_request": "score",
     "push": "score",
@@ -24,22 +22,6 @@ _COMMAND_OF_EVENT = {
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """Those of `action.yml`, which passes each as KCOJIT_INPUT_<NAME>."""
-
-    command: str = ""
-    token: str = field(default="", repr=False)
-    login: str = "github-actions[bot]"
-    comment: str = ""
-    fail_above: str = ""
-    run: str = ""
-    working_directory: str = "."
-    record: str = "always"
-    name: str = ""
-    matrix: str = "null"
-
-
-@dataclass(frozen=True)
 class Job:
     inputs: Inputs
     variables: Mapping[str, str] = field(repr=False)  # The runner's own, such as GITHUB_SHA.
@@ -47,16 +29,11 @@ class Job:
     @classmethod
     def take_from_environment(cls) -> Self:
         """The inputs leave the environment, so that no program that we start inherits the token."""
-        given = {
-            input.name: os.environ[variable].strip()
-            for input in fields(Inputs)
-            if (variable := INPUT_PREFIX + input.name.upper()) in os.environ
-        }
         variables = dict(os.environ)
         for variable in variables:
             if variable.startswith(INPUT_PREFIX) or variable == "INPUT_TOKEN":  # act sets the latter.
                 del os.environ[variable]
-        return cls(Inputs(**given), variables)
+        return cls(Inputs.read(variables), variables)
 
     def __getitem__(self, variable: str) -> str:
         if not self.variables.get(variable):
@@ -65,13 +42,11 @@ class Job:
 
     @property
     def command(self) -> str:
-        inputs = self.inputs
-        command = inputs.command or (
-            "trace" if inputs.run else _COMMAND_OF_EVENT.get(self["GITHUB_EVENT_NAME"])
-        )
-        if command is None or command not in COMMANDS:
+        inputs, event = self.inputs, self["GITHUB_EVENT_NAME"]
+        command = inputs.command or ("trace" if inputs.run else _COMMAND_OF_EVENT.get(event))
+        if command is None:
             raise KcojitError(
-                f"the input 'command' is missing or unknown. Use one of: {', '.join(COMMANDS)}."
+                f"the event '{event}' implies no command. Give the input 'command': {', '.join(COMMANDS)}."
             )
         if (command == "trace") != bool(inputs.run):
             raise KcojitError(
@@ -79,10 +54,9 @@ class Job:
             )
         return command
 
-    @property
+    @cached_property
     def event(self) -> Mapping[str, Any]:
-        event: dict[str, Any] = json.loads(Path(self["GITHUB_EVENT_PATH"]).read_bytes())
-        return event
+        return read_event(Path(self["GITHUB_EVENT_PATH"]))
 
     @property
     def repository_url(self) -> str:
@@ -119,21 +93,3 @@ class Job:
     def _append(self, variable: str, text: str) -> None:
         with Path(self[variable]).open("a", encoding="utf-8", newline="\n") as file:
             file.write(text)
-
-
-def log(message: str) -> None:
-    print(f"kcojit: {printable(message)}", flush=True)
-
-
-def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
-    """A line that the run's page shows too."""
-    print(f"::{level} title=kcojit::{printable(message).replace('%', '%25')}", flush=True)
-
-
-@contextmanager
-def folded_log(title: str) -> Iterator[None]:
-    print(f"::group::{title}", flush=True)
-    try:
-        yield
-    finally:
-        print("::endgroup::", flush=True)

@@ -1,5 +1,6 @@
 """The script that `action.yml` runs, on a Python in which nothing is installed."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -8,4 +9,5 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[3]))
     from kcojit.github.action.main import main
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that what we started ends with us.
     raise SystemExit(main(has_packages="--has-packages" in sys.argv))

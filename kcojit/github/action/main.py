@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-from kcojit.github.action.job import Job, annotate, folded_log
+from kcojit.github.action.job import Job
+from kcojit.github.action.logs import annotate, folded_log
 
 _ROOT = Path(__file__).parents[3]
 _FOR_TRAINING = ("Jinja2", "lizard", "matplotlib", "scikit-learn")
@@ -17,8 +18,8 @@ _PYTHON_OPTIONS = ("-I", "-X", "utf8")
 
 
 def main(*, has_packages: bool) -> int:
-    job = Job.take_from_environment()
     try:
+        job = Job.take_from_environment()
         command = job.command
         if has_packages or command == "trace":  # It needs none.
             return int(importlib.import_module(f"kcojit.github.action.{command}").run(job))
@@ -27,6 +28,9 @@ def main(*, has_packages: bool) -> int:
         return subprocess.run(launch, env=job.variables).returncode
     except KcojitError as error:
         annotate("error", str(error))
+        return 1
+    except OSError as error:
+        annotate("error", f"{error}. Check the path, its permissions and the runner's free space.")
         return 1
     except KeyboardInterrupt:
         return 130

@@ -1,6 +1,5 @@
 """`score`: the risk of a pull request, a push or a merge group."""
 
-import math
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from kcojit.github import RISK_ARTIFACT
 from kcojit.github.action import history
 from kcojit.github.action.clone import private_clone
 from kcojit.github.action.connection import commenter_of
-from kcojit.github.action.job import Job, annotate, log
+from kcojit.github.action.job import Job
+from kcojit.github.action.logs import annotate, log
 from kcojit.github.comments import Posted
 from kcojit.github.faults import PassingFault, Refusal, unless_missing
 from kcojit.github.records import PullRequest
@@ -19,7 +19,6 @@ from kcojit.report import risk_result
 from kcojit.report.risk_comment import RiskView
 from kcojit.report.risk_result import RiskResult
 from kcojit.risk.proposals import score_proposal
-from kcojit.settings import COMMENT_POLICIES
 from kcojit.wording import percent
 
 _PATIENCE = 150  # Someone is waiting for this check.
@@ -27,9 +26,7 @@ _GRANT = "grant 'pull-requests: write' for a comment"
 
 
 def run(job: Job) -> int:
-    threshold = _threshold(job.inputs.fail_above)
-    if job.inputs.comment not in ("", *COMMENT_POLICIES):
-        raise KcojitError("the input 'comment' has a value that it cannot take. Use always, risky or never.")
+    threshold = job.inputs.threshold
     with private_clone(job) as clone:
         span = history.fetch_span(job, clone)
         if span is None:
@@ -71,16 +68,6 @@ def run(job: Job) -> int:
             "Split the change, or have it reviewed and merged past this check."
         )
     return 0
-
-
-def _threshold(text: str) -> float:
-    try:
-        threshold = float(text or 1)
-    except ValueError:
-        threshold = math.nan
-    if not 0 <= threshold <= 1:
-        raise KcojitError("the input 'fail-above' is not a probability. Use one from 0 to 1, such as 0.8.")
-    return threshold
 
 
 def _nothing_to_score(job: Job, why: str) -> int:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
-from kcojit.github.action.job import Job, annotate, folded_log
+from kcojit.github.action.job import Job
+from kcojit.github.action.logs import annotate, folded_log
 from kcojit.traces.launch import record
 from kcojit.wording import shorten
 
@@ -19,8 +20,6 @@ _MAX_SLUG = 80
 
 
 def run(job: Job) -> int:
-    if job.inputs.record not in ("always", "after-failure"):
-        raise KcojitError("the input 'record' has a value that it cannot take. Use always or after-failure.")
     start = Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory)
     if not start.is_dir():
         raise KcojitError(f"there is no folder {start}. Correct the input 'working-directory'.")
@@ -47,10 +46,7 @@ def run(job: Job) -> int:
 def _record(command: list[str], folder: Path, name: str, attempt: int) -> int:
     recording = record(command, folder, job=name, attempt=attempt)
     if not recording.files:
-        annotate(
-            "warning",
-            "nothing was recorded. The input 'run' must start pytest, and pass PYTHONPATH on to it.",
-        )
+        annotate("warning", recording.why_empty)
     return recording.exit_code
 
 
@@ -64,11 +60,7 @@ def _new_folder(job: Job) -> tuple[int, Path]:
 
 def _job_name(job: Job, step: int) -> str:
     """As GitHub shows it: 'tests (3.12, ubuntu-latest)'."""
-    try:
-        matrix = dict(json.loads(job.inputs.matrix or "null") or {})
-    except (ValueError, TypeError) as error:
-        raise KcojitError("the input 'matrix' is not a JSON object. Leave it out.") from error
-    values = ", ".join(value if isinstance(value, str) else json.dumps(value) for value in matrix.values())
+    values = ", ".join(job.inputs.matrix_values)
     name = (job.inputs.name or job["GITHUB_JOB"]) + (f" ({values})" if values else "")
     return shorten(name, _MAX_JOB_NAME) + (f" step {step}" if step > 1 else "")
 

@@ -5,7 +5,8 @@ from kcojit.files import write_atomically
 from kcojit.git.repository import GitError
 from kcojit.github.action.clone import WHOLE_HISTORY, private_clone
 from kcojit.github.action.connection import connect
-from kcojit.github.action.job import Job, annotate, log
+from kcojit.github.action.job import Job
+from kcojit.github.action.logs import annotate, log
 from kcojit.github.faults import PassingFault, Refusal
 from kcojit.github.tracker import Bugs
 from kcojit.history.mining import mine

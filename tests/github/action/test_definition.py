@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kcojit.github.action.job import INPUT_PREFIX, Inputs
+from kcojit.github.action.inputs import INPUT_PREFIX, Inputs
 from kcojit.github.action.main import requirements
 
 ROOT = Path(__file__).parents[3]

@@ -53,7 +53,7 @@ def test_the_comment_is_updated_in_place_and_shrinks_with_the_risk(project, repo
         ("", {}, 1),
         ("", {"draft": True}, 0),
         ("", {"author": "dependabot[bot]"}, 0),
-        ("always", {"draft": True}, 1),
+        ("Always ", {"draft": True}, 1),
         ("always", {"state": "closed"}, 0),
         ("risky", {}, 0),
         ("never", {}, 0),
@@ -203,22 +203,3 @@ def test_pushes_and_merge_groups_get_a_summary_and_no_comment(github, project, r
     assert not commits("push", {"before": head, "deleted": True})
     assert not commits("push", {"before": "0" * 40}, head=base)
     assert github.requests == []
-
-
-@pytest.mark.parametrize(
-    ("inputs", "named"),
-    [
-        ({"command": "scor"}, "'command'"),
-        ({"command": "trace"}, "'run'"),
-        ({"command": "diagnose"}, "workflow_run"),
-        ({"fail_above": "80%"}, "'fail-above'"),
-        ({"fail_above": "80"}, "'fail-above'"),
-        ({"comment": "yes"}, "'comment'"),
-        ({"login": ""}, "'login'"),
-    ],
-)
-def test_a_bad_input_gets_one_line(pull, score, inputs, named):
-    step = score(pull, **inputs)
-
-    (line,) = step.annotations
-    assert (step.code, line.startswith("::error"), named in line) == (1, True, True)

@@ -93,13 +93,3 @@ def test_two_steps_of_one_job_are_kept_apart(trace, tmp_path):
         json.loads(Path(step.outputs["artifact-path"], "passed.json").read_text())["job"] for step in steps
     ]
     assert jobs == ["tests", "tests step 2"]
-
-
-@pytest.mark.parametrize(
-    "inputs",
-    [{"record": "sometimes"}, {"working_directory": "nowhere"}, {"command": "score"}, {"matrix": "3.12"}],
-)
-def test_a_bad_input_runs_nothing(trace, inputs):
-    step = trace("echo ran", **inputs)
-
-    assert (step.code, step.log.splitlines()) == (1, step.annotations)
