@@ -40,7 +40,7 @@ class Checkout:
     def kcojit(self, *arguments: str) -> bytes:
         done = self.run(sys.executable, "-m", "kcojit", *arguments)
         if not done.stdout and done.returncode:
-            print(done.stderr.decode(), end="", file=sys.stderr)
+            raise SystemExit(f"kcojit {arguments[0]} ended with {done.returncode}: {done.stderr.decode()}")
         return done.stdout
 
     def pytest(self, *arguments: str) -> list[str]:
@@ -85,8 +85,7 @@ class Checkout:
         self.kcojit("train", f"{origin}~{BRANCH_LENGTH}")
         self.kcojit("trace", "--", *self.pytest(*options, *ids))
         for prior in (["--no-diff"], ["--base", f"{origin}~"], ["--base", f"{origin}~{BRANCH_LENGTH}"]):
-            if not (found := json.loads(self.kcojit("diagnose", "--format=json", *prior) or "{}")):
-                return
+            found = json.loads(self.kcojit("diagnose", "--format=json", *prior))
             yield _rank({file["path"]: file["probability"] for file in found["files"]}, case["faulty"])
             functions = {
                 f"{each['path']}::{each['name']}": each["probability"] for each in found["functions"][::-1]
@@ -100,9 +99,9 @@ class Checkout:
             return False
         self.run("git", "diff", "--output=fix.patch", f"{fix}~", fix, "--", *case["faulty"])
         is_fixed = not self.run("git", "apply", "--3way", "fix.patch").returncode
-        return (is_fixed and self._exit_code(ids) == 0) or self._exit_code(
-            self.visit(f"{origin}~", case)
-        ) == 0
+        if is_fixed and self._exit_code(ids) == 0:
+            return True
+        return self._exit_code(self.visit(f"{origin}~", case)) == 0
 
     def _exit_code(self, ids: Sequence[str]) -> int | None:
         with suppress(subprocess.TimeoutExpired):  # Some of the bugs are endless loops.

@@ -3,24 +3,28 @@
 Changed lines are suspected more. Without --base or --diff, those are this branch's own changes,
 committed or not; on the default branch, the changes that are not pushed yet. Files that a trained
 model finds fault-prone are suspected more too, as are functions named like a failing test.
+
+examples:
+  kcojit diagnose
+  kcojit diagnose --base main --format markdown
+  git diff main | kcojit diagnose downloaded-traces/ --diff -
 """
 
 import argparse
 import json
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from kcojit.cli.options import add_format_option
-from kcojit.cli.priors import add_prior_options, diagnoser, nearest_traces
+from kcojit.cli.priors import add_prior_options, diagnoser
 from kcojit.diagnosis.checkout import edited_since
-from kcojit.git.repository import GitError, Repository
 from kcojit.report.diagnosis_json import as_json
 from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 from kcojit.report.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.reading import load_traces
+from kcojit.traces.site import Site
 from kcojit.wording import count
 
 
@@ -37,16 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    here = Path.cwd()
-    repository = None
-    with suppress(GitError):
-        repository = Repository.discover(here)
-    root = repository.root if repository else here
-    places = arguments.traces or [nearest_traces(here, root)]
+    site = Site.current()
+    places = arguments.traces or [site.nearest_traces()]
     trace = load_traces(places, lambda path: warn(f"skipped {path}, which is not a trace."))
-    diagnosis = diagnoser(arguments, repository, trace)(trace)
+    diagnosis = diagnoser(arguments, site.repository, trace)(trace)
 
-    if edited := edited_since(trace, root):
+    if edited := edited_since(trace, site.root):
         others = f" and {count(len(edited) - 1, 'other file')}" if edited[1:] else ""
         warn(f"{edited[0]}{others} changed after the trace was recorded. Trace again for today's result.")
     if arguments.format == "json":
@@ -54,5 +54,5 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.format == "markdown":
         print(as_markdown(diagnosis))
     else:
-        print(as_text(diagnosis, here=here.relative_to(root).as_posix(), colour=wants_colour(sys.stdout)))
+        print(as_text(diagnosis, here=site.way_from_root, colour=wants_colour(sys.stdout)))
     return 0

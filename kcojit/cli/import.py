@@ -10,14 +10,11 @@ import argparse
 import gzip
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kcojit.cli.trace import add_output_options, attempt, invitation
 from kcojit.errors import KcojitError
 from kcojit.files import write_atomically
-from kcojit.git.repository import GitError, Repository
-from kcojit.git.revisions import find_commit
 from kcojit.report.importing import doubts, summary
 from kcojit.report.terminal import printable, warn
 from kcojit.traces.folder import JobFiles
@@ -29,6 +26,7 @@ from kcojit.traces.importers.matching import Matches, match
 from kcojit.traces.importers.model import Coverage, Observation
 from kcojit.traces.importers.sources import Sources
 from kcojit.traces.reading import parse_trace
+from kcojit.traces.site import Site
 
 _READERS = {"lcov": (lcov.read_lcov, lcov.CURE), "coverage": (coverage_py.read_coverage_py, coverage_py.CURE)}
 
@@ -50,17 +48,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     matches, coverage = _read(arguments.kind, arguments.paths, arguments.junit)
-    repository = None
-    with suppress(GitError):
-        repository = Repository.discover(Path.cwd())
-    sources = Sources(Path.cwd(), repository)
+    site = Site.current()
+    sources = Sources(site)
     # A failure without coverage must still show in the diagnosis.
     observations = [*matches.observations, *(Observation(case, {}) for case in matches.unmeasured)]
     document = as_plain(observations, coverage, sources)
     if not any(test["lines"] for test in document["tests"]):
         raise KcojitError(f"no test ran a file of {sources.root}. Import in the project that was tested.")
-    commit = repository and find_commit(repository, "HEAD")
-    content = json.dumps({"commit": commit, "job": arguments.job, "attempt": attempt(), **document}).encode()
+    origin = {"commit": site.commit, "job": arguments.job, "attempt": attempt()}
+    content = json.dumps(origin | document).encode()
     trace = parse_trace(content, "the import")  # Past a trace's limits, it must replace nothing.
 
     files = JobFiles(arguments.output, arguments.job)

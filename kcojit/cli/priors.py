@@ -1,7 +1,6 @@
-"""What the commands that diagnose share: where the trace is, and what is suspected before any test."""
+"""What the commands that diagnose share: what is suspected before any test."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +16,6 @@ from kcojit.git.patches import MAX_BYTES, parse_diff
 from kcojit.git.repository import Repository
 from kcojit.report.terminal import warn
 from kcojit.risk.store import Stored, load_newest
-from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.trace import Trace
 
 
@@ -51,13 +49,6 @@ def diagnoser(
         diff = own_work(repository, trace, stored)
     file_priors = stored.model.file_priors if stored.model else None
     return partial(diagnose, diff=diff, file_priors=file_priors, weights=FITTED if is_learned else UNIFORM)
-
-
-def nearest_traces(here: Path, root: Path) -> Path:
-    for folder in (here, *here.parents):
-        if folder.is_relative_to(root) and (folder / DEFAULT_FOLDER).exists():
-            return Path(os.path.relpath(folder / DEFAULT_FOLDER))
-    raise KcojitError(f"there is no trace in {DEFAULT_FOLDER}. Record one with 'kcojit trace -- pytest'.")
 
 
 def _saved_diff(name: str, trace: Trace) -> Diff:

@@ -10,21 +10,20 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kcojit.cli.options import add_format_option
-from kcojit.cli.priors import add_prior_options, diagnoser, nearest_traces
+from kcojit.cli.priors import add_prior_options, diagnoser
 from kcojit.cli.trace import add_command, command_in
 from kcojit.diagnosis.planner import troubleshoot
 from kcojit.errors import KcojitError
-from kcojit.git.repository import GitError, Repository
 from kcojit.report.terminal import wants_colour, warn
 from kcojit.report.troubleshooting import as_json, as_markdown, as_text
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.earlier import with_unrun
 from kcojit.traces.reading import load_traces
 from kcojit.traces.runner import Runner
+from kcojit.traces.site import Site
 from kcojit.traces.trace import Trace
 
 
@@ -55,13 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     runner = Runner(command_in(arguments, "troubleshoot"))
     if arguments.max_tests < 0:
         raise KcojitError("--max-tests is below zero. Give it a number of tests.")
-    here = Path.cwd()
-    repository = None
-    with suppress(GitError):
-        repository = Repository.discover(here)
-    root = repository.root if repository else here
-
-    if earlier := _earlier_trace(arguments.trace, here, root):
+    site = Site.current()
+    if earlier := _earlier_trace(arguments.trace, site):
         failed = [test.id for test in earlier.tests if test.outcome == "failed"]
         trace = with_unrun(runner.until_failure(first=failed), earlier)
     else:
@@ -73,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
             warn(f"{test.outcome}: {test.id}")
         return news
 
-    diagnose = diagnoser(arguments, repository, trace)
+    diagnose = diagnoser(arguments, site.repository, trace)
     goal = arguments.until
     search = troubleshoot(trace, diagnose, run_first, most_tests=arguments.max_tests, goal=goal)
 
@@ -82,13 +76,13 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.format == "markdown":
         print(as_markdown(search, goal))
     else:
-        print(as_text(search, goal, here=here.relative_to(root).as_posix(), colour=wants_colour(sys.stdout)))
+        print(as_text(search, goal, here=site.way_from_root, colour=wants_colour(sys.stdout)))
     return 0
 
 
-def _earlier_trace(named: Path | None, here: Path, root: Path) -> Trace | None:
+def _earlier_trace(named: Path | None, site: Site) -> Trace | None:
     try:
-        return load_traces([named or nearest_traces(here, root)], on_other_file=lambda _: None)
+        return load_traces([named or site.nearest_traces()], on_other_file=lambda _: None)
     except KcojitError as error:
         if named:
             raise

@@ -36,9 +36,8 @@ def explanations(posterior: Posterior, file_of: Integers, paths: Sequence[str]) 
     spread = {}  # For each group, its files by their share.
     for group in {group for diagnosis in posterior.diagnoses for group in diagnosis}:
         row = slice(*shares.indptr[group : group + 2])
-        spread[group] = sorted(zip(shares.data[row].tolist(), shares.indices[row].tolist(), strict=True))[
-            ::-1
-        ]
+        pairs = zip(shares.data[row].tolist(), shares.indices[row].tolist(), strict=True)
+        spread[group] = sorted(pairs, reverse=True)
 
     totals: dict[frozenset[int], float] = defaultdict(float)
     best = posterior.probabilities.max()

@@ -73,7 +73,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
                 at_most(range(len(paths)), fields.MAX_FILES, "files")
                 at_most(functions, fields.MAX_FUNCTIONS, "functions")
             case "start":
-                running = expect(record.get("id"), str, "a test's 'id'")
+                running, is_partial = expect(record.get("id"), str, "a test's 'id'"), True
             case "imports":
                 imports.append(fields.as_lines(record.get("lines"), paths))
                 at_most(imports, fields.MAX_TESTS, "records of imports")

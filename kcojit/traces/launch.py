@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
-from kcojit.git.repository import GitError, Repository
-from kcojit.git.revisions import find_commit
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.folder import JobFiles
 from kcojit.traces.handover import PLUGIN, environment_with, recorder_home
 from kcojit.traces.recorder.remains import abandoned_folders, salvage
+from kcojit.traces.site import Site
 
 _NOT_REACHED = (
     "nothing was recorded, because no pytest with the recorder collected any tests. The command must "
@@ -57,11 +56,11 @@ def record(
     """Run `command`, its output going to `log` if given. Its traces replace the same job's in `output`."""
     files = JobFiles(output, job)
     earlier = files.existing()
-    root, commit = _checkout()
-    header = {FORMAT_KEY: FORMAT_VERSION, "commit": commit, "job": job, "attempt": attempt}
+    site = Site.current()
+    header = {FORMAT_KEY: FORMAT_VERSION, "commit": site.commit, "job": job, "attempt": attempt}
     settings = {
-        "root": root,
-        "start": str(Path.cwd()),
+        "root": str(site.root) if site.repository else None,
+        "start": str(site.here),
         "file": files.recorded,
         "header": header | ({"replaces": [path.name for path in earlier]} if earlier else {}),
         "plan": plan._asdict() if plan else None,
@@ -83,14 +82,6 @@ def record(
         with suppress(OSError):  # Readers pass over it all the same.
             path.unlink()
     return Recording(code, interrupted, new)
-
-
-def _checkout() -> tuple[str | None, str | None]:
-    try:
-        repository = Repository.discover(Path.cwd())
-    except GitError:
-        return None, None
-    return str(repository.root), find_commit(repository, "HEAD")
 
 
 def _run(command: Sequence[str], environment: Mapping[str, str], log: int | None) -> tuple[int, bool]:

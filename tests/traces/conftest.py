@@ -14,7 +14,8 @@ import pytest
 from kcojit.traces.reading import load_traces
 
 PYTHONS = os.environ.get("TRACED_PYTHONS", "").split() or [sys.executable]
-UNPLUGGED = "-p no:hypothesispytest -p no:cacheprovider -p no:asyncio"
+UNPLUGGED = "-p no:hypothesispytest -p no:cacheprovider -p no:asyncio -p no:platformdirs"
+ON_DEMAND = {"pytest_cov": "--cov", "xdist": "-n", "xdist.looponfail": "--looponfail"}
 
 CALC = """\
 LIMIT = 10
@@ -61,7 +62,9 @@ class Suite:
         self.repo.write({path: text and dedent(text) for path, text in files.items()})
 
     def command(self, *options):
-        return [self.python, "-m", "pytest", "-q", *options]
+        """Plugins that no option asks for stay unloaded, which saves a tenth of each run."""
+        unused = [name for name, flag in ON_DEMAND.items() if not any(at.startswith(flag) for at in options)]
+        return [self.python, "-m", "pytest", "-q", *(f"-pno:{name}" for name in unused), *options]
 
     def run_plainly(self, *options):
         return subprocess.run(self.command(*options), cwd=self.folder, capture_output=True, text=True)

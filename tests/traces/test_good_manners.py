@@ -90,9 +90,11 @@ def test_tests_see_their_own_environment_mocks_and_nested_runs(suite, monkeypatc
     assert suite.lines("test_mocks") == suite.lines("test_nested") == {5, 9}
 
 
-def test_a_fault_in_the_recorder_never_fails_the_suite(suite):
+def test_a_fault_in_the_recorder_or_a_helper_that_is_gone_never_fails_the_suite(suite):
     sabotage = """
-        import sys
+        import sys, unittest.case, _pytest.assertion.rewrite
+
+        del unittest.case._common_shorten_repr, _pytest.assertion.rewrite._call_reprcompare
 
         def test_before(): pass
         def test_sabotage(): sys.modules["kcojit_recorder.journal"]._encode = None
@@ -104,7 +106,7 @@ def test_a_fault_in_the_recorder_never_fails_the_suite(suite):
 
     assert (done.code, "3 passed" in done.out) == (0, True)
     assert "recording stopped early" in done.err
-    assert suite.test("test_before").outcome == "passed"
+    assert (suite.test("test_before").outcome, suite.trace.is_partial) == ("passed", True)
 
 
 def test_a_script_that_replaces_the_path_still_runs_its_tests(suite):

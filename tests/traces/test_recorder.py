@@ -32,12 +32,7 @@ def test_it_records_outcomes_lines_functions_and_origin(suite, monkeypatch):
     header = json.loads(suite.text.splitlines()[0])
     assert header == {"kcojit_trace": 1, "commit": suite.commit, "job": "unit", "attempt": 2, "folder": "."}
 
-
-def test_the_source_outranks_the_test(suite):
-    suite.record()
-
-    found = suite.diagnose()
-
+    found = suite.diagnose()  # The source outranks the test.
     assert [file["path"] for file in found["files"]] == ["src/calc.py"]
     assert [found["functions"][0][key] for key in ("name", "line", "lines")] == ["subtract", 12, [13]]
 
@@ -224,6 +219,24 @@ def test_a_worker_that_crashes_leaves_its_last_test(suite):
     assert suite.record("-n", "1", "--max-worker-restart=0", "-k", "crash").code == 1
 
     assert (suite.test("test_crash").outcome, suite.lines("test_crash")) == ("unfinished", {5, 9})
+
+
+def test_tests_that_each_run_in_a_fork_make_a_whole_trace(suite):
+    forking = """
+        import os
+        from _pytest.runner import runtestprotocol
+
+        def pytest_runtest_protocol(item):
+            if not os.fork():
+                runtestprotocol(item, log=False)
+                os._exit(0)
+            return os.wait()
+    """
+    suite.write({"tests/conftest.py": forking})
+
+    suite.record()
+
+    assert (suite.lines("test_subtract"), suite.trace.is_partial) == ({5, 13}, False)
 
 
 def test_a_test_that_passes_when_rerun_blames_nothing(suite):

@@ -9,16 +9,15 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from kcojit.git.repository import Repository
 from kcojit.traces.recorder.sieve import installed_path
+from kcojit.traces.site import Site
 
 _MOST_WALKED = 200_000
 
 
 class Sources:
-    def __init__(self, here: Path, repository: Repository | None) -> None:
-        self._here, self._repository = here, repository
-        self.root = (repository.root if repository else here).resolve()
+    def __init__(self, site: Site) -> None:
+        self._here, self._repository, self.root = site.here, site.repository, site.root
         self._paths: dict[str, str | None] = {}
 
     def path_of(self, given: str) -> str | None:

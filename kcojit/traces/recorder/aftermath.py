@@ -13,7 +13,8 @@ from typing import Any
 from .tracers import Tracer
 from .trail import Hits
 
-# What a failed assertion calls to write its message. No hook surrounds these, and any may be gone.
+# What a failed assertion calls to write its message. Any may be gone. No hook surrounds them: even what
+# `pytest_assertrepr_compare` returns may be lazy, and be worked out after it.
 _DESCRIBERS = (
     ("_pytest.assertion.rewrite", "_saferepr"),
     ("_pytest.assertion.rewrite", "_call_reprcompare"),

@@ -42,10 +42,8 @@ def follow(folder: str) -> None:
     spawning = Spawning(folder)
 
     def is_wanted(code: CodeType) -> bool:
-        if code.co_name in (
-            "__init__",
-            "ensure_running",
-        ):  # By now `subprocess` or `multiprocessing` is whole.
+        # By now `subprocess` or `multiprocessing` is whole.
+        if code.co_name in ("__init__", "ensure_running"):
             spawning.watch()
         return may_hold(importable, code.co_filename)
 

@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Generator
+from os import getpid
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -44,6 +45,7 @@ class Recorder:
 
     def __init__(self, home: Path, settings: dict[str, Any]) -> None:
         self._home, self._settings = home, settings
+        self._process = getpid()
         self.fault: Exception | None = None
         self._cleanups: list[Callable[[], object]] = []
         self._running: str | None = None
@@ -170,6 +172,8 @@ class Recorder:
         verdict = {"outcome": "failed", "phase": phase} if phase else {"outcome": unless_failed}
         duration = round(sum(report.duration for report in self._reports), 4)
         self._journal.write("test", hits, self._error, id=self._running, duration=duration, **verdict)
+        if getpid() != self._process:  # pytest-forked runs a test in a child, which ends without a word.
+            self._journal.write("end")
         self._trail.begin(None)
         self._running, self._reports, self._error = None, [], None
 
