@@ -17,7 +17,7 @@ from kcojit.github.comments import Commenter
 from kcojit.github.faults import PassingFault, Refusal
 from kcojit.github.records import Artifact, PullRequest, Run
 from kcojit.github.risk_comments import relay_risk
-from kcojit.github.run_traces import failing_tests, read_traces
+from kcojit.github.run_traces import failing_tests, is_red, read_traces
 from kcojit.github.runs import is_overruled, pulls_of
 from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.sections import MARKER, Section, with_section
@@ -101,7 +101,7 @@ class _Answer:
             self._log(problem)
         if trace is None:
             self._log("this run has no usable trace. Run its tests with the Action's 'run' input.")
-        elif not any(test.outcome in ("failed", "unfinished") for test in trace.tests):
+        elif not is_red(trace):
             self._log("no traced test failed.")
         else:
             gaps = ["Some jobs' traces could not be read."] if unusable else []

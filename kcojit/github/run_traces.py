@@ -19,18 +19,32 @@ def read_traces(
     """Each job's newest trace, merged. One bad artifact does not spoil the others."""
     unpacker = Unpacker(project, max_bytes=MAX_BYTES, max_files=MAX_TRACES)
     traces: list[Trace] = []
-    for artifact in named(artifacts, TRACE_ARTIFACT)[:MAX_ARTIFACTS]:
+    newest_first = named(artifacts, TRACE_ARTIFACT)
+    if len(newest_first) > MAX_ARTIFACTS:
+        on_unusable(f"only the newest {MAX_ARTIFACTS} of the run's trace artifacts are read.")
+    for artifact in newest_first[:MAX_ARTIFACTS]:
         try:
             for content in unpacker.files(artifact, SUFFIXES):
                 with suppress(NotATraceError):
                     traces.append(parse_trace(content, f"a file of the artifact {artifact.name}"))
         except (ArtifactError, TraceError) as error:
             on_unusable(str(error))
-    if not traces:
-        return None
-    # One job may test the merge commit and another the head, whose line numbers differ.
-    telling = max(traces, key=lambda trace: (bool(failing_tests(trace)), trace.attempt))
-    return merge([trace for trace in traces if trace.commit in (None, telling.commit)])
+    return merge(_of_one_commit(traces)) if traces else None
+
+
+def _of_one_commit(traces: list[Trace]) -> list[Trace]:
+    """One job may test the merge commit and another the head. The commit that still fails is taken."""
+    last_attempt = {trace.job: trace.attempt for trace in sorted(traces, key=lambda trace: trace.attempt)}
+
+    def weight(trace: Trace) -> tuple[bool, bool, int]:
+        return bool(trace.commit), trace.attempt == last_attempt[trace.job] and is_red(trace), trace.attempt
+
+    commit = max(traces, key=weight).commit
+    return [trace for trace in traces if trace.commit in (None, commit)]
+
+
+def is_red(trace: Trace) -> bool:
+    return any(test.outcome in ("failed", "unfinished") for test in trace.tests)
 
 
 def failing_tests(trace: Trace) -> set[str]:

@@ -1,5 +1,6 @@
 """The REST operations that kcojit uses. A handler that returns nothing answers 404."""
 
+import re
 from urllib.parse import urlencode
 
 from fake_github.web import Reply, route
@@ -17,14 +18,16 @@ def _page(project, request, items, key=None):
 
 
 def _files(project, span):
-    listing = project.remote.git("diff", "--name-status", "--no-renames", "-z", span).split("\0")[:-1]
+    """As on GitHub, a patch lacks its header and its last line break, and a file without hunks has none."""
+    listing, _, diff = project.remote.run("diff", "--raw", "--patch", "-M", "-z", span).stdout.partition(
+        "\0\0"
+    )
+    entries = re.findall(r":[^\0]* (?:R\d+\0[^\0]+|([A-Z]))\0([^\0]+)", listing)
+    statuses = {"A": "added", "D": "removed", "": "renamed"}
     return [
-        {
-            "filename": path,
-            "status": {"A": "added", "D": "removed"}.get(letter, "modified"),
-            "patch": "@@" + project.remote.git("diff", span, "--", path).partition("\n@@")[2],
-        }
-        for letter, path in zip(listing[::2], listing[1::2], strict=True)
+        {"filename": path, "status": statuses.get(letter, "modified")}
+        | ({"patch": hunks[0]} if (hunks := re.search(r"(?ms)^@@.*(?=\n\Z)", patch)) else {})
+        for (letter, path), patch in zip(entries, re.split(r"(?m)^diff --git ", diff)[1:], strict=True)
     ]
 
 

@@ -78,3 +78,12 @@ def test_an_expired_artifact_ends_the_work_without_retries(github, project, pull
 
     assert "has expired" in answer(run)
     assert github.count("/zip") == (0 if is_listed_so else 1)
+
+
+def test_artifacts_past_the_count_are_said_to_be_left_out(project, pull, red_run, answer, monkeypatch):
+    monkeypatch.setattr(run_traces, "MAX_ARTIFACTS", 1)
+    run = red_run(pull)
+    project.upload(run, "kcojit-trace-more", trace_artifact())
+
+    assert "only the newest 1" in answer(run)
+    assert "Some jobs' traces could not be read" in project.bodies(pull)[0]

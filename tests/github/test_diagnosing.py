@@ -12,6 +12,7 @@ from kcojit.risk.store import load_newest
 from fake_github import Fault, Reply, shop, zipped
 from fake_github.shop import ran, trace_artifact
 from plain_traces import saved
+from support import source
 
 
 def lead(body):
@@ -47,6 +48,9 @@ def test_the_published_priors_break_a_tie(project, repo, trained, red_run, answe
     def publish(content):
         (repo.path / FILE_NAME).write_bytes(content)
         project.push(f"{repo.commit('Publish')}:refs/kcojit/model")
+
+    project.push("main:refs/kcojit/model-of-another-name")
+    assert "the model" not in answer(run)
 
     publish(b"nonsense")
     assert "going on without the model: the published model is damaged" in answer(run)
@@ -200,6 +204,33 @@ def test_jobs_that_tested_different_commits_still_get_a_comment(project, pull, r
     answer(run)
 
     assert "line 7]" in lead(project.bodies(pull)[0])
+
+
+def test_a_failure_that_a_rerun_of_a_later_commit_mended_is_not_diagnosed(project, pull, red_run, answer):
+    run = red_run(pull, trace_artifact(commit="a" * 40, job="a"), run_attempt=2)
+    mended = trace_artifact(ran("test_discount", "passed", 7), commit="b" * 40, job="a", attempt=2)
+    project.upload(run, "kcojit-trace-again", mended)
+
+    assert "no traced test failed" in answer(run)
+
+
+def test_a_trace_without_a_commit_hides_no_other(project, pull, red_run, answer):
+    run = red_run(pull, trace_artifact(commit=pull["head"]["sha"], job="python"))
+    project.upload(run, "kcojit-trace-go", trace_artifact(ran("test_go", "failed", 2), path="a.go", job="go"))
+
+    answer(run)
+
+    assert "2 tests failed" in project.bodies(pull)[0]
+
+
+def test_a_diff_of_any_kind_of_file_is_read(project, repo, red_run, answer):
+    repo.commit("Add more", {"old.py": source(9), "gone.py": "x = 1\n", "blank.py": "a = 1\n\n"})
+    project.push("main")
+    odd = {"old.py": None, "new.py": source(9), "gone.py": None, "blank.py": "a = 2\n\n", "logo.png": b"\0"}
+    pull = project.propose(repo.commit("Rework", odd | {"cart.py": shop.BROKEN_CART.rstrip()}))
+
+    assert "going on without" not in answer(red_run(pull))
+    assert "`discounted` in `cart.py`, line 7" in lead(project.bodies(pull)[0])
 
 
 def test_failures_of_the_base_branch_are_listed_apart_and_blame_nothing(project, pull, red_run, answer):
