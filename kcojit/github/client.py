@@ -5,7 +5,7 @@ import itertools
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
 import requests
@@ -18,7 +18,8 @@ PAGE_SIZE = 100
 _MAX_JSON_BYTES = 64 * 2**20
 _MAX_REDIRECTS = 5
 _JSON = "application/vnd.github+json"
-_RAW = "application/vnd.github.raw+json"
+
+Result = TypeVar("Result")
 
 
 class _Reply(NamedTuple):
@@ -58,14 +59,26 @@ class Client:
             page, url = self._read(url)
             yield from page[key] if key else page
 
-    def download(self, path: str, limit: int, /, **query: str | int) -> bytes:
+    def download(self, path: str, limit: int, /, accept: str = _JSON, **query: str | int) -> bytes:
         """A file or an archive of at most `limit` bytes."""
-        content: bytes = self._read(self._url(path, query), limit).value
+        url = self._url(path, query)
+        content: bytes = self.persist(
+            lambda: self._exchange("GET", url, accept=accept, raw_limit=limit)
+        ).value
         return content
 
     def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Any:
         """A write. It is tried once: only the caller can find out whether a failed one took effect."""
         return self._exchange(method, self._url(path, {}), body=body).value
+
+    def persist(self, request: Callable[[], Result]) -> Result:
+        """Repeat a harmless `request` through passing faults."""
+        attempts = itertools.count(1)
+        while True:
+            try:
+                return request()
+            except PassingFault as fault:
+                self.wait_out(fault, next(attempts))
 
     def wait_out(self, fault: PassingFault, attempt: int) -> None:
         """Sleep until another attempt is due, or raise `fault` if none is. Attempts count from 1."""
@@ -78,27 +91,25 @@ class Client:
     def _url(self, path: str, query: Mapping[str, str | int]) -> str:
         return f"{self._api_url}{path}?{urlencode(query)}".removesuffix("?")
 
-    def _read(self, url: str, raw_limit: int | None = None) -> _Reply:
-        attempts = itertools.count(1)
-        while True:
-            try:
-                return self._exchange("GET", url, raw_limit=raw_limit)
-            except PassingFault as fault:
-                self.wait_out(fault, next(attempts))
+    def _read(self, url: str) -> _Reply:
+        return self.persist(lambda: self._exchange("GET", url))
 
     def _exchange(
-        self, method: str, url: str, *, body: object = None, raw_limit: int | None = None
+        self, method: str, url: str, *, body: object = None, accept: str = _JSON, raw_limit: int | None = None
     ) -> _Reply:
         # Messages name the path alone: a redirect's address is signed, and a library's error may quote it.
         request = f"{method} {urlsplit(url).path}"
         try:
-            with self._follow(method, url, body, _JSON if raw_limit is None else _RAW) as response:
+            with self._follow(method, url, body, accept) as response:
                 if response.status_code >= 300:
                     raise fault_of(response, request)
                 content = _content(response, _MAX_JSON_BYTES if raw_limit is None else raw_limit, request)
                 value = json.loads(content or b"null") if raw_limit is None else content
                 return _Reply(value, response.links.get("next", {}).get("url"))
-        except (requests.RequestException, ValueError) as error:
+        except requests.exceptions.SSLError:
+            cure = "If a private authority signs its certificate, name that in REQUESTS_CA_BUNDLE"
+            raise PassingFault(f"{request} got no trusted connection. {cure}") from None
+        except (requests.RequestException, ValueError, RecursionError) as error:
             raise PassingFault(f"{request} got no whole answer ({type(error).__name__})") from None
 
     def _follow(self, method: str, url: str, body: object, accept: str) -> requests.Response:

@@ -7,6 +7,8 @@ from kcojit.github.client import Client
 from kcojit.github.faults import unless_missing
 from kcojit.github.records import Artifact, Comment, Json, PullRequest, Run
 
+_RAW = "application/vnd.github.raw+json"
+
 
 class Project:
     def __init__(self, client: Client, full_name: str) -> None:
@@ -67,5 +69,5 @@ class Project:
 
     def file(self, path: str, revision: str, limit: int) -> bytes | None:
         with unless_missing():
-            return self.client.download(f"{self._path}/contents/{quote(path)}", limit, ref=revision)
+            return self.client.download(f"{self._path}/contents/{quote(path)}", limit, _RAW, ref=revision)
         return None

@@ -4,13 +4,15 @@ import logging
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from itertools import count, takewhile
+from functools import partial
+from itertools import takewhile
 
 from kcojit.github.client import Client
-from kcojit.github.faults import PassingFault, Refusal
+from kcojit.github.faults import Refusal
 from kcojit.github.records import Json
 from kcojit_server.github_app import GitHubApp
 
+_DELIVERIES = "/app/hook/deliveries"
 _KEPT_BY_GITHUB = timedelta(days=7)  # On Enterprise Server. GitHub.com keeps three.
 _OVERLAP = timedelta(minutes=10)  # A delivery may be listed late.
 _PATIENCE = 600
@@ -27,9 +29,9 @@ class Redelivery:
         """One that fails again is listed as a new delivery, so the next round need not look back."""
         began = datetime.now(UTC)
         with closing(Client(self._app.api_url, self._app.sign, patience=_PATIENCE)) as client:
-            for delivery in _missed(takewhile(self._is_recent, client.pages("/app/hook/deliveries"))):
+            for delivery in _missed(takewhile(self._is_recent, client.pages(_DELIVERIES))):
                 try:
-                    _ask_again(client, delivery["id"])
+                    client.persist(partial(client.send, "POST", f"{_DELIVERIES}/{delivery['id']}/attempts"))
                     _log.info("delivery=%s was missed, and is asked for again.", delivery["guid"])
                 except Refusal as refusal:
                     _log.warning("delivery=%s cannot be sent again: %s", delivery["guid"], refusal)
@@ -37,15 +39,6 @@ class Redelivery:
 
     def _is_recent(self, delivery: Json) -> bool:
         return datetime.fromisoformat(delivery["delivered_at"]) >= self._since
-
-
-def _ask_again(client: Client, id: int) -> None:
-    for attempt in count(1):
-        try:
-            client.send("POST", f"/app/hook/deliveries/{id}/attempts")
-            return
-        except PassingFault as fault:
-            client.wait_out(fault, attempt)
 
 
 def _missed(newest_first: Iterable[Json]) -> list[Json]:

@@ -71,6 +71,11 @@ def test_silence_times_out(github, pull, connect):
         connect(patience=0, timeout=0.05).project.pull(1)
 
 
+def test_a_connection_that_cannot_be_trusted_names_its_cure(github):
+    with pytest.raises(PassingFault, match="REQUESTS_CA_BUNDLE"):
+        Client(github.api_url.replace("http:", "https:"), None).get("/app")
+
+
 @pytest.mark.parametrize("status", [401, 403, 404, 410, 422])
 def test_a_refusal_is_not_retried(github, pull, connect, status):
     github.faults.append(Fault("GET", Reply.error(status, "No", {"X-RateLimit-Remaining": "999"})))
