@@ -2,6 +2,10 @@
 
 It needs KCOJIT_APP_ID, KCOJIT_PRIVATE_KEY_FILE and KCOJIT_WEBHOOK_SECRET, which 'kcojit app create' saves.
 Jobs are kept in kcojit-jobs.sqlite, or where KCOJIT_DATABASE_URL says.
+
+examples:
+  set -a; . kcojit-app/env; set +a; kcojit serve
+  kcojit serve --host 0.0.0.0 --port 8080 --workers 8
 """
 
 import argparse

@@ -62,6 +62,7 @@ class PullRequest:
     is_draft: bool
     is_by_bot: bool
     head_sha: str
+    head_branch: str
     head_repository_id: int | None
     base_branch: str
     base_repository_id: int
@@ -77,6 +78,7 @@ class PullRequest:
             is_draft=bool(data.get("draft")),
             is_by_bot=_is_bot(data["user"]),
             head_sha=head["sha"],
+            head_branch=head["ref"],
             head_repository_id=(head["repo"] or {}).get("id"),
             base_branch=base["ref"],
             base_repository_id=base["repo"]["id"],

@@ -37,8 +37,9 @@ class Chore(threading.Thread):
             except Exception as error:
                 _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
                 self._well_until = 0
-                pause = max(back_off, error.retry_after if isinstance(error, PassingFault) else 0)
-                back_off = min(2 * back_off, self._interval)
+                asked = error.retry_after if isinstance(error, PassingFault) else 0
+                pause = max(min(back_off, self._interval), asked)
+                back_off = 2 * pause
             else:
                 self._well_until = time.monotonic() + self._interval + _LATENESS
                 pause, back_off = self._interval, 1

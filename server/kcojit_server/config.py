@@ -33,6 +33,8 @@ class Credentials:
             raise KcojitError(
                 f"the environment lacks {', '.join(missing)}. 'kcojit app create' saves what is needed."
             )
+        if not re.fullmatch(r"[\w.]+", variable(APP_ID), re.ASCII):
+            raise KcojitError(f"{APP_ID} is not an App's id. Give its number alone, without quotes.")
         return cls(variable(APP_ID), _read_key(Path(variable(KEY_FILE))), os.fsencode(variable(SECRET)))
 
 
@@ -56,7 +58,7 @@ def _read_key(path: Path) -> RSAPrivateKey:
             key = load_pem_private_key(file.read(_MAX_KEY_BYTES), password=None)
     except OSError as error:
         raise KcojitError(f"cannot read {KEY_FILE}: {error.strerror}. {cure}") from error
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except (ValueError, TypeError, RuntimeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, RSAPrivateKey):
         raise KcojitError(f"{KEY_FILE} names no unencrypted RSA key in PEM form. {cure}")

@@ -25,6 +25,8 @@ def database_url() -> str:
         if kind == "sqlite" and name and name != ":memory:":
             return f"sqlite:///{Path(name).absolute()}"
         if kind in ("postgres", "postgresql") and name:
+            if "@" in f"{url.host}{name}":  # The rest of a password, which an error would quote.
+                raise KcojitError(f"{DATABASE_URL} has an @ in its password. Write that one as %40.")
             query = {"connect_timeout": _CONNECT_TIMEOUT, **url.query}
             return url.set(drivername="postgresql+psycopg", query=query).render_as_string(hide_password=False)
     # The value is not quoted, since it may hold a password.

@@ -1,7 +1,8 @@
 """Speaking as the App, and as each of its installations. Tokens live in memory only."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -10,12 +11,12 @@ import jwt
 
 from kcojit.github.faults import Refusal
 from kcojit_server.client import BriskClient
-from kcojit_server.config import APP_ID, KEY_FILE, Credentials
+from kcojit_server.config import API_URL, APP_ID, KEY_FILE, Credentials
 
-TOKEN_MARGIN = 15 * 60  # The seconds that a token has left, at least, when it is handed out.
+_TOKEN_MARGIN = 15 * 60  # The seconds that a token has left, at least, when it is handed out.
 _CURES = {
-    401: f"GitHub does not accept the App's login. Check {APP_ID}, {KEY_FILE} and the clock.",
-    403: "the installation is suspended. Lift that on GitHub, then retry the job.",
+    401: f"GitHub does not accept the App's login. Check {APP_ID}, {KEY_FILE}, {API_URL} and the clock.",
+    403: "the installation is suspended, or bars this IP address. Lift that on GitHub, then retry the job.",
     404: "the installation has been removed.",
 }
 
@@ -43,16 +44,17 @@ class GitHubApp:
 
     def access(self, installation: int) -> Access:
         access = self._accesses.get(installation)
-        if access is None or access.expires - time.time() < TOKEN_MARGIN:
+        if access is None or access.expires - time.time() < _TOKEN_MARGIN:
             access = self._accesses[installation] = self._request_access(installation)
         return access
 
-    def forget(self, installation: int) -> None:
-        self._accesses.pop(installation, None)
+    def forget(self, installation: int) -> bool:
+        """Whether there was a token to forget."""
+        return self._accesses.pop(installation, None) is not None
 
     def _request_access(self, installation: int) -> Access:
+        login = self._login
         try:
-            login = self._login
             with self._connect() as client:
                 grant = client.send("POST", f"/app/installations/{installation}/access_tokens")
         except Refusal as refusal:
@@ -62,8 +64,17 @@ class GitHubApp:
 
     @cached_property
     def _login(self) -> str:
-        with self._connect() as client:
+        with logging_in(), self._connect() as client:
             return f"{client.get('/app')['slug']}[bot]"
 
     def _connect(self) -> closing[BriskClient]:
         return closing(BriskClient(self.api_url, self.sign))
+
+
+@contextmanager
+def logging_in() -> Iterator[None]:
+    """For what every App may ask. GitHub answers an unknown App with 404, as a wrong address does."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(_CURES[401], 401) from refusal

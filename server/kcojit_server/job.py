@@ -10,7 +10,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from kcojit.errors import KcojitError
-from kcojit.github.records import Json, Run
+from kcojit.github.records import Json, PullRequest, Run
 
 FORMAT = 1
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
@@ -26,6 +26,7 @@ class Job:
     turn: int = 1  # How many times it has been queued.
     faults: int = 0
     crashes: int = 0
+    joined_lane: str = ""  # A merge queue's run has a branch of its own, so it joins its pull request's lane.
 
     @classmethod
     def from_event(cls, delivery: str, event: Json) -> Self:
@@ -56,7 +57,10 @@ class Job:
     @property
     def lane(self) -> str:
         """Jobs of one lane run one at a time, since they write to the same comments."""
-        return f"{self.repository_id}-{self.run.head_repository_id}-{quote(self.run.head_branch or '')}"
+        return self.joined_lane or self.lane_of(self.run)
+
+    def lane_of(self, source: Run | PullRequest) -> str:
+        return f"{self.repository_id}-{source.head_repository_id}-{quote(source.head_branch or '')}"
 
     def __str__(self) -> str:
         return f"job={self.id} delivery={self.delivery} repository={self.repository} run={self.run.id}"

@@ -10,7 +10,7 @@ from itertools import takewhile
 from kcojit.github.client import Client
 from kcojit.github.faults import Refusal
 from kcojit.github.records import Json
-from kcojit_server.github_app import GitHubApp
+from kcojit_server.github_app import GitHubApp, logging_in
 
 _DELIVERIES = "/app/hook/deliveries"
 _KEPT_BY_GITHUB = timedelta(days=7)  # On Enterprise Server. GitHub.com keeps three.
@@ -28,7 +28,7 @@ class Redelivery:
     def ask(self) -> None:
         """One that fails again is listed as a new delivery, so the next round need not look back."""
         began = datetime.now(UTC)
-        with closing(Client(self._app.api_url, self._app.sign, patience=_PATIENCE)) as client:
+        with logging_in(), closing(Client(self._app.api_url, self._app.sign, patience=_PATIENCE)) as client:
             for delivery in _missed(takewhile(self._is_recent, client.pages(_DELIVERIES))):
                 try:
                     client.persist(partial(client.send, "POST", f"{_DELIVERIES}/{delivery['id']}/attempts"))

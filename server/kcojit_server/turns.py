@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from kcojit.errors import KcojitError
-from kcojit_server.answering import answer
+from kcojit_server.answering import Answer, answer
 from kcojit_server.github_app import GitHubApp
 from kcojit_server.job import Job
 from kcojit_server.setbacks import Kind, Setback
@@ -36,17 +36,23 @@ class Turns:
         self._limited_until: dict[int, float] = {}  # By installation.
 
     def take(self, job: Job) -> Postponement | None:
-        following = replace(job, turn=job.turn + 1)
+        job = replace(job, turn=job.turn + 1)
         if (seconds := self._limited_until.get(job.installation, 0) - time.monotonic()) > 0:
             _log.info("%s waits %.0f s for its installation's rate limit.", job, seconds)
-            return Postponement(following, seconds)
+            return Postponement(job, seconds)
         result = self._try(job)
+        # A token may be revoked early, and lacks the permissions and repositories granted since it was made.
+        is_refused = isinstance(result, Setback) and result.kind in (Kind.LOGIN, Kind.PERMANENT)
+        if is_refused and self._app.forget(job.installation):
+            result = self._try(job)
         if isinstance(result, Setback):
-            return self._postpone(following, result)
+            return self._postpone(job, result)
+        if isinstance(result, Job):
+            return Postponement(result, 0)
         _log.info("%s done: %s", job, " ".join(result))
         return None
 
-    def _try(self, job: Job) -> list[str] | Setback:
+    def _try(self, job: Job) -> Answer:
         try:
             return self._workers.run(partial(answer, job, self._app.access(job.installation)), _DEADLINE)
         except WorkerLost as error:
@@ -57,8 +63,6 @@ class Turns:
     def _postpone(self, job: Job, setback: Setback) -> Postponement:
         if setback.kind is Kind.RATE_LIMIT:
             self._limited_until[job.installation] = time.monotonic() + setback.wait
-        elif setback.kind is Kind.LOGIN:
-            self._app.forget(job.installation)
         job = replace(job, faults=job.faults + 1, crashes=job.crashes + (setback.kind is Kind.CRASH))
         if setback.kind is Kind.PERMANENT or job.faults >= MAX_FAULTS or job.crashes >= MAX_CRASHES:
             _log.error("%s failed: %s", job, setback.reason)

@@ -63,7 +63,8 @@ def test_from_a_failing_pytest_run_to_the_comment(shared_world, service, team, k
 
 def test_duplicate_concurrent_and_late_deliveries_leave_one_comment(service, team):
     older, newest = team.red_run(trace_artifact(path="old.py")), team.red_run()
-    other_workflows = [team.red_run(workflow=number) for number in (2, 3)]
+    queue = {"event": "merge_group", "head_branch": f"gh-readonly-queue/main/pr-1-{'a' * 40}"}
+    other_workflows = [team.red_run(workflow=2), team.red_run(workflow=3, **queue)]
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(team.announce, [newest, *other_workflows] * 2))

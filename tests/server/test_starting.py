@@ -35,6 +35,9 @@ def test_what_is_missing_is_named(serve, tmp_path):
     [
         ("KCOJIT_PRIVATE_KEY_FILE", "-----BEGIN hunter2", "No such file"),
         ("KCOJIT_PRIVATE_KEY_FILE", __file__, "no unencrypted RSA key"),
+        ("KCOJIT_PRIVATE_KEY_FILE", "~hunter2/key.pem", "no unencrypted RSA key"),
+        ("KCOJIT_APP_ID", '"77"', "without quotes"),
+        ("KCOJIT_DATABASE_URL", "postgresql://me:my@127.0.0.1:1/hunter2@127.0.0.1/jobs", "%40"),
         ("KCOJIT_GITHUB_API_URL", "127.0.0.1/api/v3", "not an API's address"),
         ("KCOJIT_DATABASE_URL", "mysql://me:hunter2@127.0.0.1/jobs", "no lasting database"),
         ("KCOJIT_DATABASE_URL", "postgresql://me:hunter2@127.0.0.1:port/jobs", "no lasting database"),

@@ -1,5 +1,6 @@
 """The policies that take too long to watch in a running service."""
 
+import re
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -78,12 +79,42 @@ def test_a_diff_that_never_comes_is_done_without(shared_world, app, team, job):
     assert "The diff could not be read" in team.comments[0]
 
 
-def test_a_wrong_login_is_named_and_loses_no_job(shared_world, app, job, monkeypatch, caplog):
-    monkeypatch.setenv("KCOJIT_APP_ID", "78")
-    stranger = GitHubApp(shared_world.github.api_url, Credentials.from_environment())
+@pytest.mark.parametrize("reply", [Reply.error(401, "Bad JWT"), Reply.error(404, "Integration not found")])
+def test_a_wrong_login_is_named_and_loses_no_job(shared_world, app, job, caplog, reply):
+    shared_world.github.faults.append(Fault("GET /app", reply, times=2))
 
-    assert in_this_process(stranger).take(job)
+    assert in_this_process(app).take(job)
     assert "Check KCOJIT_APP_ID" in caplog.text
+    with pytest.raises(KcojitError, match="Check KCOJIT_APP_ID"):
+        Redelivery(app).ask()
+
+
+def test_a_repository_granted_after_the_token_was_made_gets_its_comment(shared_world, app, job):
+    app.access(job.installation)
+    added = shared_world.team()
+    added.app.install(added.project, job.installation)
+    run = added.red_run()
+
+    assert in_this_process(app).take(Job.from_event("later", added.app.event(added.project, run))) is None
+    assert len(added.comments) == 1
+
+
+def test_a_merge_queues_run_takes_turns_with_its_pull_requests_runs(app, team, job):
+    run = team.red_run(event="merge_group", head_branch=f"gh-readonly-queue/main/pr-1-{'a' * 40}")
+    turns = in_this_process(app)
+
+    later = turns.take(Job.from_event("queued", team.app.event(team.project, run)))
+
+    assert (later.job.lane, later.job.turn, team.comments) == (job.lane, 2, [])
+    assert turns.take(Job.decode(later.job.encode())) is None
+    assert "in the merge queue" in team.comments[0]
+
+
+def test_a_fault_of_our_own_is_named_by_its_place_and_quotes_nothing(shared_world, app, team, job, caplog):
+    shared_world.github.faults.append(Fault(f"{team.name}/pulls$", Reply(200, [{}]), times=3))
+
+    assert len(pauses_until_failure(in_this_process(app), job)) == 2
+    assert re.search(r"failed: KeyError at \S+records.py:\d+\. Please", caplog.text)
 
 
 def test_a_token_is_renewed_before_it_can_expire_in_a_job(shared_world, app, job, monkeypatch):
