@@ -62,23 +62,13 @@ class _Answer:
             return self._log(f"a run that ended as '{run.conclusion}' gets no diagnosis.")
         if is_overruled(self.commenter.project, run):
             return self._log("another run of this workflow has the last word on this commit.")
-        pull = self.pull
-        is_queued = run.event == "merge_group"
-        view = RunView(
-            run.workflow,
-            run.url,
-            pull.repository_url,
-            run.head_sha,
-            run.head_sha,
-            pull.base_branch,
-            is_queued,
-        )
+        view = self._view()
         diagnosis = self._diagnosis(view) if run.has_failed else None
         # Without a diagnosis nothing is worth a new comment, but an earlier one must not stand as current.
         text = diagnosis or (view.failed_untraced() if run.has_failed else view.passed())
         section = Section(run.has_failed, run.workflow_id, run.order, run.event, run.head_sha, text)
         posted = self.commenter.keep(
-            pull.number, MARKER, lambda body: with_section(body, section, may_add=bool(diagnosis))
+            self.pull.number, MARKER, lambda body: with_section(body, section, may_add=bool(diagnosis))
         )
         return self._log(f"diagnosis: {posted}.")
 
@@ -93,6 +83,18 @@ class _Answer:
             self._log(str(error))
         else:
             self._log(f"risk: {posted}.")
+
+    def _view(self) -> RunView:
+        run, pull = self.run, self.pull
+        return RunView(
+            workflow=run.workflow,
+            run_url=run.url,
+            repository_url=pull.repository_url,
+            commit=run.head_sha,
+            head=run.head_sha,
+            base_branch=pull.base_branch,
+            is_queued=run.is_queued,
+        )
 
     def _diagnosis(self, view: RunView) -> str | None:
         project, unusable = self.commenter.project, list[str]()

@@ -50,6 +50,15 @@ class Run:
         return self.has_failed or self.conclusion == "success"
 
     @property
+    def is_queued(self) -> bool:
+        return self.event == "merge_group"
+
+    @property
+    def source(self) -> tuple[int | None, str | None]:
+        """The repository and the branch whose commit it tested."""
+        return self.head_repository_id, self.head_branch
+
+    @property
     def order(self) -> tuple[int, int]:
         return self.id, self.attempt
 

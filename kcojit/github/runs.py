@@ -16,7 +16,7 @@ def pulls_of(project: Project, run: Run) -> list[PullRequest]:
 
     The run's own list of them is empty for forks, and otherwise holds mere namesakes too.
     """
-    if run.event == "merge_group":
+    if run.is_queued:
         queued = _QUEUE_BRANCH.fullmatch(run.head_branch or "")
         return [pull] if queued and (pull := project.pull(int(queued[1]))).is_open else []
     if not run.head_owner or not run.head_branch:
@@ -36,11 +36,8 @@ def is_overruled(project: Project, run: Run) -> bool:
     latest = {run.event: run}
     with unless_missing():  # The workflow may have been deleted since.
         for other in islice(project.runs(run.workflow_id, head_sha=run.head_sha), PAGE_SIZE):
-            is_twin = (other.head_repository_id, other.head_branch) == (
-                run.head_repository_id,
-                run.head_branch,
-            )
-            if is_twin and other.has_verdict and other.order >= latest.get(other.event, other).order:
+            is_later = other.order >= latest.get(other.event, other).order
+            if other.source == run.source and other.has_verdict and is_later:
                 latest[other.event] = other
     if latest[run.event].order > run.order:
         return True

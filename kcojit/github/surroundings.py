@@ -81,10 +81,8 @@ def read_base_failures(project: Project, pull: PullRequest, run: Run) -> set[str
     )
     for other in islice(listing, _MAX_BASE_RUNS):
         # A fork's branch may have the same name, and a pull request from the base tests a merge.
-        is_of_base = other.head_repository_id == pull.base_repository_id and not other.event.startswith(
-            "pull_request"
-        )
-        if not is_of_base or not other.has_verdict:
+        is_of_base = other.source == (pull.base_repository_id, pull.base_branch)
+        if not is_of_base or other.event.startswith("pull_request") or not other.has_verdict:
             continue
         if not other.has_failed:
             break

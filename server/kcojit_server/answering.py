@@ -24,7 +24,7 @@ def answer(job: Job, access: Access) -> Answer:
     project = Project(BriskClient(access.api_url, lambda: access.token), job.repository)
     is_last_try = job.faults >= _FAULTS_BEFORE_PLAINER
     try:
-        if job.run.event == "merge_group" and not job.joined_lane and (pulls := pulls_of(project, job.run)):
+        if job.run.is_queued and not job.joined_lane and (pulls := pulls_of(project, job.run)):
             return replace(job, joined_lane=job.lane_of(pulls[0]))
         return answer_run(Commenter(project, access.login), job.run, is_last_try=is_last_try).log
     except Exception as error:
