@@ -1,13 +1,14 @@
-"""Rank the files, functions and lines that are likeliest to have broken a traced test run.
+"""Rank the files, functions and lines most likely to have broken a traced run.
 
-Changed lines are suspected more. Without --base or --diff, those are this branch's own changes,
-committed or not; on the default branch, the changes that are not pushed yet. Files that a trained
-model finds fault-prone are suspected more too, as are functions named like a failing test.
+Changed lines are suspected more. Without --base or --diff, those are this
+branch's own changes, committed or not; on the default branch, the changes
+that are not pushed yet. Files that a trained model finds fault-prone are
+suspected more too, as are functions named like a failing test.
 
 examples:
   kcojit diagnose
   kcojit diagnose --base main --format markdown
-  git diff main | kcojit diagnose downloaded-traces/ --diff -
+  git diff main... | kcojit diagnose downloaded-traces/ --diff -
 """
 
 import argparse

@@ -1,9 +1,11 @@
 """Run pytest, recording the outcome of each test and the lines that it runs.
 
-The command's output and exit code stay as they were. Its environment needs pytest, but not kcojit.
+The command's output and exit code stay as they were. Its environment needs
+pytest, but not kcojit.
 
-example:
+examples:
   kcojit trace -- pytest tests/
+  kcojit trace --job shard-1 -- tox -e py312
 """
 
 import argparse

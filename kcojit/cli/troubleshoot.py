@@ -1,6 +1,7 @@
-"""Run tests until one fails, and then only those that best tell the suspects apart.
+"""Run tests until one fails, then only those that best tell the suspects apart.
 
-An earlier trace of the whole suite, from `kcojit trace`, tells what each test runs. It is left as it is.
+An earlier trace of the whole suite, from `kcojit trace`, tells what each test
+runs. It is left as it is.
 
 example:
   kcojit troubleshoot -- pytest

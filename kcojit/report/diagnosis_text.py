@@ -24,7 +24,7 @@ def as_text(diagnosis: Diagnosis, *, here: str = ".", colour: bool = False) -> s
 
 def _sections(diagnosis: Diagnosis, here: str) -> Iterator[tuple[str, Sequence[str]]]:
     if not diagnosis.functions:
-        yield f"{words.tally(diagnosis)} {words.why_no_ranking(diagnosis)}", []
+        yield words.tally(diagnosis), [words.why_no_ranking(diagnosis)]
     else:
         best = diagnosis.functions[0]
         weighed = [*filter(None, [diagnosis.diff, "the history of fixes" if diagnosis.has_history else None])]

@@ -109,6 +109,29 @@ def test_a_fault_in_the_recorder_or_a_helper_that_is_gone_never_fails_the_suite(
     assert (suite.test("test_before").outcome, suite.trace.is_partial) == ("passed", True)
 
 
+def test_ctrl_c_in_the_middle_of_a_record_is_an_ordinary_interruption(suite):
+    interrupting = """
+        import sys
+
+        def test_before(): pass
+
+        def test_interrupted():
+            gzip = sys.modules["kcojit_recorder.journal"].GrowingGzip
+            write = gzip._write_at_end
+
+            def interrupt(file, data):
+                gzip._write_at_end = write
+                raise KeyboardInterrupt
+
+            gzip._write_at_end = interrupt
+    """
+    suite.write({"tests/test_calc.py": interrupting})
+
+    assert suite.record("-W", "error").code == pytest.ExitCode.INTERRUPTED
+
+    assert list(suite.outcomes.values()) == ["passed", "unfinished"]
+
+
 def test_a_script_that_replaces_the_path_still_runs_its_tests(suite):
     done = suite.kcojit(suite.folder, "trace", "--", "env", "PYTHONPATH=src", *suite.command("-k", "add"))
 

@@ -44,7 +44,7 @@ def trace_apart(suite, *options, largest_file=resource.RLIM_INFINITY):
     return subprocess.run(
         [sys.executable, "-m", "kcojit", "trace", "--", *suite.command(*options)],
         cwd=suite.folder,
-        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "TMPDIR": str(suite.folder.parent)},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file)),
         capture_output=True,
         text=True,

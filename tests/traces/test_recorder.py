@@ -209,7 +209,8 @@ def test_a_stopped_run_leaves_the_tests_so_far_and_the_running_one(suite, ending
 
     assert list(suite.outcomes.values()) == [*["passed"] * 4, "failed", "unfinished"]
     assert suite.lines("test_stop") == {5, 9}
-    assert suite.diagnose()["unfinished"] == ["tests/test_stop.py::test_stop"]
+    found = suite.diagnose()
+    assert (found["unfinished"], found["partial"]) == (["tests/test_stop.py::test_stop"], True)
 
 
 def test_a_worker_that_crashes_leaves_its_last_test(suite):

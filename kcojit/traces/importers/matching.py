@@ -85,7 +85,9 @@ def _endings(name: str) -> Iterator[str]:
 
 
 def _strictly(name: str) -> str:
-    return " ".join(filter(None, _SEPARATOR.split(name)))
+    """Parameters stay as they are, since `test[a.b]` is not `test[a/b]`."""
+    test, bracket, parameters = name.partition("[")
+    return " ".join(filter(None, _SEPARATOR.split(test))) + bracket + parameters
 
 
 def _loosely(name: str) -> str:

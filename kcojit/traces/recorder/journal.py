@@ -34,7 +34,7 @@ class GrowingGzip:
         self._trailer = b""
         try:
             self.append(first)
-        except OSError:
+        except BaseException:
             self.close()
             path.unlink()  # An empty file would spoil the whole folder for readers.
             raise

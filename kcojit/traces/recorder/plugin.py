@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from os import getpid
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -34,10 +35,23 @@ def _safely(step: _Step) -> _Step:
         if recorder.fault is None:
             try:
                 step(recorder, *arguments)
-            except Exception as error:
-                recorder.fault = error
+            except BaseException as error:
+                recorder.fault = error  # Even after Ctrl-C: one more record could spoil the half-made one.
+                if not isinstance(error, Exception):
+                    raise
 
     return cast(_Step, guarded)
+
+
+@contextmanager
+def _raising_through(outcome: Any) -> Iterator[None]:
+    """Pluggy warns of a wrapper that raises, and under `-W error` Ctrl-C would become an internal error."""
+    try:
+        yield
+    except BaseException as error:
+        if not hasattr(outcome, "force_exception"):  # It came with that warning.
+            raise
+        outcome.force_exception(error)
 
 
 class Recorder:
@@ -46,10 +60,10 @@ class Recorder:
     def __init__(self, home: Path, settings: dict[str, Any]) -> None:
         self._home, self._settings = home, settings
         self._process = getpid()
-        self.fault: Exception | None = None
+        self.fault: BaseException | None = None
         self._cleanups: list[Callable[[], object]] = []
         self._running: str | None = None
-        self._is_describing = False
+        self._is_describing = self._is_interrupted = False
         self._reports: list[Any] = []
         self._error: BaseException | None = None
 
@@ -94,7 +108,8 @@ class Recorder:
         self._begin_collecting(collector)
         outcome = yield
         if not outcome.excinfo:
-            self._finish_collecting(collector, outcome.get_result())
+            with _raising_through(outcome):
+                self._finish_collecting(collector, outcome.get_result())
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
@@ -106,7 +121,11 @@ class Recorder:
         self._begin_report(item, call)
         outcome = yield
         if not outcome.excinfo:
-            self._note(call, outcome.get_result())
+            with _raising_through(outcome):
+                self._note(call, outcome.get_result())
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._is_interrupted = excinfo.type is KeyboardInterrupt  # Pytest has its own kinds, as for `exit`.
 
     @_safely
     def _begin_collecting(self, collector: pytest.Collector) -> None:
@@ -198,8 +217,9 @@ class Recorder:
             self._cleanups.append(lambda: sys.path.append(str(self._home)))
 
     def _finish_journal(self, own: Path) -> None:
-        self._journal.close(complete=self.fault is None)
-        if self.fault is None:
+        is_whole = self.fault is None and not self._is_interrupted
+        self._journal.close(complete=is_whole)
+        if is_whole:
             mark_finished(own)
 
     def _close(self) -> None:
@@ -210,6 +230,6 @@ class Recorder:
                 self._cleanups.pop()()
             except Exception as error:
                 self.fault = self.fault or error
-        if self.fault and Recorder.busy:
+        if self.fault and Recorder.busy and not isinstance(self.fault, KeyboardInterrupt):
             print(f"kcojit: recording stopped early, and the tests went on: {self.fault!r}", file=sys.stderr)
         Recorder.busy = False

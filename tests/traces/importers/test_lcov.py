@@ -132,6 +132,14 @@ def test_parameters_become_ordinals(imports, name):
     assert list(imports.tests) == ["Cart::pay[0]", "Cart::pay[1]"]
 
 
+def test_parameters_that_differ_only_in_punctuation_are_told_apart(imports):
+    names = "pay[a.b]", "pay[a/b]", "pay[a b]", "pay[a  b]"
+
+    done = imports.lcov("".join(section(f"Cart::{name}", [2]) for name in names), report(*map(case, names)))
+
+    assert (done.err, len(imports.tests)) == ("", 4)
+
+
 def test_what_cannot_be_matched_is_reported(imports):
     twins = case("twin", owner="A"), case("twin", owner="B")
 
