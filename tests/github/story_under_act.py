@@ -1,7 +1,7 @@
 """The example workflows and `action.yml`, run by act against the fake GitHub. `.ci/workflows` runs this.
 
 Three of GitHub's actions have stand-ins: act copies a prepared depth-1 clone in place of checkout,
-setup-python does nothing, and upload-artifact copies its folder to where this story picks it up.
+setup-python names a prepared Python, and upload-artifact copies its folder to where this story picks it up.
 """
 
 import json
@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from kcojit.files import write_atomically
+
 from fake_github import shop, zipped
 from support import source
 
@@ -24,7 +26,7 @@ STAND_INS = {
     "actions/upload-artifact": ("name", "path", "retention-days", "if-no-files-found"),
 }
 SCRIPTS = {
-    "actions/setup-python": "true",
+    "actions/setup-python": 'echo "python-path=$SET_UP_PYTHON" >>"$GITHUB_OUTPUT"',
     "actions/upload-artifact": 'cp -r "${{ inputs.path }}" "$UPLOADS/${{ inputs.name }}"',
 }
 
@@ -40,10 +42,11 @@ def actions(tmp_path):
     for name, inputs in STAND_INS.items():
         folder = tmp_path / name
         folder.mkdir()
-        runs = {"using": "composite", "steps": [{"shell": "bash", "run": SCRIPTS[name]}]}
+        runs = {"using": "composite", "steps": [{"id": "it", "shell": "bash", "run": SCRIPTS[name]}]}
         definition = {
             "name": name,
             "inputs": {input: {"description": input} for input in inputs},
+            "outputs": {"python-path": {"value": "${{ steps.it.outputs.python-path }}"}},
             "runs": runs,
         }
         (folder / "action.yml").write_text(json.dumps(definition))
@@ -55,7 +58,10 @@ def actions(tmp_path):
 
 
 @pytest.fixture
-def act(github, actions, tmp_path):
+def act(github, actions, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACT_DISABLE_VERSION_CHECK", "1")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
     def run_workflow(project, file, event_name, event=None, *, ref="refs/heads/main", token="actions-token"):
         """Whether it passed, its log, and what it uploaded."""
         home = tmp_path / f"run{next(github.ids)}"
@@ -86,11 +92,6 @@ def act(github, actions, tmp_path):
                 *actions,
             ],
             cwd=workspace.path,
-            env=os.environ
-            | {
-                "ACT_DISABLE_VERSION_CHECK": "1",
-                "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            },
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -156,3 +157,27 @@ def test_a_night_a_pull_request_a_red_run_and_the_fix(github, trained, act):
     risk, _ = project.bodies(pull)
     assert pull["head"]["sha"] in risk
     assert "fork's own run" not in risk
+
+
+def test_a_runner_whose_python_is_too_old_gets_one_that_the_tests_never_see(
+    project, pull, act, tmp_path, monkeypatch
+):
+    tools = tmp_path / "tools"
+    scripts = {
+        "old/python3": "exit 1",
+        "old/python": "exit 1",
+        "old/pip": "exit 0",
+        "old/pytest": 'echo "libraries: [$LD_LIBRARY_PATH]"',
+        # As the real one does outside GitHub's own runners, it starts only if told where its library is.
+        "new/bin/python": f'[ "$LD_LIBRARY_PATH" = {tools}/new/lib:/own ] && exec {sys.executable} "$@"',
+    }
+    for name, script in scripts.items():
+        write_atomically(tools / name, f"#!/bin/sh\n{script}\n".encode(), mode=0o777)
+    monkeypatch.setenv("PATH", str(tools / "old"), prepend=os.pathsep)
+    monkeypatch.setenv("SET_UP_PYTHON", str(tools / "new/bin/python"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/own")
+
+    passed, log, _ = act(project, "ci.yml", "pull_request", {"pull_request": pull})
+
+    assert passed
+    assert "libraries: [/own]" in log

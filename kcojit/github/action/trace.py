@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -28,6 +29,8 @@ def run(job: Job) -> int:
     command = _shell_command(job.inputs.run, folder.with_suffix(".sh"))
     slug = re.sub(r"[^A-Za-z0-9.]+", "-", name)[:_MAX_SLUG].strip("-")
     job.offer_artifact(f"{TRACE_ARTIFACT}-{slug}", folder)  # Before the tests, which may never return.
+    if (own := job.variables.get("KCOJIT_INPUT_LIBRARY_PATH")) is not None:
+        os.environ["LD_LIBRARY_PATH"] = own  # Without what `action.yml` added for our Python.
 
     with contextlib.chdir(start):
         if job.inputs.record == "always":
