@@ -1,9 +1,11 @@
-"""Register the GitHub App in your browser, and save its credentials where only you can read them.
+"""Register the GitHub App in your browser, and save its credentials.
 
-For GitHub Enterprise Server, first set KCOJIT_GITHUB_API_URL to https://HOST/api/v3.
+Only you can read them. For GitHub Enterprise Server, first set
+KCOJIT_GITHUB_API_URL to https://HOST/api/v3.
 
-example:
+examples:
   kcojit app create --url https://kcojit.example.com --org my-team
+  kcojit app create --url https://kcojit.example.com --no-browser --port 8123
 """
 
 import argparse

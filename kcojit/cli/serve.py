@@ -1,7 +1,8 @@
 """Run the GitHub App: its webhook, and the workers that answer finished runs.
 
-It needs KCOJIT_APP_ID, KCOJIT_PRIVATE_KEY_FILE and KCOJIT_WEBHOOK_SECRET, which 'kcojit app create' saves.
-Jobs are kept in kcojit-jobs.sqlite, or where KCOJIT_DATABASE_URL says.
+It needs KCOJIT_APP_ID, KCOJIT_PRIVATE_KEY_FILE and KCOJIT_WEBHOOK_SECRET,
+which 'kcojit app create' saves. Jobs are kept in kcojit-jobs.sqlite, or where
+KCOJIT_DATABASE_URL says.
 
 examples:
   set -a; . kcojit-app/env; set +a; kcojit serve

@@ -50,6 +50,7 @@ def serve(host: str, port: int, worker_count: int) -> None:
     start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        workers.start()
         engine.start(Turns(app, workers).take, worker_count)
         for chore in chores:
             chore.start()

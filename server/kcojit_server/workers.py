@@ -9,6 +9,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
@@ -37,6 +38,12 @@ class Workers:
     @property
     def is_busy(self) -> bool:
         return bool(self._running)
+
+    def start(self) -> None:
+        """On the main thread. The fork server inherits deafness to a Ctrl-C that comes while it imports."""
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        forkserver.ensure_running()
+        signal.signal(signal.SIGINT, handler)
 
     def run(self, work: Callable[[], Result], deadline: float) -> Result:
         """`deadline` is in seconds from now."""
