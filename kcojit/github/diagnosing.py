@@ -102,7 +102,8 @@ class _Answer:
         for problem in unusable:
             self._log(problem)
         if trace is None:
-            self._log("this run has no usable trace. Run its tests with the Action's 'run' input.")
+            cure = "" if unusable else " Run its tests with the Action's 'run' input."
+            self._log(f"this run has no usable trace.{cure}")
         elif not is_red(trace):
             self._log("no traced test failed.")
         else:

@@ -23,8 +23,10 @@ def read_event(path: Path) -> Mapping[str, Any]:
         raise KcojitError(f"{path} is over {MAX_EVENT_BYTES >> 20} MiB. {_CURE}")
     try:
         event = json.loads(content, object_hook=_Fields)
-    except (ValueError, RecursionError):
-        event = None
+    except ValueError as error:
+        raise KcojitError(f"{path} is not JSON: {error}. {_CURE}") from error
+    except RecursionError as error:
+        raise KcojitError(f"{path} nests too deep. {_CURE}") from error
     if not isinstance(event, dict):
-        raise KcojitError(f"{path} is not a JSON object, or nests too deep. {_CURE}")
+        raise KcojitError(f"{path} is not a JSON object. {_CURE}")
     return event

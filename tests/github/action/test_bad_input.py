@@ -48,7 +48,7 @@ def test_an_event_file_written_by_hand(project, pull, runner, tmp_path):
     assert "No such file" in refusal(step())
     for content, cause in [
         ('{"pull_request": {"head": {"ref": "a"}, "base": {"ref": "b"}}}', "lacks the field 'sha'"),
-        ("pull_request: 1", "not a JSON object"),
+        ('{\n"pull_request": 1,\n,', "line 3"),
         ("[]", "not a JSON object"),
         ("[" * 100_000, "too deep"),
         (" " * MAX_EVENT_BYTES + "{}", "over 25 MiB"),
