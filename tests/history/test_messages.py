@@ -13,6 +13,8 @@ from kcojit.history.messages import is_fix
         "Close the socket\n\nIt leaked on every retry.",
         'Revert "Cache the totals"',
         "Fix a typo, and fix the rounding",
+        "Sorting not working for dates",
+        "Round the totals\n\n" + "Some reasons. " * 80 + "\n\nFixes: 1234567 (Add totals)",
     ],
 )
 def test_fixes(message):
@@ -31,6 +33,10 @@ def test_fixes(message):
         "feat: report crashes",
         "Improve error messages",
         "Add debug output",
+        "fixup! Add a prefix option",
+        "Fix eslint errors",
+        "Document the retry\n\nUsers who saw a crash asked for it.",
+        "Add a cache\n\n" + "Some reasons. " * 80 + "Another design had problems.",
     ],
 )
 def test_other_changes(message):
