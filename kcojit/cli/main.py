@@ -1,6 +1,7 @@
 """The entry point: finds the command, loads only that one, and turns failures into one line."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -43,9 +44,12 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # A history is millions of objects that live long and form no cycles.
     try:
-        exit_code = _dispatch(argv)
-        sys.stdout.flush()
+        try:
+            return _dispatch(argv)
+        finally:
+            sys.stdout.flush()
     except KcojitError as error:
         warn(str(error))
         return 1
@@ -59,7 +63,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return exit_code
 
 
 def _dispatch(argv: Sequence[str] | None) -> int:

@@ -1,21 +1,26 @@
 """What each commit changed, streamed from one `git diff-tree`."""
 
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+import io
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from kcojit.git.hunks import HUNK_START, Edit, read_hunk, unquote_path
+from kcojit.git.hunks import HUNK_START, Edit, read_edits, unquote_path
 from kcojit.git.repository import Repository
 
 Detail = Literal["blobs", "renames", "lines"]
 
-_COMMIT_MARK = b"\x01"
 _RENAMES = ("--find-renames", "-l2000")
 _OPTIONS: dict[Detail, tuple[str, ...]] = {
     "blobs": ("--no-renames",),
     "renames": _RENAMES,
     "lines": (*_RENAMES, "--patch", "--unified=0", "--diff-algorithm=myers", "--indent-heuristic"),
 }
+# No line of a file can be taken for one of these, since git prints each behind a plus or a minus.
+_COMMIT, _PATCH, _HUNK = b"\n\x01", b"\ndiff --git ", b"\n" + HUNK_START
+_BUILT_IN_DRIVERS = (
+    "bash cpp csharp css elixir golang html java kotlin markdown objc perl php python ruby rust"
+)
 
 
 @dataclass(slots=True)
@@ -26,12 +31,20 @@ class FileChange:
     path: str
     old_blob: str | None
     blob: str | None
-    edits: list[Edit] = field(default_factory=list)
     is_binary: bool = False
+    hunks: bytes = b""  # Each line follows a line feed.
+    _edits: list[Edit] | None = None
+
+    @property
+    def edits(self) -> list[Edit]:
+        """Read on demand: of most files, the counts are enough."""
+        if self._edits is None:
+            self._edits = read_edits(io.BytesIO(self.hunks + b"\n"))
+        return self._edits
 
     def line_counts(self) -> tuple[int, int]:
         """Added, then removed."""
-        return sum([len(edit.added) for edit in self.edits]), sum([len(edit.removed) for edit in self.edits])
+        return self.hunks.count(b"\n+"), self.hunks.count(b"\n-")
 
 
 def read_changes(
@@ -46,55 +59,57 @@ def read_changes(
         *("diff-tree", "--stdin", "--always", "--root", "-r", "--raw", "--no-abbrev", "--format=%x01%H"),
         *("--ignore-submodules=none", *_OPTIONS[detail]),
     )
-    with repository.stream(*command, stdin=requests.encode()) as lines:
-        heading = next(lines, b"")
+    with repository.stream(*command, stdin=requests.encode(), separator=_COMMIT) as records:
         for commit, _ in pairs:
-            if heading[1:].strip() != commit.encode():
+            record = next(records, b"").removeprefix(_COMMIT[1:])
+            if not record.startswith(commit.encode()):
                 raise repository.missing_objects(f"git cannot read commit {commit[:12]}")
-            changes, heading = _read_commit(lines)
-            yield [change for change in changes if change.old_blob or change.blob]
+            yield _parse_commit(record)
 
 
-def _read_commit(lines: Iterator[bytes]) -> tuple[list[FileChange], bytes]:
-    """One commit's changes, and the heading of the next. All raw entries come before the first patch."""
-    by_header: dict[bytes, FileChange] = {}
-    header = b""
-    for line in lines:
-        if line.startswith(HUNK_START):
-            change, edits = by_header[header], read_hunk(line, lines)
-            # A file that became a link, or the reverse, is printed as a deletion and an addition.
-            if (change.old_blob and edits[0].removed) or (change.blob and edits[0].added):
-                change.edits += edits
-        elif line.startswith(b":"):
-            summary, *names = line[1:-1].split(b"\t")
-            by_header[_patch_header(names[0], names[-1])] = _parse_entry(summary, names[0], names[-1])
-        elif line.startswith(b"diff --git "):
-            header = line
-        elif line.startswith(b"Binary files "):
-            by_header[header].is_binary = True
-        elif line.startswith(_COMMIT_MARK):
-            return list(by_header.values()), line
-    return list(by_header.values()), b""
+def _parse_commit(record: bytes) -> list[FileChange]:
+    """All raw entries come before the first patch."""
+    listing, *patches = record.removesuffix(b"\n").split(_PATCH)
+    by_header = {}
+    for entry in listing.rstrip(b"\n").split(b"\n:")[1:]:
+        summary, *names = entry.split(b"\t")
+        by_header[_patch_header(names[0], names[-1])] = _parse_entry(summary, names[0], names[-1])
+    for patch in patches:
+        head, mark, hunks = patch.partition(_HUNK)
+        change = by_header[head[: head.find(b"\n")]]
+        if not hunks:
+            change.is_binary |= b"\nBinary files " in head
+        # A file that became a link, or the reverse, is printed as a deletion and an addition.
+        elif change.old_blob if head.endswith(b"\n+++ /dev/null") else change.blob:
+            change.hunks = mark + hunks
+    return [change for change in by_header.values() if change.old_blob or change.blob]
 
 
 def _parse_entry(summary: bytes, old_name: bytes, name: bytes) -> FileChange:
     old_mode, mode, old_blob, blob, _ = summary.decode().split()
+    path = unquote_path(name)
     return FileChange(
-        old_path=unquote_path(old_name),
-        path=unquote_path(name),
-        old_blob=old_blob if old_mode.startswith("100") else None,
-        blob=blob if mode.startswith("100") else None,
+        path if old_name is name else unquote_path(old_name),
+        path,
+        old_blob if old_mode.startswith("100") else None,
+        blob if mode.startswith("100") else None,
     )
 
 
 def _patch_header(old_name: bytes, name: bytes) -> bytes:
-    """The line with which git begins the file's patch. A prefix goes inside a name's quotes."""
+    """How git names the file where its patch begins. A prefix goes inside a name's quotes."""
     old = b'"a/' + old_name[1:] if old_name.startswith(b'"') else b"a/" + old_name
     new = b'"b/' + name[1:] if name.startswith(b'"') else b"b/" + name
-    return b"diff --git %b %b\n" % (old, new)
+    return old + b" " + new
 
 
 def _neutral_drivers(repository: Repository) -> list[str]:
-    """Plumbing runs no diff driver, but still believes one that calls its files binary."""
-    keys = [key for key in repository.config if key.startswith("diff.") and key.endswith(".binary")]
-    return [word for key in keys for word in ("-c", f"{key}=auto")]
+    """Plumbing runs no diff driver, but still believes one that calls its files binary.
+
+    It also searches for the function above each hunk, which can be a quarter of its work.
+    """
+    settings = [
+        f"{key}=auto" for key in repository.config if key.startswith("diff.") and key.endswith(".binary")
+    ]
+    settings += [f"diff.{driver}.xfuncname=^" for driver in _BUILT_IN_DRIVERS.split()]
+    return [word for setting in settings for word in ("-c", setting)]

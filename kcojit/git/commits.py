@@ -72,9 +72,9 @@ def find_frontier(
 def _read(repository: Repository, revisions: list[str], *options: str) -> list[Commit]:
     if not revisions:
         return []
-    printed = repository.run("rev-list", *options, _FORMAT, "--stdin", stdin=_as_lines(revisions))
-    fields = printed.split(b"\0")
-    return [_parse(*fields[start : start + _FIELDS - 1]) for start in range(1, len(fields), _FIELDS)]
+    command = ("rev-list", *options, _FORMAT, "--stdin")
+    with repository.stream(*command, stdin=_as_lines(revisions), separator=b"\0") as fields:
+        return [_parse(*commit[1:]) for commit in zip(*[fields] * _FIELDS, strict=False)]
 
 
 def _parse(ids: bytes, time: bytes, address: bytes, name: bytes, message: bytes) -> Commit:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -16,6 +16,7 @@ from kcojit.errors import KcojitError
 NETWORK_TIMEOUT = 120
 DEEPEN = "Run 'git fetch --unshallow', or give actions/checkout 'fetch-depth: 0'."
 
+_PIPE_BYTES = 1 << 18
 # Hooks inherit the first four, perhaps as relative paths; the last overrides the diff's context size.
 _DROPPED_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_DIFF_OPTS"}
 # An empty list of protocols stops lazy fetches in versions of git without GIT_NO_LAZY_FETCH.
@@ -125,8 +126,10 @@ class Repository:
         return os.fsdecode(done.stdout)
 
     @contextmanager
-    def stream(self, *arguments: str, stdin: bytes = b"") -> Iterator[Iterator[bytes]]:
-        """Git's output line by line, while it runs. Reading to the end raises if git failed."""
+    def stream(
+        self, *arguments: str, stdin: bytes = b"", separator: bytes = b""
+    ) -> Iterator[Iterator[bytes]]:
+        """Git's output while it runs, by line or cut at `separator`. Reading to the end raises if git failed."""
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
@@ -138,7 +141,12 @@ class Repository:
                         raise self._failure(arguments, errors.read())
                     yield from ()
 
-                yield chain(process.stdout or (), check_at_end())
+                assert process.stdout is not None
+                if separator:
+                    blocks = iter(partial(os.read, process.stdout.fileno(), _PIPE_BYTES), b"")
+                    yield _records(chain(blocks, check_at_end()), separator)
+                else:
+                    yield chain(process.stdout, check_at_end())
 
     @contextmanager
     def converse(self, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
@@ -170,7 +178,7 @@ class Repository:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 bufsize=1 << 16,
-                pipesize=1 << 18,
+                pipesize=_PIPE_BYTES,
             ) as process,
         ):
             try:
@@ -207,6 +215,17 @@ class Repository:
 def as_text(raw: bytes) -> str:
     """Words that git stored, which need not be UTF-8."""
     return raw.decode(errors="replace")
+
+
+def _records(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
+    pending = bytearray()
+    for block in blocks:
+        searched = max(len(pending) - len(separator), 0)
+        pending += block
+        if (end := pending.rfind(separator, searched)) >= 0:
+            yield from bytes(pending[:end]).split(separator)
+            del pending[: end + len(separator)]
+    yield bytes(pending)
 
 
 def _environment(extra: Mapping[str, str]) -> dict[str, str]:

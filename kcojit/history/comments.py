@@ -8,8 +8,10 @@ IN_COMMENT = b"\0"  # Begins each line that begins inside a block comment or a d
 
 _STRING = rb"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 # The look-behind spares a glob in a string, such as "src/*".
-_SLASH_STAR = rb"/\*(?<![^\s;,(){}]/\*).*?(?:\*/|\Z)"
-_TRIPLE_QUOTED = rb"""\"\"\".*?(?:\"\"\"|\Z)|'''.*?(?:'''|\Z)"""
+_SLASH_STAR = rb"/\*(?<![^\s;,(){}]/\*)[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?"
+_TRIPLE_QUOTED = b"|".join(
+    rb"QQQ[^Q]*+(?:Q(?!QQ)[^Q]*+)*+(?:QQQ)?".replace(b"Q", quote) for quote in (b'"', b"'")
+)
 _FAMILIES = {
     (b"#", _TRIPLE_QUOTED): "py pyi pyx",
     (
@@ -46,6 +48,7 @@ class Syntax(NamedTuple):
         return line.lstrip(IN_COMMENT).strip()
 
 
+@cache
 def syntax_of(path: str) -> Syntax:
     return _syntax(*_MARKS.get(path.rpartition("/")[2].rpartition(".")[2].lower(), (b"", b"")))
 

@@ -2,12 +2,13 @@
 
 import time
 from array import array
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kcojit.git.commits import Commit
-from kcojit.history.postings import Arrays, Postings, growable, view
+from kcojit.history.postings import Arrays, Postings, distinct, growable, view
 
 Positions = NDArray[np.int32]
 
@@ -19,25 +20,14 @@ class Ancestors:
     """The positions from which one commit descends. A commit is not its own ancestor."""
 
     def __init__(self, flags: bytes) -> None:
-        self._flags = flags
         self._mask = np.frombuffer(flags, np.bool_)
+        self.has: Callable[[int], int] = flags.__getitem__  # Built in, since it is called millions of times.
 
-    def __contains__(self, position: int) -> bool:
-        return bool(self._flags[position])
-
-    def among(self, positions: "array[int]") -> Positions:
-        listed = view(positions)
-        return listed.compress(self._mask.take(listed))
-
-    @staticmethod
-    def union(groups: list[Positions]) -> Positions:
-        if len(groups) < 2:
-            return groups[0] if groups else np.empty(0, np.int32)
-        merged = np.concatenate(groups)
-        merged.sort()
-        is_first = np.ones(len(merged), np.bool_)
-        np.not_equal(merged[1:], merged[:-1], out=is_first[1:])
-        return merged.compress(is_first)
+    def among(self, lists: "Sequence[array[int]]") -> Positions:
+        """Those that are in any of the `lists`, each once."""
+        listed = np.frombuffer(b"".join(lists), np.int32)
+        found = listed.compress(self._mask.take(listed))
+        return distinct(found) if len(lists) > 1 else found
 
 
 class CommitGraph:
@@ -93,17 +83,17 @@ class CommitGraph:
         else:
             self._mask.clear()
         self._traced, self._ancestors = position, None
-        mask = self._mask
+        mask, parents, bounds = self._mask, self._parents, self._parent_bounds
         mask += bytes(len(self) - len(mask))
         while pending:
             ancestor = pending.pop()
-            if mask[ancestor]:
-                continue
-            if self._covers_all[ancestor]:
-                mask[: ancestor + 1] = b"\1" * (ancestor + 1)
-            else:
+            while not mask[ancestor]:
+                if self._covers_all[ancestor]:
+                    mask[:ancestor] = b"\1" * ancestor
                 mask[ancestor] = True
-                pending += self.parents(ancestor)[::-1]
+                if theirs := parents[bounds[ancestor] : bounds[ancestor + 1]]:
+                    ancestor = theirs.pop(0)
+                    pending += theirs
 
     def _plausible_time(self, stated: int, parents: list[int]) -> int:
         """`stated`, unless it is in the future or before all recent ancestors: then the parent's time.

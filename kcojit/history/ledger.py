@@ -10,8 +10,8 @@ import numpy as np
 
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
-from kcojit.history.graph import DAY, CommitGraph
-from kcojit.history.postings import Arrays, Postings, growable, key_of, view
+from kcojit.history.graph import DAY, Ancestors, CommitGraph
+from kcojit.history.postings import Arrays, Postings, distinct, growable, key_of, view
 
 _YEAR = 365 * DAY
 _FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.
@@ -21,6 +21,18 @@ class FilePast(NamedTuple):
     idle_days: float
     fixes: float  # Each counts half as much for every year since.
     recent_fixes: list[int]  # The positions of those in the last year.
+
+
+_NEW = FilePast(0, 0, [])
+
+
+class Entry(NamedTuple):
+    """A commit in the ledger's own terms."""
+
+    position: int
+    author: int
+    areas: list[int]
+    files: list[int | None]  # None for a new one.
 
 
 class Past(NamedTuple):
@@ -50,20 +62,29 @@ class Ledger:
         self._fixes_by_file = Postings()
         self._file_count = 0
 
-    def enter(self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool) -> int:
-        """Record a commit after its parents, unless it is known. Returns its position."""
-        if (known := self.graph.position(commit.id)) is not None:
-            return known
-        position = self.graph.add(commit)
+    def enter(self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool) -> Entry:
+        """Record a commit after its parents, unless it is known."""
+        known = self.graph.position(commit.id)
+        position = self.graph.add(commit) if known is None else known
+        entry = Entry(
+            position,
+            author=key_of(commit.author),
+            areas=[key_of(commit.author, area) for area in {area_of(change.path) for change in changes}],
+            files=[
+                self._file_at(change.old_path, position) if change.old_blob else None for change in changes
+            ],
+        )
+        if known is not None:
+            return entry
         if commit.is_merge:
             self._authors.append(position)
-            return position
-        own = self._by_author[key_of(commit.author)]
+            return entry
+        own = self._by_author[entry.author]
         own.append(position)
         self._authors.append(own[0])
-        for area in _area_keys(commit, changes):
+        for area in entry.areas:
             self._by_author_and_area[area].append(position)
-        for change, file in zip(changes, self._files(changes, position), strict=True):
+        for change, file in zip(changes, entry.files, strict=True):
             takes_name = file is None or change.path != change.old_path
             if file is None:
                 file = self._file_count
@@ -74,55 +95,43 @@ class Ledger:
             self._by_file[file].append(position)
             if is_fix:
                 self._fixes_by_file[file].append(position)
-        return position
+        return entry
 
-    def past(self, position: int, commit: Commit, changes: Sequence[FileChange]) -> Past:
-        earlier, times = self.graph.ancestors(position), self.graph.times
-        files = self._files(changes, position)
-        histories = [earlier.among(self._by_file[file]) for file in files if file is not None]
-        file_commits = earlier.union(histories)
-        own = earlier.among(self._by_author[key_of(commit.author)])
-        years = np.maximum(times[position] - view(times)[own], 0) // _YEAR
-        areas = [earlier.among(self._by_author_and_area[area]) for area in _area_keys(commit, changes)]
+    def past(self, entry: Entry) -> Past:
+        earlier, times = self.graph.ancestors(entry.position), self.graph.times
+        now = times[entry.position]
+        file_commits = earlier.among([self._by_file[file] for file in entry.files if file is not None])
+        own = earlier.among([self._by_author[entry.author]])
+        years = (now + _YEAR - np.minimum(view(times).take(own), now)) // _YEAR  # Counting from one.
         return Past(
-            files=[self._file_past(file, position) for file in files],
-            ndev=len(set(view(self._authors)[file_commits].tolist())),
+            files=[_NEW if file is None else self._file_past(file, earlier, now) for file in entry.files],
+            ndev=len(distinct(view(self._authors).take(file_commits))),
             nuc=len(file_commits),
             exp=len(own),
-            rexp=float((1 / (1 + years)).sum()),
-            sexp=len(earlier.union(areas)),
+            rexp=float(np.add.reduce(1 / years)),
+            sexp=len(earlier.among([self._by_author_and_area[area] for area in entry.areas])),
         )
 
-    def _file_past(self, file: int | None, position: int) -> FilePast:
-        if file is None:
-            return FilePast(0, 0, [])
-        earlier, times = self.graph.ancestors(position), self.graph.times
-        now = times[position]
-        last_change = next(filter(earlier.__contains__, reversed(self._by_file[file])), position)
-        latest_fixes = islice(
-            filter(earlier.__contains__, reversed(self._fixes_by_file[file])), _FIXES_RECALLED
-        )
-        ages = {fix: max(now - times[fix], 0) / _YEAR for fix in latest_fixes}
-        return FilePast(
-            idle_days=max(now - times[last_change], 0) / DAY,
-            fixes=sum([0.5**age for age in ages.values()]),
-            recent_fixes=[fix for fix, age in ages.items() if age < 1],
-        )
+    def _file_past(self, file: int, earlier: Ancestors, now: int) -> FilePast:
+        times = self.graph.times
+        last_change = next(filter(earlier.has, reversed(self._by_file[file])), None)
+        fixes, recent = 0.0, []
+        for fix in islice(filter(earlier.has, reversed(self._fixes_by_file[file])), _FIXES_RECALLED):
+            age = (now - times[fix]) / _YEAR
+            fixes += 0.5**age if age > 0 else 1
+            if age < 1:
+                recent.append(fix)
+        return FilePast(0 if last_change is None else max(now - times[last_change], 0) / DAY, fixes, recent)
 
-    def _files(self, changes: Sequence[FileChange], position: int) -> list[int | None]:
-        """The number of each file as the commit at `position` found it; None for a new one."""
-        earlier = self.graph.ancestors(position)
-
-        def file_at(path: str) -> int | None:
-            name = key_of(path)
-            for named_at, file in zip(
-                self._naming_commits[name][::-1], self._named_files[name][::-1], strict=False
-            ):
-                if named_at in earlier:
-                    return file
-            return None
-
-        return [file_at(change.old_path) if change.old_blob else None for change in changes]
+    def _file_at(self, path: str, position: int) -> int | None:
+        """The number of the file that the commit at `position` found there; None if nobody had named it."""
+        earlier, name = self.graph.ancestors(position), key_of(path)
+        for named_at, file in zip(
+            reversed(self._naming_commits[name]), reversed(self._named_files[name]), strict=False
+        ):
+            if earlier.has(named_at):
+                return file
+        return None
 
     def pack(self) -> Arrays:
         return {
@@ -161,7 +170,3 @@ def area_of(path: str) -> str:
     """The top-level directory. The root counts as one."""
     top, slash, _ = path.partition("/")
     return top if slash else ""
-
-
-def _area_keys(commit: Commit, changes: Sequence[FileChange]) -> list[int]:
-    return [key_of(commit.author, area) for area in {area_of(change.path) for change in changes}]

@@ -73,7 +73,7 @@ class Meter:
         touches = [touch for change in changes if (touch := self._touch(change))]
         counted = [touch.change for touch in touches]
         fixes = is_fix(commit.message, self._ledger.fix_patterns)
-        past = self._ledger.past(self._ledger.enter(commit, counted, is_fix=fixes), commit, counted)
+        past = self._ledger.past(self._ledger.enter(commit, counted, is_fix=fixes))
         source = [pair for pair in zip(touches, past.files, strict=True) if pair[0].kind is Kind.SOURCE]
         new_code = new_code_lines([touch.change for touch, _ in source])
         return Metrics(

@@ -4,25 +4,14 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
 
-import numpy as np
-
-from kcojit.git.buffers import diff_texts
 from kcojit.git.changes import FileChange, read_changes
 from kcojit.git.commits import Commit
 from kcojit.git.objects import Files
 from kcojit.git.repository import Repository
-from kcojit.history.lines import NOBODY, carry, count_lines
-from kcojit.history.postings import view
-
-_UNCLAIMED = -2
-
-
-class Version(NamedTuple):
-    blob: str
-    origins: "array[int]"  # By line: the index of the commit that wrote it. Shared, so never changed.
-
+from kcojit.history.checksums import checksums_of, edited_checksums
+from kcojit.history.lines import NOBODY, carry
+from kcojit.history.merging import Version, merged_origins
 
 Tree = dict[str, Version]
 
@@ -76,55 +65,53 @@ class LineOrigins:
         assert change.blob is not None
         if change.is_binary:
             return None
-        if change.old_blob is None:
-            origins = array("i")
-        elif change.old_path in tree:
-            origins = tree[change.old_path].origins
-        elif (text := self._files.text(change.old_blob)) is not None:
-            # Its lines were not followed until now: it was binary, no source, or last changed long ago.
-            origins = _all_by(NOBODY, text)
+        if change.old_blob and change.old_path in tree:
+            _, first_path, checksums, origins = tree[change.old_path]
+        elif (text := self._files.text(change.old_blob) if change.old_blob else b"") is not None:
+            # New, or not followed until now: it was binary, no source, or last changed long ago.
+            first_path, checksums = change.old_path, checksums_of(text)
+            origins = array("i", [NOBODY]) * len(checksums)
         else:
             return None
-        return Version(change.blob, carry(origins, change.edits, writer, cosmetic=cosmetic))
+        origins = carry(origins, change.edits, writer, cosmetic=cosmetic)
+        return Version(change.blob, first_path, edited_checksums(checksums, change.edits), origins)
 
     def _merged_versions(
         self, merge: Commit, writer: int, changes: Sequence[FileChange]
     ) -> dict[str, Version | None]:
+        trees = [self._trees.get(parent, {}) for parent in merge.parents]
+
         @cache
-        def old_paths(parent: str) -> dict[str, str]:
-            (renames,) = read_changes(self._repository, [(merge.id, parent)], "renames")
-            return {change.path: change.old_path for change in renames}
+        def renames() -> list[dict[str, str]]:
+            pairs = [(merge.id, parent) for parent in merge.parents]
+            by_parent = read_changes(self._repository, pairs, "renames")
+            return [{change.path: change.old_path for change in changes} for changes in by_parent]
 
         def merged(path: str, blob: str) -> Version | None:
-            trees = {parent: self._trees.get(parent, {}) for parent in merge.parents}
-            for tree in trees.values():
-                if path in tree and tree[path].blob == blob:
-                    return tree[path]
+            inherited = [tree.get(path) for tree in trees]
+            for version in inherited:
+                if version and version.blob == blob:
+                    return version
             if (text := self._files.text(blob)) is None:
                 return None
+            if not any(inherited):
+                inherited = [
+                    tree.get(old.get(path, path)) for tree, old in zip(trees, renames(), strict=True)
+                ]
+            first_path = next((version.first_path for version in inherited if version), path)
             inherited = [
-                tree.get(path) or tree.get(old_paths(parent).get(path, path))
-                for parent, tree in trees.items()
+                version or _begun_as(first_path, tree) for version, tree in zip(inherited, trees, strict=True)
             ]
-            followed = [version for version in inherited if version]
+            followed, checksums = [version for version in inherited if version], checksums_of(text)
             # A line that no followed parent has may still come from one that was not followed.
-            return Version(blob, self._combine(text, followed, writer if all(inherited) else NOBODY))
+            origins = merged_origins(
+                text, checksums, followed, writer if all(inherited) else NOBODY, self._files
+            )
+            return Version(blob, first_path, checksums, origins)
 
         return {change.path: merged(change.path, change.blob) for change in changes if change.blob}
 
-    def _combine(self, text: bytes, parents: Sequence[Version], writer: int) -> "array[int]":
-        """As blame does: a line is from the first parent that has it, else from the merge itself."""
-        origins = _all_by(writer, text)
-        unclaimed = np.ones(len(origins), np.bool_)
-        for parent in parents:
-            edits = diff_texts(self._files.text(parent.blob) or b"", text)
-            offered = view(carry(parent.origins, edits, _UNCLAIMED, cosmetic=False))
-            np.copyto(view(origins), offered, where=unclaimed & (offered != _UNCLAIMED))
-            unclaimed &= offered == _UNCLAIMED
-            if not unclaimed.any():
-                break
-        return origins
 
-
-def _all_by(writer: int, text: bytes) -> "array[int]":
-    return array("i", [writer]) * count_lines(text)
+def _begun_as(first_path: str, tree: Tree) -> Version | None:
+    found = (version for version in tree.values() if version.first_path == first_path)
+    return tree.get(first_path) or next(found, None)

@@ -24,6 +24,15 @@ def view(numbers: "array[int]") -> NDArray[Any]:
     return np.frombuffer(numbers, dtype=numbers.typecode)
 
 
+def distinct(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+    """As numpy.unique, at a fraction of its cost for each call. It sorts `numbers`."""
+    numbers.sort()
+    is_first = np.empty(len(numbers), np.bool_)
+    is_first[:1] = True
+    np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
+    return numbers.compress(is_first)
+
+
 def growable(numbers: NDArray[Any], typecode: str) -> "array[int]":
     return array(typecode, numbers.astype(typecode, casting="equiv").tobytes())
 

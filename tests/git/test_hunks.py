@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kcojit.git.buffers import diff_texts
 from kcojit.git.hunks import DiffError, read_edits
 
 texts = st.lists(st.sampled_from([b"a\n", b"b\n", b"\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\n", b"\\\r\n"]))
@@ -25,13 +24,6 @@ def test_edits_turn_the_old_text_into_the_new(old, new, context):
 
     assert applied(edits, old) == new
     assert all(new[edit.new_offset :][: len(edit.added)] == edit.added for edit in edits)
-
-
-@given(texts, texts, st.sampled_from([0, 3, 500]), st.sampled_from([0, 3, 500]))
-def test_buffers_are_diffed_in_process(old, new, head, tail):
-    old, new = ([b"a\n"] * head + middle + [b"b\n"] * tail for middle in (old, new))
-
-    assert applied(diff_texts(b"".join(old), b"".join(new)), old) == new
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_origins_agree_with_blame_and_ancestors_with_rev_list(tmp_path, seed):
     for commit in commits:
         graph.add(commit)
     for position in random.Random(seed).sample(range(len(commits)), len(commits)):
-        ancestors = {commit.id for at, commit in enumerate(commits) if at in graph.ancestors(position)}
+        ancestors = {commit.id for at, commit in enumerate(commits) if graph.ancestors(position).has(at)}
         assert ancestors == set(repo.git("rev-list", f"{commits[position].id}^@", "--").split())
 
 
