@@ -85,6 +85,19 @@ def print_ranks(fair: Fair) -> None:
         print(f"{f'{low:.0%} to {high:.0%}':<45}" + "".join(f"{f'{sum(b)} of {len(b)}':>13}" for b in bands))
 
 
+def print_misled(fair: Fair) -> None:
+    results = []
+    for case, weights in fair:
+        found = diagnose(case.trace, case.innocent_diff, case.priors, weights)
+        file, function = case.hits(found)
+        results.append((file, function, not function and found.functions[0].probability > BANDS[-2]))
+    files, functions, wrongly_sure = np.mean(results, 0)
+    print(
+        f"\nWith a diff that misses the fault, the file is first in {files:.0%}, the function in "
+        f"{functions:.0%}, and an innocent function gets over {BANDS[-2]:.0%} in {wrongly_sure:.0%}."
+    )
+
+
 def print_planning(fair: Fair) -> None:
     print(f"\nobserved  {'priors':<25}precision  recall  tests planned  precision after")
     for observed in OBSERVED:
@@ -110,6 +123,7 @@ def main() -> None:
         parser.error("CASES must hold PROJECT/CASE.json.gz for two projects or more")
     fair = leave_one_out([load_project(folder, arguments.clones) for folder in folders])
     print_ranks(fair)
+    print_misled(fair)
     if not arguments.skip_planner:
         print_planning(fair)
 

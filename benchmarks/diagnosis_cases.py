@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.diagnosis.diagnose import Diff
+from kcojit.diagnosis.layout import Layout
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import resolve_commit
@@ -36,6 +37,17 @@ class Case:
     files: set[str]  # The faulty ones.
     functions: set[str]  # As "path::name".
     priors: dict[str, float]
+
+    @property
+    def innocent_diff(self) -> Diff:
+        """The diff without the faulty functions, as when a change only exposes an old fault."""
+        layout, changes = Layout(self.trace), dict[str, set[int]]()
+        keys = layout.keys_of(self.diff.changes)
+        for line, number in zip(layout.line_of(keys).tolist(), layout.function_of(keys), strict=True):
+            path, name, _, _ = layout.functions[number]
+            if f"{path}::{name}" not in self.functions:
+                changes.setdefault(path, set()).add(line)
+        return Diff(changes, self.diff.name)
 
     def hits(self, found: Diagnosis) -> Hits:
         return (

@@ -98,13 +98,10 @@ def merge(traces: Sequence[Trace]) -> Trace:
     for trace in traces:
         last_attempt[trace.job] = max(trace.attempt, last_attempt.get(trace.job, 0))
     current = [trace for trace in traces if trace.attempt == last_attempt[trace.job]]
-    commits = sorted({trace.commit for trace in current if trace.commit})
-    if len(commits) > 1:
-        raise KcojitError(
-            f"these traces are of different commits ({commits[0][:10]} and {commits[1][:10]}), so their "
-            "lines do not match. Name the traces of one commit, or trace every job again."
-        )
-    related = [trace for trace in traces if trace.commit in (None, *commits)]
+    # Where jobs tested different source, that of a failure is the one to know.
+    current.sort(key=lambda trace: any(test.outcome == "failed" for test in trace.tests))
+    commit = _one_commit(current)
+    related = [trace for trace in traces if commit.startswith(trace.commit or "")]
     files = {path: tested for trace in (*related, *current) for path, tested in trace.files.items()}
     flaky = _flaky(trace for trace in related if trace.files.items() <= files.items())
     tests = [test for trace in current for test in trace.tests if test.id not in flaky]
@@ -121,9 +118,21 @@ def merge(traces: Sequence[Trace]) -> Trace:
         tests=_once_each(tests),
         functions=sorted({function for trace in current for function in trace.functions}),
         import_lines=Lines.join(trace.import_lines for trace in current),
-        commit=commits[0] if commits else None,
+        commit=commit or None,
         is_partial=any(trace.is_partial for trace in current),
     )
+
+
+def _one_commit(traces: Sequence[Trace]) -> str:
+    """Its longest spelling, since a plain trace may abbreviate it. Empty if no trace names one."""
+    ids = sorted({trace.commit or "" for trace in traces})
+    longest = max(ids, key=len, default="")
+    if other := next((id for id in ids if not longest.startswith(id)), None):
+        raise KcojitError(
+            f"these traces are of different commits ({longest[:10]} and {other[:10]}), so their "
+            "lines do not match. Name the traces of one commit, or trace every job again."
+        )
+    return longest
 
 
 def _flaky(traces: Iterable[Trace]) -> set[str]:

@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -155,6 +156,14 @@ def test_only_the_last_attempt_of_a_job_gives_verdicts():
     assert "only.py" in trace.files
 
 
-def test_traces_of_different_commits_do_not_merge():
+def test_a_failure_keeps_its_checksums_so_that_a_later_edit_shows():
+    red = replace(trace_of(TESTS, job="old"), files={"src/a.py": 1})
+    green = replace(trace_of({"t": ("passed", {"src/a.py": [11]})}), files={"src/a.py": 2})
+
+    assert merge([red, green]).files == merge([green, red]).files == red.files
+
+
+def test_only_traces_of_one_commit_merge():
+    assert merge([trace_of(TESTS, commit="aaaa"), trace_of(TESTS, commit="aaaa12")]).commit == "aaaa12"
     with pytest.raises(KcojitError, match="different commits"):
         merge([trace_of(TESTS, commit="aaaa"), trace_of(TESTS, commit="bbbb")])
