@@ -129,7 +129,7 @@ class Repository:
     def stream(
         self, *arguments: str, stdin: bytes = b"", separator: bytes = b""
     ) -> Iterator[Iterator[bytes]]:
-        """Git's output while it runs, by line or cut at `separator`. Reading to the end raises if git failed."""
+        """Git's output while it runs, by line or cut at `separator`. Its end raises if git failed."""
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)

@@ -37,7 +37,8 @@ _DEFECT = _words(
 # In a body these words describe anything; in the subject they describe the change.
 _DEFECT_IN_SUBJECT = _words(
     r"""revert(?:s|ed)?|correct(?:s|ed|ly)?|wrong(?:ly)?|broken?|repair(?:s|ed)?|fail(?:ed|ing|ures)?|overflow
-      | corrupt\w*|hangs?|oops|mistakes?|prevent|work\ ?around|proper(?:ly)?|ensure|miss(?:ed|ing)|forgot\w*"""
+      | corrupt\w*|hangs?|oops|mistakes?|prevent|work\ ?around|proper(?:ly)?|ensure|miss(?:ed|ing)
+      | forgot\w*"""
 )
 # Under such a subject, a body that speaks of defects is describing the text.
 _PROSE = _words(r"docs?|document\w*|readme|typos?|style")

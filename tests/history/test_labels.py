@@ -123,6 +123,37 @@ def test_origins_survive_a_rename_on_one_branch_and_an_edit_on_the_other(repo, l
 
 
 @pytest.mark.parametrize(
+    ("resolved", "is_written"),
+    [
+        ("total(a, b)\n", False),
+        ("    total(a, b)\n", False),
+        ("total(\n  a,\n  b,\n)\n", False),
+        ("total(b, a)\n", True),
+    ],
+)
+def test_a_merge_takes_the_blame_only_for_what_it_wrote(repo, origins, resolved, is_written):
+    repo.commit("Start", {"a.py": source(9)})
+    repo.git("switch", "--create", "side")
+    side = repo.commit("Extend", {"a.py": source(9) + "total(a, b)\n"})
+    repo.git("switch", "main")
+    repo.commit("Begin", {"a.py": "first = 0\n" + source(9)})
+    merge = repo.merge("side", resolution={"a.py": "first = 0\n" + source(9) + resolved})
+    fix = repo.commit("Fix it", {"a.py": "first = 0\n" + source(9)})
+
+    assert origins(repo, fix) == [merge if is_written else side]
+
+
+def test_origins_survive_a_rename_that_the_merge_itself_makes(repo, origins):
+    repo.commit("Start", {"a.py": source(9)})
+    repo.git("switch", "--create", "side")
+    cause = repo.commit("Extend", {"old.py": source(30, "other")})
+    repo.git("switch", "main")
+    repo.merge("side", resolution={"old.py": None, "lib/new.py": source(31, "other")})
+
+    assert origins(repo, repo.commit("Fix it", {"lib/new.py": source(20, "other")})) == [cause]
+
+
+@pytest.mark.parametrize(
     "message",
     [
         'Revert "Extend"\n\nThis reverts commit {}.',
