@@ -46,7 +46,8 @@ def samples_of(history: History) -> Samples:
     times = np.minimum([row.time for row in rows], now).astype(float)
     fixed_at = np.array([np.inf if row.fixed_at is None else min(row.fixed_at, now) for row in rows])
     columns = as_columns(Metrics._fields, [row.metrics for row in rows])
-    return Samples(columns, times, np.maximum(fixed_at, times), now)
+    # A fix is news only after its second, which an imported history gives to many later commits too.
+    return Samples(columns, times, np.maximum(fixed_at, times) + 0.5, now + 0.5)
 
 
 def _learn_if_possible(samples: Samples, sampler: str, learner: str) -> Predictor | None:
