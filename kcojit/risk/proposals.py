@@ -46,14 +46,16 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
     with open_files(repository) as files:
         meter = Meter(scorer.ledger, files)
 
-        def score(part: list[FileChange]) -> Score:
+        def score(part: list[FileChange], besides: tuple[str, ...] = ()) -> Score:
             # An id of its own keeps this imagined commit apart from every real one in the ledger.
             commit = squashed._replace(id=uuid.uuid4().hex)
-            return scorer.judge(commit, meter.measure(commit, part))
+            return scorer.judge(commit, meter.measure(commit, part), besides=besides)
 
         whole = replace(score(changes), id=head)
         by_file = {
-            change.path: score([change]) for change in changes if meter.kind(change.path) is Kind.SOURCE
+            change.path: score([change], besides=("source_la", "ld"))
+            for change in changes
+            if meter.kind(change.path) is Kind.SOURCE
         }
     ranked = sorted(by_file, key=lambda path: (-by_file[path].probability, -by_file[path].metrics.la, path))
     return Proposal(
@@ -64,5 +66,6 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
 
 
 def _file_risk(path: str, score: Score) -> FileRisk:
-    why = next((reason for reason in score.reasons if not reason.startswith(("adds ", "removes "))), "")
-    return FileRisk(path, score.metrics.la, score.metrics.ld, score.probability, why)
+    return FileRisk(
+        path, score.metrics.la, score.metrics.ld, score.probability, next(iter(score.reasons), "")
+    )

@@ -1,6 +1,6 @@
 """Why a commit scored as it did, in words that come from the model's own contributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from kcojit.history.metrics import Metrics
@@ -38,16 +38,20 @@ _TOPICS = (
 )
 
 
-def explain(metrics: Metrics, predictor: Predictor, norms: Norms) -> list[str]:
-    """The topics that raise the score most: it would fall furthest if they were as in the usual commit."""
-    variants = [
-        metrics._asdict() | {name: norms.medians[name] for name in topic.metrics} for topic in _TOPICS
-    ]
+def explain(
+    metrics: Metrics, predictor: Predictor, norms: Norms, *, besides: Container[str] = ()
+) -> list[str]:
+    """The topics that raise the score most: it would fall furthest if they were as in the usual commit.
+
+    `besides` names the metrics that the reader sees already.
+    """
+    topics = [topic for topic in _TOPICS if topic.shown not in besides]
+    variants = [metrics._asdict() | {name: norms.medians[name] for name in topic.metrics} for topic in topics]
     rows = [metrics, *(list(variant.values()) for variant in variants)]
     actual, *without = predictor.log_odds(as_columns(Metrics._fields, rows))
 
     reasons = []
-    for lowered, topic in sorted(zip(without, _TOPICS, strict=True), key=lambda pair: pair[0]):
+    for lowered, topic in sorted(zip(without, topics, strict=True), key=lambda pair: pair[0]):
         value, usual = getattr(metrics, topic.shown), norms.medians[topic.shown]
         if actual - lowered >= _LEAST_LIFT and value >= max(_NOTABLE * usual, usual + 1):
             usual_commit = "the usual commit here" if norms.is_local else "the usual commit"

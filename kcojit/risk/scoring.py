@@ -1,6 +1,6 @@
 """Scoring commits, at the cost of only those that the model has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from kcojit.errors import KcojitError
@@ -89,18 +89,11 @@ class Scorer:
         self._metrics |= self._measure(seen)
         return Scores(self._stored, [self.judge(self._commits[id], self._metrics[id]) for id in whole], notes)
 
-    def judge(self, commit: Commit, metrics: Metrics) -> Score:
+    def judge(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
         if not metrics.source_nf:
             # No fix can point at such a commit, so the model has never seen one.
-            return Score(
-                commit.id,
-                commit.subject,
-                0.0,
-                0.0,
-                "low",
-                [_MERGE if commit.is_merge else _NO_SOURCE],
-                metrics,
-            )
+            reason = _MERGE if commit.is_merge else _NO_SOURCE
+            return Score(commit.id, commit.subject, 0.0, 0.0, "low", [reason], metrics)
         norms = self._norms
         probability = float(self._predictor.probabilities(as_columns(Metrics._fields, [metrics]))[0])
         return Score(
@@ -109,7 +102,7 @@ class Scorer:
             probability,
             norms.percentile(probability),
             norms.level(probability),
-            explain(metrics, self._predictor, norms),
+            explain(metrics, self._predictor, norms, besides=besides),
             metrics,
         )
 
