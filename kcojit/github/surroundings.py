@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 from kcojit import settings
@@ -9,7 +10,7 @@ from kcojit.diagnosis.authorship import MAX_COMMITS, Contribution, Edits, attrib
 from kcojit.git.hunks import read_edits
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.artifacts import named
-from kcojit.github.faults import unless_missing
+from kcojit.github.faults import Refusal
 from kcojit.github.project import Project
 from kcojit.github.records import Json, PullRequest, Run
 from kcojit.github.run_traces import failing_tests, read_traces
@@ -41,7 +42,7 @@ def read_model(project: Project, ref: str) -> Model | None:
 def read_patches(project: Project, pull: PullRequest, tested: str) -> Patches:
     """Numbered as in `tested`. The pull request's own diff is not, wherever its base has moved on."""
     if tested != pull.head_sha:
-        with unless_missing():
+        with suppress(Refusal):  # The commit is unknown, or the comparison too large.
             files = project.compared_files(pull.base_branch, tested)
             if 0 < len(files) < _MAX_COMPARED_FILES:
                 return _patches(files)

@@ -77,4 +77,6 @@ def logging_in() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
+        if refusal.status in (400, 422):  # The request is at fault.
+            raise
         raise Refusal(_CURES[401], 401) from refusal

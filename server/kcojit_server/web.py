@@ -59,6 +59,8 @@ def _job_of(delivery: str, body: bytes) -> Job | None:
     if event["action"] != "completed":
         return None
     job = Job.from_event(delivery, event)
+    if event["repository"].get("has_pull_requests") is False:  # Asking for them would be refused.
+        return None
     # A pull request's run may have left a fork's scores, however it ended.
     return job if job.run.has_verdict or job.run.event == "pull_request" else None
 

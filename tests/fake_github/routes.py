@@ -87,11 +87,8 @@ def compare(project, request, basehead):
 
 @route("GET", REPO + "/issues")
 def list_issues(project, request):
-    if not project.has_issues:
-        return Reply.error(410, "Issues are disabled for this repo")
-    return _page(
-        project, request, [each for each in project.issues if each["state"] == request.query["state"]]
-    )
+    shown = (each for each in project.issues if project.json["has_issues"] or "pull_request" in each)
+    return _page(project, request, [each for each in shown if each["state"] == request.query["state"]])
 
 
 @route("GET", REPO + "/issues/{issue_number}/comments")

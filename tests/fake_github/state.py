@@ -35,8 +35,7 @@ class FakeProject:
         self.remote = Repo(github.folder / full_name)
         repo.git("clone", "--quiet", "--bare", ".", str(self.remote.path))
         self.remote.git("config", "uploadpack.allowFilter", "true")
-        self.json = self._repository(full_name) | {"default_branch": "main"}
-        self.has_issues = True
+        self.json = self._repository(full_name) | {"default_branch": "main", "has_issues": True}
         self.pulls, self.comments, self.runs, self.artifacts, self.issues = {}, {}, {}, {}, []
 
     def push(self, *refspecs):

@@ -86,10 +86,12 @@ def test_lines_and_links_are_those_of_the_tested_merge(project, repo, pull, red_
     )
 
 
-def test_an_unknown_tested_commit_falls_back_on_the_pull_requests_diff(project, pull, red_run, answer):
-    answer(red_run(pull, trace_artifact(commit="f" * 40)))
+def test_a_commit_that_cannot_be_compared_falls_back_on_the_pull_requests_diff(github, pull, red_run, answer):
+    run = red_run(pull, trace_artifact(commit="f" * 40))
+    assert answer(run) == "#1: diagnosis: the comment is written."
 
-    assert "line 7]" in lead(project.bodies(pull)[0])
+    github.faults.append(Fault("/compare/", Reply.error(422, "The diff is taking too long")))
+    assert answer(run) == "#1: diagnosis: there is nothing new to say."
 
 
 def test_a_merge_queue_run_is_answered_on_its_pull_request(project, pull, red_run, answer):

@@ -264,10 +264,13 @@ def test_an_oversized_body_is_refused_unread(service):
 
 def test_irrelevant_events_make_no_job(service, team):
     event = service.app.event(team.project, team.project.finish_run(None, "cancelled"))
+    without_pulls = service.app.event(team.project, team.project.finish_run())
+    without_pulls["repository"] = team.project.json | {"has_pull_requests": False}
 
-    replies = [post(service, {}, "ping"), post(service, {"action": "requested"}), post(service, event)]
+    replies = [post(service, body) for body in ({"action": "requested"}, event, without_pulls)]
+    replies.append(post(service, {}, "ping"))
 
-    assert [reply.json() for reply in replies] == [{"result": "ignored"}] * 3
+    assert [reply.json() for reply in replies] == [{"result": "ignored"}] * 4
 
 
 def test_a_strangers_text_stays_on_its_line_of_the_log(service, team):

@@ -50,13 +50,11 @@ def _attach_report(job: Job, dossier: Dossier) -> None:
 
 
 def _read_tracker(job: Job, settings: Settings) -> Bugs | None:
+    if not job.event.get("repository", {}).get("has_issues", True):
+        annotate("notice", "issues are turned off here, so only pull requests can be labelled as bugs.")
+    closed = connect(job, patience=_PATIENCE).closed_issues()
     try:
-        return Bugs(
-            connect(job, patience=_PATIENCE).closed_issues(), job["GITHUB_REPOSITORY"], settings.bug_labels
-        )
+        return Bugs(closed, job["GITHUB_REPOSITORY"], settings.bug_labels)
     except (Refusal, PassingFault) as error:
-        if isinstance(error, Refusal) and error.status == 410:
-            annotate("notice", "issues are turned off here, so fixes are known from commit messages alone.")
-        else:
-            annotate("warning", f"going on from commit messages alone, without the issue tracker: {error}")
+        annotate("warning", f"going on from commit messages alone, without the issue tracker: {error}")
         return None

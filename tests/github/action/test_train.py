@@ -1,4 +1,5 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ def test_the_action_and_a_hooked_clone_agree_after_the_nightly_run(
 ):
     project = github.host(trained)
     laptop = project.remote.clone(tmp_path / "laptop")
+    shutil.copytree(trained.path / ".git/kcojit", laptop.path / ".git/kcojit")  # Or `install` would train.
     assert kcojit(laptop, "install").code == 0
     workspace = project.remote.clone(tmp_path / "workspace", "--depth=1")
     workspace.git("remote", "set-url", "origin", project.json["html_url"])
@@ -80,13 +82,15 @@ def test_a_closed_bug_is_a_fix_and_its_date_rules_out_later_causes(
     assert "1 closed bug" in step.summary
 
 
-def test_without_issues_training_goes_on_and_says_so(project, runner):
-    project.has_issues = False
+def test_without_issues_training_goes_on_and_says_so(github, project, runner):
+    project.json["has_issues"] = False
+    github.faults.append(Fault("/issues", Reply.error(403, "Resource not accessible by integration")))
 
     step = runner.step(project, "schedule")
 
     assert published(project).card.commits == 1
-    assert "from commit messages alone" in step.annotations[0]
+    assert "issues are turned off" in step.annotations[0]
+    assert "from commit messages alone" in step.annotations[1]
     assert "from commit messages alone" in step.summary
 
 
