@@ -33,6 +33,7 @@ COMMANDS = {
     "jobs": "list the App's failed jobs, or retry them",
     "pre-push": "score a push (the hook runs this)",
 }
+_HOOK_COMMANDS = ("install", "uninstall", "status")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -83,6 +84,10 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     name, *words = chosen.words
     if name not in COMMANDS:
         parser.error(f"unknown command '{name}'")
+    if sys.platform == "win32" and name in _HOOK_COMMANDS:
+        raise KcojitError(
+            "the hook needs Linux, macOS or WSL. On Windows, run 'kcojit score' before you push."
+        )
     if chosen.folder:
         _enter(chosen.folder)
 

@@ -1,6 +1,9 @@
 """Score a push, as git describes it on standard input. The hook runs this.
 
 Exits with 77 if a commit is above 'block_above', and otherwise with 0, whatever goes wrong.
+
+example, for a push of the last commit:
+  echo HEAD $(git rev-parse HEAD) refs/heads/main $(git rev-parse HEAD~) | kcojit pre-push
 """
 
 import argparse
@@ -12,13 +15,12 @@ from pathlib import Path
 
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
-from kcojit.push.deadline import Overdue, deadline
+from kcojit.push.deadline import DEFAULT_SECONDS, Overdue, deadline, time_limit
 from kcojit.push.updates import new_commits, parse_updates, pre_commit_updates
 from kcojit.report.terminal import warn
 from kcojit.settings import load_settings
 
 BLOCKED = 77  # No crash ends with this code. The launcher and .pre-commit-hooks.yaml know it too.
-DEFAULT_SECONDS = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +50,7 @@ def _may_proceed(*, from_pre_commit: bool) -> bool:
         return True
     with deadline(DEFAULT_SECONDS):
         repository = Repository.discover(Path.cwd())
-        seconds = _time_limit(repository)
+        seconds = time_limit(repository)
     with deadline(seconds):
         if from_pre_commit and _has_launcher(repository):
             return True
@@ -60,13 +62,6 @@ def _may_proceed(*, from_pre_commit: bool) -> bool:
         from kcojit.cli.push_verdict import judge_push  # Only now, since it loads numpy.
 
         return judge_push(repository, settings, ids)
-
-
-def _time_limit(repository: Repository) -> int:
-    value = repository.config.get("kcojit.timeout", [str(DEFAULT_SECONDS)])[-1]
-    if not (value.isdecimal() and 1 <= int(value) <= 3600):
-        raise KcojitError(f"kcojit.timeout is '{value}' in git's configuration. Give 1 to 3600 seconds.")
-    return int(value)
 
 
 def _has_launcher(repository: Repository) -> bool:

@@ -1,8 +1,9 @@
 """Asking git about single files, without a process for each."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from kcojit.git.repository import Repository
@@ -61,8 +62,9 @@ class Files:
 
     def _request(self, pipes: _Pipes, request: bytes) -> IO[bytes]:
         requests, answers = pipes
-        requests.write(request)
-        requests.flush()
+        # If git has died, the missing answer will say so. This error would pass for a closed standard output.
+        with suppress(BrokenPipeError):
+            os.write(requests.fileno(), request)
         return answers
 
 

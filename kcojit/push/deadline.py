@@ -6,11 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from kcojit.errors import KcojitError
+from kcojit.git.repository import Repository
+
+DEFAULT_SECONDS = 15
 _GRACE_SECONDS = 3
 
 
 class Overdue(BaseException):
     """Time is up. Like an interrupt, this passes every `except Exception` on its way out."""
+
+
+def time_limit(repository: Repository) -> int:
+    value = repository.config.get("kcojit.timeout", [str(DEFAULT_SECONDS)])[-1]
+    if not (value.isdecimal() and 1 <= int(value) <= 3600):
+        raise KcojitError(f"kcojit.timeout is '{value}' in git's configuration. Give 1 to 3600 seconds.")
+    return int(value)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from kcojit.git.repository import Repository
 from kcojit.git.revisions import find_commit, remotes
 from kcojit.history.graph import DAY
 from kcojit.push import background, interpreter, lefthook, refspec
+from kcojit.push.deadline import time_limit
 from kcojit.push.launcher import interpreter_of
 from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
@@ -39,6 +40,10 @@ def examine(repository: Repository) -> Health:
         settings = load_settings(repository.root)
     except KcojitError as error:
         settings = Settings()
+        faults.append(str(error))
+    try:
+        time_limit(repository)
+    except KcojitError as error:
         faults.append(str(error))
     advice += [
         f"{name} is not read. Put its settings in {FILE_NAME}."

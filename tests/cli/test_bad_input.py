@@ -1,4 +1,11 @@
+import os
+import subprocess
+import sys
+
 import pytest
+
+from kcojit.git.objects import open_files
+from kcojit.git.repository import GitError, Repository
 
 from support import source
 
@@ -51,3 +58,28 @@ def test_mistyped_words(tmp_path, kcojit):
     assert "unknown command 'scor'" in kcojit(tmp_path, "scor").refusal
     assert "kcojit score --help" in kcojit(tmp_path, "score", "--format", "xml").refusal
     assert "cannot enter" in kcojit(tmp_path / "absent", "score").refusal
+
+
+def test_a_git_that_dies_is_not_taken_for_a_closed_pipe(repo):
+    repo.commit("Start", {"a.py": source(1)})
+
+    with open_files(Repository.discover(repo.path)) as files:
+        for path in ["../outside", "a.py", "b.py"]:  # The first is fatal to git.
+            with pytest.raises(GitError, match="cannot read the attributes"):
+                files.is_foreign(path)
+
+
+def test_help_into_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    done = subprocess.run([sys.executable, "-m", "kcojit", "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+
+    assert done.stderr == b""
+
+
+def test_windows_is_told_that_the_hook_needs_wsl(repo, kcojit, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+
+    assert "WSL" in kcojit(repo, "install").refusal

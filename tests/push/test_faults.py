@@ -82,11 +82,12 @@ def test_a_hang_that_no_signal_interrupts(hooked):
     assert (hooked.path / ".git/hung").exists()
 
 
-def test_bad_settings(hooked):
+def test_bad_settings(hooked, kcojit):
     hooked.write({".kcojit.yml": "block_abov: 0\n"})
     assert "Did you mean 'block_above'?" in only_warning(hooked)
     hooked.git("config", "kcojit.timeout", "soon")
     assert "kcojit.timeout is 'soon'" in only_warning(hooked)
+    assert "kcojit.timeout is 'soon'" in kcojit(hooked, "status").out
 
 
 def test_a_damaged_model_leaves_the_built_in_one(hooked):
