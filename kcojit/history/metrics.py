@@ -106,8 +106,10 @@ class Meter:
 
     def _counts(self, change: FileChange) -> bool:
         """Without a patch to tell, a path is as binary as its first version."""
-        if self.kind(change.path) is Kind.IGNORED:
+        if self.kind(change.path) is Kind.IGNORED or change.is_binary:
             return False
+        if change.hunks:
+            return True
         if change.path not in self._is_text:
             self._is_text[change.path] = self._files.text(change.blob or change.old_blob or "") is not None
         return self._is_text[change.path]

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -34,7 +34,14 @@ def distinct(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 def growable(numbers: NDArray[Any], typecode: str) -> "array[int]":
-    return array(typecode, numbers.astype(typecode, casting="equiv").tobytes())
+    copy = array(typecode)
+    copy.frombytes(_exactly(numbers, typecode).view(np.uint8).data)
+    return copy
+
+
+def _exactly(numbers: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:
+    """Raises TypeError if `numbers` are of another kind. It copies them only to mend their byte order."""
+    return numbers.astype(kind, casting="equiv", copy=False)
 
 
 class Postings(dict[int, "array[int]"]):
@@ -65,10 +72,11 @@ class Postings(dict[int, "array[int]"]):
     def unpack(cls, arrays: Arrays, name: str, *, below: int) -> "Postings":
         """Raises ValueError unless the arrays agree, and every value lies in [0, below)."""
         postings = cls()
-        keys = postings._keys = arrays[f"{name}.keys"].astype(np.uint64, casting="equiv")
-        values = postings._values = arrays[f"{name}.values"].astype(np.int32, casting="equiv")
-        counts = arrays[f"{name}.counts"].astype(np.int32, casting="equiv")
-        postings._bounds = np.concatenate([[0], counts.cumsum()])
+        keys = postings._keys = _exactly(arrays[f"{name}.keys"], np.uint64)
+        values = postings._values = _exactly(arrays[f"{name}.values"], np.int32)
+        counts = _exactly(arrays[f"{name}.counts"], np.int32)
+        postings._bounds = np.zeros(len(counts) + 1, np.int64)
+        counts.cumsum(out=postings._bounds[1:])
         if not (
             len(keys) == len(counts)
             and postings._bounds[-1] == len(values)

@@ -41,7 +41,8 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
     authors = Counter(commit.author for commit in commits if not commit.is_merge) or Counter([tip.author])
     squashed = tip._replace(parents=(fork,), author=authors.most_common(1)[0][0], message=title)
     (changes,) = read_changes(repository, [(head, fork)])
-    scorer = Scorer(repository, stored, [head])
+    ids = [commit.id for commit in reversed(commits)]
+    scorer = Scorer(repository, stored, [head, *ids])
 
     with open_files(repository) as files:
         meter = Meter(scorer.ledger, files)
@@ -61,7 +62,7 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
     return Proposal(
         whole,
         [_file_risk(path, by_file[path]) for path in ranked if by_file[path].metrics.source_nf],
-        scorer.score([commit.id for commit in reversed(commits)]),
+        scorer.score(ids),
     )
 
 

@@ -46,7 +46,7 @@ def score_commits(
 
 
 class Scorer:
-    """A model whose ledger is brought up to `tips`, so that it can score them and their ancestors."""
+    """A model whose ledger is brought up to `tips`, so that it can score them and changes made on top of them."""
 
     def __init__(
         self, repository: Repository, stored: Stored, tips: Sequence[str], history_limit: int | None = None
@@ -66,14 +66,15 @@ class Scorer:
         self.ledger = model.ledger if model else Ledger()
 
         unseen = read_history(repository, tips, excluding=frontier or (), limit=history_limit)
-        self._commits = {
-            commit.id: commit for commit in unseen if commit.id not in repository.shallow_boundary
-        }
-        if len(self._commits) < len(unseen):
+        whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
+        if len(whole) < len(unseen):
             self._notes.append(f"this clone is shallow, so the metrics lack part of its history. {DEEPEN}")
-        self._metrics = self._measure(list(self._commits.values()))
+        # Without a model, all of them are measured, to tell what is usual here.
+        self._measured = self._measure(whole, set(tips) if model else {commit.id for commit in whole})
         self._predictor, self._norms = (
-            (model.predictor, model.norms) if model else builtin_scorer(list(self._metrics.values()))
+            (model.predictor, model.norms)
+            if model
+            else builtin_scorer([metrics for _, metrics in self._measured.values()])
         )
 
     def score(self, ids: Sequence[str]) -> Scores:
@@ -84,10 +85,9 @@ class Scorer:
             notes = [f"this shallow clone lacks the parent of {orphan}, so it cannot be scored. {DEEPEN}"]
             if not whole:
                 raise KcojitError(notes[0])
-        seen = read_commits(self._repository, [id for id in whole if id not in self._commits])
-        self._commits |= {commit.id: commit for commit in seen}
-        self._metrics |= self._measure(seen)
-        return Scores(self._stored, [self.judge(self._commits[id], self._metrics[id]) for id in whole], notes)
+        seen = read_commits(self._repository, [id for id in whole if id not in self._measured])
+        self._measured |= self._measure(seen, set(whole))
+        return Scores(self._stored, [self.judge(*self._measured[id]) for id in whole], notes)
 
     def judge(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
         if not metrics.source_nf:
@@ -106,9 +106,18 @@ class Scorer:
             metrics,
         )
 
-    def _measure(self, commits: Sequence[Commit]) -> dict[str, Metrics]:
+    def _measure(
+        self, commits: Sequence[Commit], wanted: Container[str]
+    ) -> dict[str, tuple[Commit, Metrics]]:
+        """Enter `commits` in the ledger, and measure those `wanted`."""
         if not commits:
             return {}
+        measured = {}
         with open_files(self._repository) as files:
-            meter, steps = Meter(self.ledger, files), walk(self._repository, commits, "lines")
-            return {commit.id: meter.measure(commit, changes) for commit, changes in steps}
+            meter = Meter(self.ledger, files)
+            for commit, changes in walk(self._repository, commits, "lines"):
+                if commit.id in wanted:
+                    measured[commit.id] = commit, meter.measure(commit, changes)
+                else:
+                    meter.recall(commit, changes)
+        return measured
