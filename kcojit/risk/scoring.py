@@ -46,7 +46,7 @@ def score_commits(
 
 
 class Scorer:
-    """A model whose ledger is brought up to `tips`, so that it can score them and changes made on top of them."""
+    """A model whose ledger is brought up to `tips`, so that it can score them and what builds on them."""
 
     def __init__(
         self, repository: Repository, stored: Stored, tips: Sequence[str], history_limit: int | None = None
