@@ -95,7 +95,8 @@ def _join_from_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
     elif (root / ".husky").is_dir():
         yield from _add_line(root / ".husky/pre-push")
     if lefthook.wrote(hook) or lefthook.wants_pre_push(root):
-        personal += lefthook.join(root)
+        lefthook.join(root)
+        personal.append(lefthook.personal_settings(root))
     if personal:
         add_block(exclude_file(repository), "\n".join(f"/{path.relative_to(root)}" for path in personal))
 
@@ -113,7 +114,7 @@ def _is_shell_script(path: Path) -> bool:
 
 def _add_line(script: Path) -> Iterator[str]:
     is_new = not has_line(script)
-    if is_new or has_block(content_of(script)):  # An earlier release may have misplaced its block.
+    if is_new or has_block(content_of(script)):  # Our own block is put where it will run.
         add_block(script, HOOK_LINE, mode_if_new=0o777)
     if is_new:
         yield f"added a line to {script}. It does nothing in a clone without kcojit."

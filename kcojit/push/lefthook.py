@@ -1,14 +1,15 @@
-"""Joining lefthook, which evicts any other hook whenever its settings change."""
+"""Joining lefthook, which evicts any other hook whenever its settings change.
+
+kcojit joins as a command: lefthook fails a push when it cannot find a script.
+"""
 
 from contextlib import suppress
 from pathlib import Path
 
-from kcojit.push.blocks import add_block, remove_block, with_block, without_block
+from kcojit.push.blocks import add_block, with_block, without_block
 from kcojit.push.files import content_of, text_of
 from kcojit.push.launcher import HOOK_LINE
 
-# Release 0.1.0 listed this script instead of a command. Lefthook fails a push whose script it cannot find.
-_OLD_SCRIPT = Path(".lefthook-local/pre-push/kcojit")
 _COMMAND_MARK = "kcojit/sourced.sh"
 
 
@@ -22,9 +23,7 @@ def wants_pre_push(root: Path) -> bool:
 
 
 def runs_us(root: Path) -> bool:
-    return _COMMAND_MARK in text_of(
-        root / _OLD_SCRIPT if _lists_old_script(root) else personal_settings(root)
-    )
+    return _COMMAND_MARK in text_of(personal_settings(root))
 
 
 def personal_settings(root: Path) -> Path:
@@ -37,8 +36,8 @@ def command(root: Path) -> str:
     return f"kcojit: {{use_stdin: true, files: echo {any_file}, run: ': {{files}}; {HOOK_LINE}'}}"
 
 
-def join(root: Path) -> list[Path]:
-    """Add the command, unless that takes a merge with the user's own entries. Returns the personal files."""
+def join(root: Path) -> None:
+    """Add the command, unless that takes a merge with the user's own entries."""
     import yaml  # A push through pre-commit loads this module, but joins nothing.
 
     path, entry = personal_settings(root), f"pre-push:\n  commands:\n    {command(root)}"
@@ -48,21 +47,6 @@ def join(root: Path) -> list[Path]:
         is_yaml_mapping = path.suffix in (".yml", ".yaml") and isinstance(before, dict)
         if is_yaml_mapping and "pre-push" not in before and after == before | yaml.safe_load(entry):
             add_block(path, entry)
-    drop_old_script(root)
-    return [file for file in (path, root / _OLD_SCRIPT) if file.exists()]
-
-
-def drop_old_script(root: Path) -> None:
-    if not _lists_old_script(root):
-        remove_block(root / _OLD_SCRIPT)
-        for emptied in _OLD_SCRIPT.parents[:-1]:
-            with suppress(OSError):
-                (root / emptied).rmdir()
-
-
-def _lists_old_script(root: Path) -> bool:
-    listing = text_of(personal_settings(root))
-    return "kcojit" in listing and _COMMAND_MARK not in listing
 
 
 def _settings(root: Path, stem: str) -> list[Path]:

@@ -59,7 +59,6 @@ def _leave(checkout: Repository) -> Iterator[str]:
             yield f"kcojit's line stays in {script}, since it is committed. It does nothing now."
         else:
             remove_block(script, keep_empty=committed is not None)
-    lefthook.drop_old_script(root)
 
 
 def _checkouts(repository: Repository) -> Iterator[Repository]:

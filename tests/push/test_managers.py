@@ -130,26 +130,6 @@ def test_personal_lefthook_entries_are_left_to_their_owner(clone):
     assert clone.push().scores()
 
 
-@pytest.mark.parametrize("is_listed_by_hand", [False, True])
-def test_the_lefthook_script_of_the_first_release_goes_only_with_its_listing(clone, is_listed_by_hand):
-    def marked(lines):
-        return f"# kcojit: begin\n{lines}# kcojit: end\n"
-
-    clone.tool(*lefthook(clone))
-    clone.push()
-    listing = "pre-push:\n  scripts:\n    kcojit: {runner: sh, use_stdin: true}\n"
-    script = clone.script(".lefthook-local/pre-push/kcojit", marked(f"{HOOK_LINE}\n"))
-    clone.write({"lefthook-local.yml": listing if is_listed_by_hand else marked(listing)})
-
-    clone.install()
-
-    assert clone.scores_next_push()
-    assert script.exists() == is_listed_by_hand
-    clone.kcojit("uninstall")
-    clone.change()
-    assert clone.push().scores()
-
-
 HUSKY_4 = {".git/hooks/husky.sh": f"{THEIR_CHECK}; exit\n"}, '. "$(dirname "$0")/husky.sh"\n'
 HUSKY_8 = (
     {".git/hooks/_/husky.sh": '[ -n "$again" ] || { again=1 sh -e "$0" "$@"; exit; }\n'},
