@@ -35,6 +35,8 @@ class Chore(threading.Thread):
             try:
                 self._action()
             except Exception as error:
+                if self._stopping.is_set():  # What it works on has stopped too.
+                    return
                 _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
                 self._well_until = 0
                 asked = error.retry_after if isinstance(error, PassingFault) else 0

@@ -154,6 +154,17 @@ def test_a_chore_is_unwell_until_it_succeeds():
     assert states[:4] == [False, True, False, True]
 
 
+def test_a_chore_that_a_stop_cuts_short_raises_no_alarm(caplog):
+    def act():
+        chore.stop()
+        raise KcojitError("it is down")
+
+    chore = Chore("chore", act, interval=1)
+    chore.run()
+
+    assert caplog.text == ""
+
+
 def test_only_deliveries_that_never_arrived_are_asked_for_again(shared_world, app):
     github, now = shared_world.github, datetime.now(UTC)
 
