@@ -6,6 +6,7 @@ one installation's job has read is there for the next.
 
 import multiprocessing
 import os
+import resource
 import signal
 import threading
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from kcojit.errors import KcojitError
 Result = TypeVar("Result")
 
 _NICENESS = 5
+MAX_BYTES = 3 * 2**30  # Anyone can send a small artifact that unfolds into gigabytes.
 
 
 class WorkerLost(KcojitError):
@@ -91,6 +93,9 @@ def _work(work: Callable[[], object], sender: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # These may reach the whole group; the service decides.
         signal.signal(number, signal.SIG_IGN)
     os.nice(_NICENESS)
+    allowed, most = resource.getrlimit(resource.RLIMIT_DATA)
+    if not 0 <= allowed <= MAX_BYTES:
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, most))
     threading.Thread(target=_die_with_service, daemon=True).start()
     sender.send(work())
 

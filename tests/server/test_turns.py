@@ -16,7 +16,7 @@ from kcojit_server.github_app import GitHubApp
 from kcojit_server.job import Job
 from kcojit_server.redelivery import Redelivery
 from kcojit_server.turns import JobFailed, Turns
-from kcojit_server.workers import WorkerLost, Workers
+from kcojit_server.workers import MAX_BYTES, WorkerLost, Workers
 
 from fake_github import Fault, Reply
 from fake_github.app import timestamp
@@ -136,6 +136,13 @@ def test_a_worker_has_a_deadline(monkeypatch):
     with pytest.raises(WorkerLost, match="had not finished"):
         workers.run(partial(time.sleep, 60), deadline=0.05)
     assert not workers.is_busy
+
+
+def test_a_worker_cannot_take_all_memory(monkeypatch):
+    monkeypatch.setattr("os.environ", {})
+
+    with pytest.raises(WorkerLost, match="memory"):
+        Workers([]).run(partial(eval, f"len(bytes({MAX_BYTES}))"), deadline=60)
 
 
 def test_a_chore_is_unwell_until_it_succeeds():
