@@ -71,8 +71,8 @@ def record(
             home = stack.enter_context(recorder_home(settings))
         except OSError as error:  # The tests matter more than their trace.
             why = f"nothing was recorded: {error.strerror}. Free some space for traces and temporary files."
-            return Recording(*_run(command, os.environ, log), kept=earlier, why_empty=why)
-        code, interrupted = _run(command, environment_with(home, command), log)
+            return Recording(*run_to_its_end(command, os.environ, log), kept=earlier, why_empty=why)
+        code, interrupted = run_to_its_end(command, environment_with(home, command), log)
         abandoned = abandoned_folders(home)
         salvage(abandoned, files.recorded)
     new = sorted(set(files.existing()) - set(earlier))
@@ -84,7 +84,9 @@ def record(
     return Recording(code, interrupted, new)
 
 
-def _run(command: Sequence[str], environment: Mapping[str, str], log: int | None) -> tuple[int, bool]:
+def run_to_its_end(
+    command: Sequence[str], environment: Mapping[str, str], log: int | None = None
+) -> tuple[int, bool]:
     """Its exit code, and whether we were told to stop. The command decides how to, and we outlive it."""
     try:
         process = subprocess.Popen(command, env=environment, close_fds=False, stdout=log, stderr=log)

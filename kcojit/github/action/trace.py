@@ -6,14 +6,13 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.action.job import Job
 from kcojit.github.action.logs import annotate, folded_log
-from kcojit.traces.launch import record
+from kcojit.traces.launch import record, run_to_its_end
 from kcojit.wording import shorten
 
 _MAX_JOB_NAME = 1000
@@ -35,7 +34,9 @@ def run(job: Job) -> int:
     with contextlib.chdir(start):
         if job.inputs.record == "always":
             return _record(command, folder, name, job.attempt)
-        exit_code = subprocess.run(command).returncode
+        exit_code, interrupted = run_to_its_end(command, os.environ)
+        if interrupted:
+            return exit_code
         if exit_code:
             with folded_log("The same tests again, recorded by kcojit"):
                 _record(command, folder, name, job.attempt)
@@ -43,7 +44,7 @@ def run(job: Job) -> int:
             # It stands for this attempt, or an earlier one's failures would still count.
             empty = {"job": name, "attempt": job.attempt, "files": [], "tests": []}
             (folder / "passed.json").write_text(json.dumps(empty))
-        return 128 - exit_code if exit_code < 0 else exit_code
+        return exit_code
 
 
 def _record(command: list[str], folder: Path, name: str, attempt: int) -> int:
