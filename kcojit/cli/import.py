@@ -12,7 +12,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from kcojit.cli.trace import add_output_options, attempt, invitation
+from kcojit.cli.trace_options import add_output_options, attempt, invitation
 from kcojit.errors import KcojitError
 from kcojit.files import write_atomically
 from kcojit.report.importing import doubts, summary

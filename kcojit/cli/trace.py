@@ -9,13 +9,9 @@ examples:
 """
 
 import argparse
-import os
-import shlex
-from pathlib import Path
 
-from kcojit.errors import KcojitError
+from kcojit.cli.trace_options import add_command, add_output_options, attempt, command_in, invitation
 from kcojit.report.terminal import warn
-from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.launch import CannotStartError, record
 
 _NOT_FOUND = 127  # As a shell answers.
@@ -25,43 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "kcojit trace [--output DIR] [--job NAME] -- COMMAND ..."
     add_output_options(parser)
     add_command(parser)
-
-
-def add_output_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--output",
-        metavar="DIR",
-        type=Path,
-        default=Path(DEFAULT_FOLDER),
-        help="the folder for the trace (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--job",
-        metavar="NAME",
-        default=os.environ.get("GITHUB_JOB", ""),
-        help="a name for this shard or matrix entry; a run replaces only the trace of its own job",
-    )
-
-
-def add_command(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("command", nargs=argparse.REMAINDER, help="pytest, or a command that runs it")
-
-
-def command_in(arguments: argparse.Namespace, name: str) -> list[str]:
-    command: list[str] = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
-    if not command:
-        raise KcojitError(f"there is no command to run. Give one, as in 'kcojit {name} -- pytest'.")
-    return command
-
-
-def attempt() -> int:
-    number = os.environ.get("GITHUB_RUN_ATTEMPT", "")
-    return int(number) if number.isdecimal() else 1
-
-
-def invitation(output: Path) -> str:
-    folder = [] if output == Path(DEFAULT_FOLDER) else [str(output)]
-    return f"To rank the suspects: {shlex.join(['kcojit', 'diagnose', *folder])}"
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from kcojit.cli.options import add_format_option
 from kcojit.cli.priors import add_prior_options, diagnoser
-from kcojit.cli.trace import add_command, command_in
+from kcojit.cli.trace_options import add_command, command_in
 from kcojit.diagnosis.planner import troubleshoot
 from kcojit.errors import KcojitError
 from kcojit.report.terminal import wants_colour, warn
