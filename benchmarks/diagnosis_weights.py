@@ -7,10 +7,10 @@ from diagnosis_cases import Case, ScoredCommit
 from scipy.optimize import minimize, minimize_scalar
 from scipy.sparse import block_diag, csr_array
 
+from kcojit.arrays import Floats
 from kcojit.diagnosis.barinel import barinel
 from kcojit.diagnosis.clues import gather_clues
 from kcojit.diagnosis.layout import Layout
-from kcojit.diagnosis.likelihood import Floats
 from kcojit.diagnosis.priors import Weights, line_priors
 from kcojit.diagnosis.spectrum import Spectrum
 

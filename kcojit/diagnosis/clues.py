@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kcojit.arrays import Floats
 from kcojit.diagnosis.authorship import Contribution
 from kcojit.diagnosis.changes import beside
 from kcojit.diagnosis.layout import Layout
-from kcojit.diagnosis.likelihood import Floats
 from kcojit.diagnosis.names import shared_words
 from kcojit.diagnosis.priors import Clues
 from kcojit.diagnosis.spectrum import Spectrum

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from kcojit.arrays import Floats
+
 Integers = NDArray[np.intp]
 Bits = NDArray[np.uint8]  # Rows packed by np.packbits.
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from kcojit.diagnosis.likelihood import Floats
+from kcojit.arrays import Floats
 from kcojit.traces.trace import Function
 
 MOST_SHARED = 3  # A long name must not outshout the tests.

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from kcojit.diagnosis.likelihood import Floats
+from kcojit.arrays import Floats
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.traces.trace import Lines, Run, Trace

@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from kcojit.diagnosis.likelihood import Floats
+from kcojit.arrays import Floats
 
 MAX_ODDS = 1 / 9  # The customary prior of 0.1, which only a handful of lines could each have.
 

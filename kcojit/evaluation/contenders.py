@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcojit.arrays import Flags, Floats
 from kcojit.evaluation.dataset import Dataset
 from kcojit.evaluation.measures import Predictions, best_threshold
 from kcojit.evaluation.protocols import Split
@@ -12,8 +13,8 @@ from kcojit.evaluation.samplers.catalogue import sampler_named
 from kcojit.risk.builtin import builtin_scorer
 from kcojit.risk.learners import LEARNERS, fit_linear
 from kcojit.risk.learning import can_learn, learn
-from kcojit.risk.predictor import Floats, Predictor
-from kcojit.risk.samples import Flags, Samples
+from kcojit.risk.predictor import Predictor
+from kcojit.risk.samples import Samples
 
 
 class Contender(NamedTuple):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from kcojit.arrays import Flags, Floats, Indices
 from kcojit.evaluation.contenders import Contender
 from kcojit.evaluation.dataset import Dataset
 from kcojit.evaluation.evaluating import TooLittleError, evaluate
@@ -11,8 +12,6 @@ from kcojit.git.repository import Repository
 from kcojit.history.mining import History
 from kcojit.risk.kco import KCO
 from kcojit.risk.learning import can_learn, inputs_of
-from kcojit.risk.predictor import Floats
-from kcojit.risk.samples import Flags, Indices
 from kcojit.risk.scoring import Score, score_commits
 from kcojit.risk.store import Stored
 from kcojit.settings import Settings

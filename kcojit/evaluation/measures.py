@@ -7,8 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn import metrics
 
-from kcojit.risk.predictor import Floats
-from kcojit.risk.samples import Flags, Indices
+from kcojit.arrays import Flags, Floats, Indices
 
 _BINS = 10
 

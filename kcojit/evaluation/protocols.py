@@ -8,11 +8,12 @@ from math import ceil
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
+from kcojit.arrays import Indices
 from kcojit.errors import KcojitError
 from kcojit.evaluation.dataset import Dataset
 from kcojit.history.graph import DAY
 from kcojit.risk.learning import can_learn
-from kcojit.risk.samples import Indices, Samples
+from kcojit.risk.samples import Samples
 from kcojit.risk.training import TEST_SHARE
 
 _FOLDS = 10

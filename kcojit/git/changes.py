@@ -18,9 +18,6 @@ _OPTIONS: dict[Detail, tuple[str, ...]] = {
 }
 # No line of a file can be taken for one of these, since git prints each behind a plus or a minus.
 _COMMIT, _PATCH, _HUNK = b"\n\x01", b"\ndiff --git ", b"\n" + HUNK_START
-_BUILT_IN_DRIVERS = (
-    "bash cpp csharp css elixir golang html java kotlin markdown objc perl php python ruby rust"
-)
 
 
 @dataclass(slots=True)
@@ -77,11 +74,11 @@ def _parse_commit(record: bytes) -> list[FileChange]:
     for patch in patches:
         head, mark, hunks = patch.partition(_HUNK)
         change = by_header[head[: head.find(b"\n")]]
-        if not hunks:
-            change.is_binary |= b"\nBinary files " in head
         # A file that became a link, or the reverse, is printed as a deletion and an addition.
-        elif change.old_blob if head.endswith(b"\n+++ /dev/null") else change.blob:
+        is_of_file = change.old_blob if head.endswith(b"\n+++ /dev/null") else change.blob
+        if hunks and is_of_file:
             change.hunks = mark + hunks
+        change.is_binary |= b"\nBinary files " in head
     return [change for change in by_header.values() if change.old_blob or change.blob]
 
 
@@ -89,7 +86,7 @@ def _parse_entry(summary: bytes, old_name: bytes, name: bytes) -> FileChange:
     old_mode, mode, old_blob, blob, _ = summary.decode().split()
     path = unquote_path(name)
     return FileChange(
-        path if old_name is name else unquote_path(old_name),
+        path if old_name == name else unquote_path(old_name),
         path,
         old_blob if old_mode.startswith("100") else None,
         blob if mode.startswith("100") else None,
@@ -104,12 +101,6 @@ def _patch_header(old_name: bytes, name: bytes) -> bytes:
 
 
 def _neutral_drivers(repository: Repository) -> list[str]:
-    """Plumbing runs no diff driver, but still believes one that calls its files binary.
-
-    It also searches for the function above each hunk, which can be a quarter of its work.
-    """
-    settings = [
-        f"{key}=auto" for key in repository.config if key.startswith("diff.") and key.endswith(".binary")
-    ]
-    settings += [f"diff.{driver}.xfuncname=^" for driver in _BUILT_IN_DRIVERS.split()]
-    return [word for setting in settings for word in ("-c", setting)]
+    """Plumbing runs no diff driver, but still believes one that calls its files binary."""
+    keys = [key for key in repository.config if key.startswith("diff.") and key.endswith(".binary")]
+    return [word for key in keys for word in ("-c", f"{key}=auto")]

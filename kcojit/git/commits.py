@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from kcojit.git.repository import Repository, as_text
+from kcojit.git.output import as_text
+from kcojit.git.repository import Repository
 
 # Git ends a message at its first NUL, so NUL is the one safe separator.
 _FORMAT = "--format=%x00%H %P%x00%ct%x00%aE%x00%aN%x00%B%x00"

@@ -12,7 +12,7 @@ MAX_TEXT_BYTES = 100 * 1024 * 1024
 _REMEMBERED_BYTES = 32 * 1024 * 1024  # What one merge yields, the next merge or fix often starts from.
 _CHUNK = 1024 * 1024
 _SNIFFED_BYTES = 8000  # Git calls a file binary if these hold a NUL.
-_FOREIGN_ATTRIBUTES = ("linguist-generated", "linguist-vendored")
+_ATTRIBUTES = ("linguist-generated", "linguist-vendored", "diff")
 
 _Pipes = tuple[IO[bytes], IO[bytes]]
 
@@ -27,16 +27,19 @@ class Files:
 
     def text(self, blob: str) -> bytes | None:
         """The blob's content, or None if git would treat it as binary."""
-        if blob in self._recent:
-            return self._recent[blob]
-        if (text := self._read(blob)) is not None:
-            self._recent[blob] = text
-            self._recent_bytes += len(text)
+        content = self.content(blob)
+        return None if b"\0" in content[:_SNIFFED_BYTES] else content
+
+    def content(self, blob: str) -> bytes:
+        """Also of a binary file, which .gitattributes may declare to be text."""
+        if (content := self._recent.get(blob)) is None:
+            content = self._recent[blob] = self._read(blob)
+            self._recent_bytes += len(content)
             while self._recent_bytes > _REMEMBERED_BYTES:
                 self._recent_bytes -= len(self._recent.popitem(last=False)[1])
-        return text
+        return content
 
-    def _read(self, blob: str) -> bytes | None:
+    def _read(self, blob: str) -> bytes:
         answers = self._request(self._contents, f"{blob}\n".encode())
         header = answers.readline().split()
         if len(header) != 3:
@@ -45,20 +48,21 @@ class Files:
         if size > MAX_TEXT_BYTES:
             for start in range(0, size + 1, _CHUNK):
                 answers.read(min(_CHUNK, size + 1 - start))
-            return None
+            return b"\0"  # Git calls so large a file binary.
         content = answers.read(size)
         answers.read(1)
-        return None if b"\0" in content[:_SNIFFED_BYTES] else content
+        return content
 
     def is_foreign(self, path: str) -> bool:
-        """Whether .gitattributes marks the path as generated or vendored."""
+        """Whether .gitattributes marks the path as generated, vendored or binary."""
         answers = self._request(self._attributes, b"./" + path.encode(errors="surrogateescape") + b"\0")
         reply = b""
-        while reply.count(b"\0") < 3 * len(_FOREIGN_ATTRIBUTES):
+        while reply.count(b"\0") < 3 * len(_ATTRIBUTES):
             if not (more := answers.read1()):  # type: ignore[attr-defined]
                 raise self._repository.missing_objects(f"git cannot read the attributes of {path}")
             reply += more
-        return not {b"set", b"true"}.isdisjoint(reply.split(b"\0")[2::3])
+        *marks, diff = reply.split(b"\0")[2::3]
+        return diff == b"unset" or not {b"set", b"true"}.isdisjoint(marks)
 
     def _request(self, pipes: _Pipes, request: bytes) -> IO[bytes]:
         requests, answers = pipes
@@ -72,6 +76,6 @@ class Files:
 def open_files(repository: Repository) -> Iterator[Files]:
     with (
         repository.converse("cat-file", "--batch") as contents,
-        repository.converse("check-attr", "--stdin", "-z", *_FOREIGN_ATTRIBUTES) as attributes,
+        repository.converse("check-attr", "--stdin", "-z", *_ATTRIBUTES) as attributes,
     ):
         yield Files(repository, contents, attributes)

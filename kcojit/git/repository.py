@@ -12,26 +12,13 @@ from pathlib import Path
 from typing import IO
 
 from kcojit.errors import KcojitError
+from kcojit.git.output import as_text, complaint, split_blocks
+from kcojit.git.process import OFFLINE, ONLINE, command_line, environment
 
 NETWORK_TIMEOUT = 120
 DEEPEN = "Run 'git fetch --unshallow', or give actions/checkout 'fetch-depth: 0'."
 
 _PIPE_BYTES = 1 << 18
-# Hooks inherit the first four, perhaps as relative paths; the last overrides the diff's context size.
-_DROPPED_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_DIFF_OPTS"}
-# An empty list of protocols stops lazy fetches in versions of git without GIT_NO_LAZY_FETCH.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
-_ONLINE = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-# What even plumbing takes from a user's configuration, and would change a result.
-_PINNED_CONFIG = (
-    f"core.attributesFile={os.devnull}",
-    "core.bigFileThreshold=100m",
-    "core.fsmonitor=",
-    "core.warnAmbiguousRefs=false",
-    "i18n.logOutputEncoding=UTF-8",
-    f"mailmap.file={os.devnull}",
-    "mailmap.blob=HEAD:.mailmap",
-)
 
 
 class GitError(KcojitError):
@@ -54,7 +41,7 @@ class Repository:
         git = ["git", "-c", "safe.directory=*"] if trusted else ["git"]
         query = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-cdup"]
         try:
-            found = subprocess.run([*git, *query], cwd=start, env=os.environ | _OFFLINE, capture_output=True)
+            found = subprocess.run([*git, *query], cwd=start, env=os.environ | OFFLINE, capture_output=True)
         except FileNotFoundError as error:
             raise GitError("git is not on the PATH. Install git 2.31 or later.") from error
         if b"not a git repository" in found.stderr:
@@ -99,9 +86,9 @@ class Repository:
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """What git prints. It never reaches the network, not even for a partial clone's objects."""
-        done = self._complete(arguments, stdin, _OFFLINE | dict(env or {}))
+        done = self._complete(arguments, stdin, OFFLINE | dict(env or {}))
         if done.returncode:
-            raise self._failure(arguments, done.stderr)
+            raise self._failure(arguments, done.returncode, done.stderr)
         return done.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -109,7 +96,7 @@ class Repository:
 
     def ask(self, *arguments: str) -> str | None:
         """What git prints, or None for a query that it answers by failing."""
-        done = self._complete(arguments, b"", _OFFLINE)
+        done = self._complete(arguments, b"", OFFLINE)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
     def run_online(
@@ -118,11 +105,11 @@ class Repository:
         """Run a command that talks to a remote, with a time limit and no password prompt."""
         cure = "Check the remote's address and your access to it."
         try:
-            done = self._complete(arguments, b"", _ONLINE | dict(env or {}), timeout)
+            done = self._complete(arguments, b"", ONLINE | dict(env or {}), timeout)
         except subprocess.TimeoutExpired as error:
             raise GitError(f"git {arguments[0]} got no answer in {timeout:g} seconds. {cure}") from error
         if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {_complaint(done.stderr)}. {cure}")
+            raise GitError(f"git {arguments[0]} failed: {complaint(done.stderr)}. {cure}")
         return os.fsdecode(done.stdout)
 
     @contextmanager
@@ -138,13 +125,13 @@ class Repository:
                 def check_at_end() -> Iterator[bytes]:
                     if process.wait():
                         errors.seek(0)
-                        raise self._failure(arguments, errors.read())
+                        raise self._failure(arguments, process.returncode, errors.read())
                     yield from ()
 
                 assert process.stdout is not None
                 if separator:
                     blocks = iter(partial(os.read, process.stdout.fileno(), _PIPE_BYTES), b"")
-                    yield _records(chain(blocks, check_at_end()), separator)
+                    yield split_blocks(chain(blocks, check_at_end()), separator)
                 else:
                     yield chain(process.stdout, check_at_end())
 
@@ -171,9 +158,9 @@ class Repository:
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
-                self._command(arguments),
+                command_line(self.git_dir, arguments),
                 cwd=self.root,
-                env=_environment(_OFFLINE | {"GIT_FLUSH": "1" if stdin == subprocess.PIPE else "0"}),
+                env=environment(OFFLINE | {"GIT_FLUSH": "1" if stdin == subprocess.PIPE else "0"}),
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -190,49 +177,21 @@ class Repository:
         self, arguments: tuple[str, ...], stdin: bytes, env: Mapping[str, str], timeout: float | None = None
     ) -> "subprocess.CompletedProcess[bytes]":
         return subprocess.run(
-            self._command(arguments),
+            command_line(self.git_dir, arguments),
             cwd=self.root,
-            env=_environment(env),
+            env=environment(env),
             input=stdin,
             capture_output=True,
             timeout=timeout,
         )
 
-    def _command(self, arguments: tuple[str, ...]) -> list[str]:
-        pinned = [word for setting in _PINNED_CONFIG for word in ("-c", setting)]
-        return ["git", f"--git-dir={self.git_dir}", *pinned, *arguments]
-
     def _commit_header(self, id: str) -> bytes:
-        return self._complete(("cat-file", "commit", id), b"", _OFFLINE).stdout.partition(b"\n\n")[0]
+        return self._complete(("cat-file", "commit", id), b"", OFFLINE).stdout.partition(b"\n\n")[0]
 
-    def _failure(self, arguments: tuple[str, ...], stderr: bytes) -> GitError:
-        detail = f"git failed: {_complaint(stderr)}"
+    def _failure(self, arguments: tuple[str, ...], code: int, stderr: bytes) -> GitError:
+        if code < 0:
+            return GitError(f"git was ended by signal {-code}. Check the free memory, and try again.")
+        detail = f"git failed: {complaint(stderr)}"
         if any(sign in stderr for sign in (b"promisor", b"unable to read", b"bad object", b"corrupt")):
             return self.missing_objects(detail)
         return GitError(f"{detail}. Run 'git {' '.join(arguments)}' to see why.")
-
-
-def as_text(raw: bytes) -> str:
-    """Words that git stored, which need not be UTF-8."""
-    return raw.decode(errors="replace")
-
-
-def _records(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
-    pending = bytearray()
-    for block in blocks:
-        searched = max(len(pending) - len(separator), 0)
-        pending += block
-        if (end := pending.rfind(separator, searched)) >= 0:
-            yield from bytes(pending[:end]).split(separator)
-            del pending[: end + len(separator)]
-    yield bytes(pending)
-
-
-def _environment(extra: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES} | dict(extra)
-
-
-def _complaint(stderr: bytes) -> str:
-    lines = as_text(stderr).strip().splitlines() or ["no reason given"]
-    telling = next((line for line in lines if line.startswith(("fatal:", "error:", " ! "))), lines[0])
-    return " ".join(telling.removeprefix("fatal:").removeprefix("error:").split()).rstrip(".")

@@ -9,20 +9,16 @@ IN_COMMENT = b"\0"  # Begins each line that begins inside a block comment or a d
 _STRING = rb"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 # The look-behind spares a glob in a string, such as "src/*".
 _SLASH_STAR = rb"/\*(?<![^\s;,(){}]/\*)[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?"
-_TRIPLE_QUOTED = b"|".join(
-    rb"QQQ[^Q]*+(?:Q(?!QQ)[^Q]*+)*+(?:QQQ)?".replace(b"Q", quote) for quote in (b'"', b"'")
+_TRIPLE_QUOTED = rb""""{3}[^"]*+(?:"(?!"")[^"]*+)*+(?:"{3})?|'{3}[^']*+(?:'(?!'')[^']*+)*+(?:'{3})?"""
+_LIKE_C = (
+    "c cc cjs cpp cs cu cxx d dart go gradle groovy h hh hpp hxx java js jsx kt kts less m mjs mm php proto "
+    "rs scala scss sol svelte swift ts tsx vue zig"
 )
-_FAMILIES = {
+_LIKE_SHELL = "bash cmake cr dockerfile ex exs fish jl makefile mk nim nix perl pl pm ps1 r rb sh tcl tf zsh"
+_FAMILIES = {  # By the mark of a line comment, and the pattern of a block.
     (b"#", _TRIPLE_QUOTED): "py pyi pyx",
-    (
-        b"#",
-        b"",
-    ): "bash cmake cr dockerfile ex exs fish jl makefile mk nim nix perl pl pm ps1 r rb sh tcl tf zsh",
-    (
-        b"//",
-        _SLASH_STAR,
-    ): "c cc cjs cpp cs cu cxx d dart go gradle groovy h hh hpp hxx java js jsx kt kts less m "
-    "mjs mm php proto rs scala scss sol svelte swift ts tsx vue zig",
+    (b"#", b""): _LIKE_SHELL,
+    (b"//", _SLASH_STAR): _LIKE_C,
     (b"--", _SLASH_STAR): "elm hs lua sql",
     (b";", b""): "clj cljs el lisp scm",
     (b"", _SLASH_STAR): "css",

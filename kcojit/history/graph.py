@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from kcojit.arrays import Arrays, distinct, growable, view
 from kcojit.git.commits import Commit
-from kcojit.history.postings import Arrays, Postings, distinct, growable, view
+from kcojit.history.postings import Postings
 
 Positions = NDArray[np.int32]
 

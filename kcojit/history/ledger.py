@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcojit.arrays import Arrays, distinct, growable, view
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.history.graph import DAY, Ancestors, CommitGraph
-from kcojit.history.postings import Arrays, Postings, distinct, growable, key_of, view
+from kcojit.history.postings import Postings, key_of
 
 _YEAR = 365 * DAY
 _FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.

@@ -17,7 +17,7 @@ def carry(origins: "array[int]", edits: Sequence[Edit], writer: int, *, cosmetic
     """The origins after `edits`: `writer` for what it wrote, the old ones for what it only rearranged.
 
     A line keeps its origin when it is re-indented, re-wrapped or moved within the file. A `cosmetic`
-    change, one that the project tells blame to ignore, writes nothing at all.
+    change, one that the project tells blame to ignore, writes only where it replaces nothing.
     """
     noise = _STYLE if cosmetic else WHITESPACE
     departed: dict[bytes, list[int]] = {}
@@ -32,7 +32,7 @@ def carry(origins: "array[int]", edits: Sequence[Edit], writer: int, *, cosmetic
         if edit.removed and (cosmetic or is_rewrapped(edit.removed, edit.added)):
             written = _spread(edit, origins[edit.old_offset : kept_from], noise)
         else:
-            written = array("i", [NOBODY if cosmetic else writer]) * len(edit.added)
+            written = array("i", [writer]) * len(edit.added)
         if departed:
             for index, line in enumerate(edit.added):
                 if same := departed.get(line.translate(None, noise)):

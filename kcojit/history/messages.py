@@ -13,7 +13,8 @@ def _words(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(\W)(?:{alternatives})\b", re.VERBOSE)
 
 
-_TYPE = re.compile(r"\W*(\w+)(?:\(([^)]*)\))?!?:")
+_TYPE = re.compile(r"\W*(?P<type>\w+)(?:\((?P<scope>[^)]*)\))?!?:")
+_TRAILER = re.compile(r"\n[Ff]ixes:? +(?:[0-9a-f]{7}|\S*#\d|https?:)")
 _FIX_TYPES = {"fix", "bugfix", "hotfix", "bug"}
 _OTHER_TYPES = {"build", "chore", "ci", "doc", "docs", "feat", "perf", "refactor", "style", "test", "tests"}
 _TRIVIA = (
@@ -41,7 +42,7 @@ _DEFECT_IN_SUBJECT = _words(
       | forgot\w*"""
 )
 # Under such a subject, a body that speaks of defects is describing the text.
-_PROSE = _words(r"docs?|document\w*|readme|typos?|style")
+_PROSE = _words(r"docs?|document(?:ation|(?=\ ))|readme|typos?|cod(?:e|ing)\ ?style")
 _TIDYING = _words(
     r"""refactor\w*|clean\w*|renam\w+|mov(?:e[ds]?|ing)|simplif\w+|style|format\w*|lint\w*|typos?|docs?
       | document\w*|comments?|chore|tidy|unused|pep\ ?8|whitespace|bump|release|version|deprecat\w+|typing
@@ -59,17 +60,21 @@ def is_fix(message: str, own_patterns: Sequence[str] = ()) -> bool:
     text = message.strip()[:_MAX_LENGTH].lower()
     if any(re.search(pattern, text, re.IGNORECASE | re.MULTILINE) for pattern in own_patterns):
         return True
-    # A Conventional Commit's type settles it, as does the scope of a fix: "fix(docs): ...".
-    declared = _TYPE.match(text)
-    if declared and declared[2 if declared[1] in _FIX_TYPES else 1] in _OTHER_TYPES:
+    if _declares_other_type(text):
         return False
     opening = " " + text[:_OPENING_LENGTH]
     if _PROSE.search(_subject(opening)):
         opening = _subject(opening)
-    elif "\nfixes" in text[_OPENING_LENGTH:]:
-        return True  # A trailer stands last, however long the message.
+    elif _TRAILER.search(message):
+        return True
     # Most messages fail the first look, which spares them the dearer second one.
     return _names_defect(opening) and _names_defect(_NO_DEFECT.sub(r"\1", opening))
+
+
+def _declares_other_type(text: str) -> bool:
+    """As a Conventional Commit does with "feat: ...", or with the scope in "fix(docs): ..."."""
+    declared = _TYPE.match(text)
+    return bool(declared and declared["scope" if declared["type"] in _FIX_TYPES else "type"] in _OTHER_TYPES)
 
 
 def _names_defect(text: str) -> bool:

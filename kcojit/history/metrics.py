@@ -70,8 +70,8 @@ class Meter:
         if commit.is_merge:
             self._ledger.enter(commit, [], is_fix=False)
             return Metrics()
-        touches = [touch for change in changes if (touch := self._touch(change))]
-        counted = [touch.change for touch in touches]
+        counted = [change for change in changes if self._counts(change)]
+        touches = [self._touch(change) for change in counted]
         fixes = is_fix(commit.message, self._ledger.fix_patterns)
         past = self._ledger.past(self._ledger.enter(commit, counted, is_fix=fixes))
         source = [pair for pair in zip(touches, past.files, strict=True) if pair[0].kind is Kind.SOURCE]
@@ -108,29 +108,17 @@ class Meter:
         """Without a patch to tell, a path is as binary as its first version."""
         if self.kind(change.path) is Kind.IGNORED or change.is_binary:
             return False
-        if change.hunks:
-            return True
-        if change.path not in self._is_text:
+        if not change.hunks and change.path not in self._is_text:
             self._is_text[change.path] = self._files.text(change.blob or change.old_blob or "") is not None
-        return self._is_text[change.path]
+        return bool(change.hunks) or self._is_text[change.path]
 
-    def _touch(self, change: FileChange) -> _Touch | None:
-        """None for a file that the metrics leave out."""
-        kind = self.kind(change.path)
-        if kind is Kind.IGNORED or change.is_binary:
-            return None
-        length = self._length(change.old_blob) if change.old_blob else 0
+    def _touch(self, change: FileChange) -> _Touch:
+        length = self._lengths.get(change.old_blob) if change.old_blob else 0
         if length is None:
-            return None  # A binary file that was only renamed, so that git never looked inside.
+            length = count_lines(self._files.content(change.old_blob or ""))
         added, removed = change.line_counts()
         self._lengths[change.blob] = length + added - removed
-        return _Touch(change, kind, length, added, removed)
-
-    def _length(self, blob: str) -> int | None:
-        if blob in self._lengths:
-            return self._lengths[blob]
-        text = self._files.text(blob)
-        return None if text is None else count_lines(text)
+        return _Touch(change, self.kind(change.path), length, added, removed)
 
 
 def kind_of(path: str, files: Files) -> Kind:

@@ -2,14 +2,12 @@
 
 import hashlib
 from array import array
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-Arrays = Mapping[str, NDArray[Any]]
+from kcojit.arrays import Arrays, exactly
 
 
 @lru_cache(maxsize=1 << 16)
@@ -17,31 +15,6 @@ def key_of(*words: str) -> int:
     """A 64-bit hash, so that neither an author nor a path is stored."""
     text = "\0".join(words).encode(errors="surrogateescape")
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
-
-
-def view(numbers: "array[int]") -> NDArray[Any]:
-    """The same memory for numpy. `numbers` cannot grow while the view lives."""
-    return np.frombuffer(numbers, dtype=numbers.typecode)
-
-
-def distinct(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
-    """As numpy.unique, at a fraction of its cost for each call. It sorts `numbers`."""
-    numbers.sort()
-    is_first = np.empty(len(numbers), np.bool_)
-    is_first[:1] = True
-    np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
-    return numbers.compress(is_first)
-
-
-def growable(numbers: NDArray[Any], typecode: str) -> "array[int]":
-    copy = array(typecode)
-    copy.frombytes(_exactly(numbers, typecode).view(np.uint8).data)
-    return copy
-
-
-def _exactly(numbers: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:
-    """Raises TypeError if `numbers` are of another kind. It copies them only to mend their byte order."""
-    return numbers.astype(kind, casting="equiv", copy=False)
 
 
 class Postings(dict[int, "array[int]"]):
@@ -72,9 +45,9 @@ class Postings(dict[int, "array[int]"]):
     def unpack(cls, arrays: Arrays, name: str, *, below: int) -> "Postings":
         """Raises ValueError unless the arrays agree, and every value lies in [0, below)."""
         postings = cls()
-        keys = postings._keys = _exactly(arrays[f"{name}.keys"], np.uint64)
-        values = postings._values = _exactly(arrays[f"{name}.values"], np.int32)
-        counts = _exactly(arrays[f"{name}.counts"], np.int32)
+        keys = postings._keys = exactly(arrays[f"{name}.keys"], np.uint64)
+        values = postings._values = exactly(arrays[f"{name}.values"], np.int32)
+        counts = exactly(arrays[f"{name}.counts"], np.int32)
         postings._bounds = np.zeros(len(counts) + 1, np.int64)
         counts.cumsum(out=postings._bounds[1:])
         if not (

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 
+from kcojit.arrays import Floats
 from kcojit.proneness.snapshots import Labelling, Snapshot
 from kcojit.risk.kco import KCO
 
@@ -13,8 +14,6 @@ LEAST_PER_CLASS = 10
 _TREES = 60
 _ROWS_PER_TREE = 3_000
 _LANDMARKS = 200
-
-Floats = NDArray[np.float64]
 
 
 def file_priors(snapshots: Sequence[Snapshot], labelling: Labelling = "most modified") -> dict[str, float]:

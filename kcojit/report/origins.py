@@ -7,7 +7,7 @@ from kcojit.report.terminal import printable
 
 Origins = Mapping[str, Sequence[str]]
 
-_NO_CAUSE = "no cause found: it changes no earlier source code"
+_NO_CAUSE = "no cause found: it changes no source code whose origin is known"
 
 
 def as_text(origins: Origins, subjects: Mapping[str, str]) -> str:

@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_random_state, validate_data
 from threadpoolctl import threadpool_limits
 
-from kcojit.risk.kco_clusters import Floats, Indices, Projection, cluster
+from kcojit.arrays import Floats, Indices
+from kcojit.risk.kco_clusters import Projection, cluster
 
 CLUSTERS = 10
 PARENT_CLUSTERS = 3

@@ -5,14 +5,12 @@ to the rest. When every row is a landmark, they are exact.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 from sklearn.metrics.pairwise import rbf_kernel
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from kcojit.arrays import Floats, Indices
 
 _DIMENSIONS = 2
 _CHUNK_ROWS = 128  # Their kernel values stay in the processor's cache.

@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
+from kcojit.arrays import Flags, Floats
 from kcojit.risk.network import Layer, Network
-from kcojit.risk.predictor import Curve, Floats, Predictor, weighted_sum
-from kcojit.risk.samples import Flags
+from kcojit.risk.predictor import Curve, Predictor, weighted_sum
 
 _KNOTS = 33
 

@@ -8,10 +8,11 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from kcojit.arrays import Flags, Floats
 from kcojit.risk.kco import KCO
 from kcojit.risk.learners import Learner, Lesson, fit_ensemble
-from kcojit.risk.predictor import Floats, Predictor, weighted_sum
-from kcojit.risk.samples import Flags, Samples
+from kcojit.risk.predictor import Predictor, weighted_sum
+from kcojit.risk.samples import Samples
 
 Sampler = Callable[[Floats, Flags], tuple[Floats, Flags]]
 

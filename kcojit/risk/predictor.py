@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kcojit.arrays import Floats
 from kcojit.risk.network import Network
 
-Floats = NDArray[np.float64]
 Columns = Mapping[str, Floats]
 
 

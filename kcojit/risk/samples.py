@@ -3,12 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kcojit.risk.predictor import Columns, Floats
-
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+from kcojit.arrays import Flags, Floats, Indices
+from kcojit.risk.predictor import Columns
 
 _LEAST_MATURITY = 0.02
 

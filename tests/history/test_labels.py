@@ -143,6 +143,35 @@ def test_a_merge_takes_the_blame_only_for_what_it_wrote(repo, origins, resolved,
     assert origins(repo, fix) == [merge if is_written else side]
 
 
+@pytest.mark.parametrize("in_two_steps", [False, True])
+def test_a_merge_finds_a_moved_file_and_not_the_one_that_took_its_name(repo, origins, in_two_steps):
+    repo.commit("Start", {"a.py": source(30)})
+    repo.commit("Rename", {"a.py": None, "b.py": source(30)})
+    repo.commit("Reuse the name", {"a.py": source(9, "other")})
+    repo.git("switch", "--create", "side")
+    if in_two_steps:
+        repo.commit("Copy", {"c.py": source(30)})
+    repo.commit("Move", {"b.py": None, "c.py": "first = 0\n" + source(30)})
+    repo.git("switch", "main")
+    cause = repo.commit("Extend", {"b.py": source(31)})
+    repo.merge("side")
+
+    assert origins(repo, repo.commit("Fix it", {"c.py": "first = 0\n" + source(30)})) == [cause]
+
+
+def test_a_merge_that_blame_ignores_takes_no_line(repo, origins):
+    repo.commit("Start", {"a.py": source(9) + "old()\n"})
+    repo.git("switch", "--create", "side")
+    cause = repo.commit("Replace", {"a.py": source(9) + "new()\n"})
+    repo.git("switch", "main")
+    begun = repo.commit("Begin", {"a.py": "first = 0\n" + source(9) + "old()\n"})
+    merge = repo.merge("side", resolution={"a.py": "first = 0;\n" + source(9) + "new()\n"})
+    repo.commit("Ignore", {".git-blame-ignore-revs": merge})
+
+    assert origins(repo, repo.commit("Fix it", {"a.py": source(9) + "new()\n"})) == [begun]
+    assert origins(repo, repo.commit("Fix it", {"a.py": source(9)})) == [cause]
+
+
 def test_origins_survive_a_rename_that_the_merge_itself_makes(repo, origins):
     repo.commit("Start", {"a.py": source(9)})
     repo.git("switch", "--create", "side")

@@ -13,6 +13,8 @@ from kcojit.history.messages import is_fix
         "Close the socket\n\nIt leaked on every retry.",
         'Revert "Cache the totals"',
         "Fix a typo, and fix the rounding",
+        "Guard Document.parse against null\n\nIt crashed.",
+        "Round the totals\n\n" + "Some reasons. " * 400 + "\n\nFixes #12",
         "Sorting not working for dates",
         "Round the totals\n\n" + "Some reasons. " * 80 + "\n\nFixes: 1234567 (Add totals)",
     ],

@@ -51,6 +51,27 @@ def test_mined_and_scored_metrics_agree_before_and_after_the_models_tip(trained,
     assert_same_metrics(scored(trained, "HEAD~300"), rows)
 
 
+def test_files_declared_text_or_binary_count_alike_when_mined_scored_and_outside_the_window(
+    repo, scored, mined, kcojit
+):
+    repo.commit(
+        "Start", {".gitattributes": "wide.py diff\nlib/* -diff\n", "wide.py": "x\0\n", "lib/a.py": "1\n"}
+    )
+    tip = repo.commit("Extend", {"wide.py": "x\0\ny\n", "lib/b.py": "1\n"})
+    last = repo.commit("Add", {"lib/c.py": "1\n"})
+    whole = mined(repo)
+    kcojit(repo, "train")
+
+    (metrics,) = [score["metrics"] for score in kcojit(repo, "score", tip, "--format=json").json["commits"]]
+    assert (
+        (metrics["nf"], metrics["la"], metrics["lt"])
+        == (whole[tip]["nf"], whole[tip]["la"], whole[tip]["lt"])
+        == (1, 1, 1)
+    )
+    repo.write({".kcojit.yml": "history_window: 1\n"})
+    assert mined(repo) == {last: whole[last]}
+
+
 def test_a_branch_older_than_the_model_counts_nothing_later(trained, scored, mined):
     trained.git("switch", "--create", "old", "HEAD~400")
     for lines in (2, 3):

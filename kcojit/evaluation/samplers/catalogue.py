@@ -7,13 +7,12 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from kcojit.arrays import Flags, Floats
 from kcojit.errors import KcojitError
 from kcojit.evaluation.samplers.mahakil import mahakil
 from kcojit.evaluation.samplers.mwmote import mwmote
 from kcojit.evaluation.samplers.orb import orb
 from kcojit.risk.learning import SAMPLERS, Sampler
-from kcojit.risk.predictor import Floats
-from kcojit.risk.samples import Flags
 
 _BREEDERS = {"mahakil": mahakil, "mwmote": mwmote}
 _IMBALANCED_LEARN = {

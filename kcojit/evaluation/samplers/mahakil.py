@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.covariance import EmpiricalCovariance
 
-from kcojit.risk.predictor import Floats
+from kcojit.arrays import Floats
 
 
 def mahakil(minority: Floats, majority: Floats) -> Floats:

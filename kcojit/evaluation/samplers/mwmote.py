@@ -4,8 +4,7 @@ import numpy as np
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.neighbors import NearestNeighbors
 
-from kcojit.risk.predictor import Floats
-from kcojit.risk.samples import Indices
+from kcojit.arrays import Floats, Indices
 
 _NOISE_NEIGHBOURS, _BORDER_NEIGHBOURS = 5, 3  # k1 and k2; k3 is half the minority.
 _CLOSENESS_CUT_OFF = 5

@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.preprocessing import scale
 
-from kcojit.risk.predictor import Floats
-from kcojit.risk.samples import Flags
+from kcojit.arrays import Flags, Floats
 
 _FADING = 0.99
 _WINDOW = 100

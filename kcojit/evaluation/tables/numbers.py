@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcojit.arrays import Floats
 from kcojit.evaluation.tables.cells import Column
-from kcojit.risk.predictor import Floats
 
 _WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "buggy", "defective"), 1.0),

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from kcojit.arrays import Flags, Floats
 from kcojit.evaluation.dataset import Dataset
 from kcojit.evaluation.tables.cells import Column, Sheet, TableError, read_sheet
 from kcojit.evaluation.tables.columns import DAYS_TO_FIX, LABEL, TIME
@@ -13,8 +14,7 @@ from kcojit.evaluation.tables.dates import read_times
 from kcojit.evaluation.tables.numbers import read_numbers
 from kcojit.history.graph import DAY
 from kcojit.risk.builtin import builtin_scorer
-from kcojit.risk.predictor import Floats
-from kcojit.risk.samples import Flags, Samples
+from kcojit.risk.samples import Samples
 from kcojit.risk.training import FEATURES
 from kcojit.wording import count
 

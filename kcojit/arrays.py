@@ -1,0 +1,38 @@
+"""Kinds of array, and passage between numpy's and the standard library's, which can grow."""
+
+from array import array
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def view(numbers: "array[int]") -> NDArray[Any]:
+    """The same memory for numpy. `numbers` cannot grow while the view lives."""
+    return np.frombuffer(numbers, dtype=numbers.typecode)
+
+
+def growable(numbers: NDArray[Any], typecode: str) -> "array[int]":
+    copy = array(typecode)
+    copy.frombytes(exactly(numbers, typecode).view(np.uint8).data)
+    return copy
+
+
+def exactly(numbers: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:
+    """Raises TypeError if `numbers` are of another kind. It copies them only to mend their byte order."""
+    return numbers.astype(kind, casting="equiv", copy=False)
+
+
+def distinct(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+    """As numpy.unique, at a fraction of its cost for each call. It sorts `numbers`."""
+    numbers.sort()
+    is_first = np.empty(len(numbers), np.bool_)
+    is_first[:1] = True
+    np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
+    return numbers.compress(is_first)
