@@ -71,14 +71,10 @@ def is_first(scores: Iterable[tuple[str, float]], faulty: set[str]) -> bool:
 
 
 def load_project(folder: Path, clones: Path) -> Project:
-    """What is learned from a clone is kept beside it, in PROJECT.json."""
     contents = [path.read_bytes() for path in sorted(folder.glob("*.json.gz"))]
     truths = [json.loads(gzip.decompress(content)) for content in contents]
-    cache = clones / f"{folder.name}.json"
-    if not cache.exists():
-        buggy = [truth["buggy_commit"] for truth in truths]
-        cache.write_text(json.dumps(_learn(Repository.discover(clones / folder.name), buggy)))
-    priors, commits = json.loads(cache.read_text())
+    buggy = [truth["buggy_commit"] for truth in truths]
+    priors, commits = _learn(Repository.discover(clones / folder.name), buggy)
     cases = [
         Case(
             parse_trace(content, folder.name),
