@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -85,10 +85,12 @@ def load_project(folder: Path, clones: Path) -> Project:
         )
         for content, truth in zip(contents, truths, strict=True)
     ]
-    return Project(folder.name, cases, [ScoredCommit(*commit) for commit in commits])
+    return Project(folder.name, cases, commits)
 
 
-def _learn(repository: Repository, buggy: Sequence[str]) -> tuple[object, object]:
+def _learn(
+    repository: Repository, buggy: Sequence[str]
+) -> tuple[Mapping[str, Mapping[str, float]], list[ScoredCommit]]:
     history = mine(repository, resolve_commit(repository, "HEAD"))
     priors = {tip: file_priors(take_snapshots(repository, _as_of(repository, history, tip))) for tip in buggy}
     rows = [row for row in history.rows if row.metrics.source_la]
