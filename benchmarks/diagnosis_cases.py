@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +90,7 @@ def load_project(folder: Path, clones: Path) -> Project:
 
 def _learn(
     repository: Repository, buggy: Sequence[str]
-) -> tuple[Mapping[str, Mapping[str, float]], list[ScoredCommit]]:
+) -> tuple[dict[str, dict[str, float]], list[ScoredCommit]]:
     history = mine(repository, resolve_commit(repository, "HEAD"))
     priors = {tip: file_priors(take_snapshots(repository, _as_of(repository, history, tip))) for tip in buggy}
     rows = [row for row in history.rows if row.metrics.source_la]
