@@ -23,7 +23,7 @@ class Clues(NamedTuple, Generic[T]):
 Weights = Clues[float]
 
 # As benchmarks/diagnosis_accuracy.py fits them, on diffs that always hold the fault.
-FITTED = Weights(changed=17.9, changed_at_import=13.4, at_import=-1.4, shared_words=2, history=0.8, risk=0.4)
+FITTED = Weights(changed=17.8, changed_at_import=13.5, at_import=-1.5, shared_words=2, history=1, risk=0.5)
 # Plain Barinel, to which a line that no test ran is all but unknown.
 UNIFORM = Weights(changed=0, changed_at_import=0, at_import=-20.0, shared_words=0, history=0, risk=0)
 
