@@ -12,11 +12,10 @@ examples:
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
-from kcojit.cli.options import add_format_option
+from kcojit.cli.formats import add_format_option, print_as
 from kcojit.cli.priors import add_prior_options, diagnoser
 from kcojit.diagnosis.checkout import edited_since
 from kcojit.report.diagnosis_json import as_json
@@ -50,10 +49,10 @@ def run(arguments: argparse.Namespace) -> int:
     if edited := edited_since(trace, site.root):
         others = f" and {count(len(edited) - 1, 'other file')}" if edited[1:] else ""
         warn(f"{edited[0]}{others} changed after the trace was recorded. Trace again for today's result.")
-    if arguments.format == "json":
-        print(json.dumps(as_json(diagnosis), indent=2))
-    elif arguments.format == "markdown":
-        print(as_markdown(diagnosis))
-    else:
-        print(as_text(diagnosis, here=site.way_from_root, colour=wants_colour(sys.stdout)))
+    print_as(
+        arguments.format,
+        text=lambda: as_text(diagnosis, here=site.way_from_root, colour=wants_colour(sys.stdout)),
+        markdown=lambda: as_markdown(diagnosis),
+        json=lambda: as_json(diagnosis),
+    )
     return 0

@@ -7,13 +7,13 @@ examples:
 """
 
 import argparse
-import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kcojit.cli.options import add_format_option, add_revision_argument
+from kcojit.cli.formats import add_format_option, print_as
+from kcojit.cli.options import add_revision_argument
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import default_branch
 from kcojit.history.mining import mine
@@ -83,12 +83,12 @@ def run(arguments: argparse.Namespace) -> int:
         evaluation = evaluate(
             datasets, contenders, arguments.protocol, retrainings=arguments.retrainings, progress=progress
         )
-    if arguments.format == "json":
-        print(json.dumps(views.as_json(evaluation), indent=2))
-    elif arguments.format == "markdown":
-        print(views.as_markdown(evaluation))
-    else:
-        print(views.as_text(evaluation, width=columns(sys.stdout)))
+    print_as(
+        arguments.format,
+        text=lambda: views.as_text(evaluation, width=columns(sys.stdout)),
+        markdown=lambda: views.as_markdown(evaluation),
+        json=lambda: views.as_json(evaluation),
+    )
     return 0
 
 

@@ -11,7 +11,7 @@ examples:
 import argparse
 from contextlib import closing
 
-from kcojit.cli.options import add_format_option
+from kcojit.cli.formats import add_format_option, print_as
 from kcojit.errors import KcojitError
 from kcojit.wording import count
 from kcojit_server import needing_extra
@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with needing_extra():
+        from kcojit_server import job_views as views
         from kcojit_server.database import existing_database_url
-        from kcojit_server.job_views import VIEWS
         from kcojit_server.store import Store
 
     if (arguments.action == "retry") != bool(arguments.jobs or arguments.all):
@@ -35,7 +35,13 @@ def run(arguments: argparse.Namespace) -> int:
     with closing(Store(existing_database_url())) as store:
         failures = store.failures()
         if arguments.action == "list":
-            print(VIEWS[arguments.format](failures, store.count_unfinished()))
+            unfinished = store.count_unfinished()
+            print_as(
+                arguments.format,
+                text=lambda: views.as_text(failures, unfinished),
+                markdown=lambda: views.as_markdown(failures, unfinished),
+                json=lambda: views.as_json(failures, unfinished),
+            )
             return 0
         failed = {failure.job.id for failure in failures}
         if unknown := sorted(set(arguments.jobs) - failed):

@@ -5,12 +5,6 @@ import argparse
 from kcojit.files import output_name
 
 
-def add_format_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--format", choices=("text", "markdown", "json"), default="text", help="how to show the result"
-    )
-
-
 def add_revision_argument(parser: argparse._ActionsContainer) -> None:
     """The history to read. `parser` may also be a group of arguments."""
     parser.add_argument("revision", nargs="?", metavar="REV", help="default: the default branch")

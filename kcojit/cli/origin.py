@@ -6,10 +6,9 @@ examples:
 """
 
 import argparse
-import json
 from pathlib import Path
 
-from kcojit.cli.options import add_format_option
+from kcojit.cli.formats import add_format_option, print_as
 from kcojit.git.commits import read_commits
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import find_commit, resolve_commit
@@ -35,10 +34,12 @@ def run(arguments: argparse.Namespace) -> int:
         window=load_settings(repository.root).history_window,
         context=[head] if head else [],
     )
-    if arguments.format == "json":
-        print(json.dumps(views.as_json(origins), indent=2))
-        return 0
     mentioned = {*origins, *(id for causes in origins.values() for id in causes)}
     subjects = {commit.id: commit.subject for commit in read_commits(repository, mentioned)}
-    print((views.as_markdown if arguments.format == "markdown" else views.as_text)(origins, subjects))
+    print_as(
+        arguments.format,
+        text=lambda: views.as_text(origins, subjects),
+        markdown=lambda: views.as_markdown(origins, subjects),
+        json=lambda: views.as_json(origins),
+    )
     return 0

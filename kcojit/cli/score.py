@@ -7,11 +7,10 @@ examples:
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
-from kcojit.cli.options import add_format_option
+from kcojit.cli.formats import add_format_option, print_as
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import resolve_commit, select_commits, unpushed_commits
 from kcojit.report import scores as views
@@ -42,12 +41,13 @@ def run(arguments: argparse.Namespace) -> int:
     scores = score_commits(repository, ids, stored)
     for note in [*stored.problems, *scores.notes]:
         warn(note)
-    if arguments.format == "json":
-        print(json.dumps(views.as_json(scores), indent=2))
-    elif not ids:
+    if not ids and arguments.format != "json":
         warn("that range holds no commits. Name the older end first, as in main..feature.")
-    elif arguments.format == "markdown":
-        print(views.as_markdown(scores))
-    else:
-        print(views.as_text(scores, colour=wants_colour(sys.stdout), width=columns(sys.stdout)))
+        return 0
+    print_as(
+        arguments.format,
+        text=lambda: views.as_text(scores, colour=wants_colour(sys.stdout), width=columns(sys.stdout)),
+        markdown=lambda: views.as_markdown(scores),
+        json=lambda: views.as_json(scores),
+    )
     return 0

@@ -8,11 +8,10 @@ examples:
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
-from kcojit.cli.options import add_format_option
+from kcojit.cli.formats import add_format_option, print_as
 from kcojit.git.repository import Repository
 from kcojit.push.health import examine
 from kcojit.report import status as views
@@ -25,10 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     health = examine(Repository.discover(Path.cwd()))
-    if arguments.format == "json":
-        print(json.dumps(views.as_json(health), indent=2))
-    elif arguments.format == "markdown":
-        print(views.as_markdown(health))
-    else:
-        print(views.as_text(health, colour=wants_colour(sys.stdout)))
+    print_as(
+        arguments.format,
+        text=lambda: views.as_text(health, colour=wants_colour(sys.stdout)),
+        markdown=lambda: views.as_markdown(health),
+        json=lambda: views.as_json(health),
+    )
     return 1 if health.faults else 0

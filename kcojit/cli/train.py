@@ -7,10 +7,10 @@ examples:
 """
 
 import argparse
-import json
 from pathlib import Path
 
-from kcojit.cli.options import add_format_option, add_revision_argument
+from kcojit.cli.formats import add_format_option, print_as
+from kcojit.cli.options import add_revision_argument
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.progress import busy
@@ -38,8 +38,11 @@ def run(arguments: argparse.Namespace) -> int:
     if remote and stored.model:
         publish(repository, stored.model, remote, settings.model_ref)
         warn(f"published to {settings.model_ref} on {remote}.")
-    if arguments.format == "json":
-        print(json.dumps({"model": views.as_json(stored)}, indent=2))
-    else:
-        print(views.describe(stored))
+    summary = views.describe(stored)
+    print_as(
+        arguments.format,
+        text=lambda: summary,
+        markdown=lambda: summary,
+        json=lambda: {"model": views.as_json(stored)},
+    )
     return 0

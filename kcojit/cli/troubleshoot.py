@@ -8,12 +8,11 @@ example:
 """
 
 import argparse
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kcojit.cli.options import add_format_option
+from kcojit.cli.formats import add_format_option, print_as
 from kcojit.cli.priors import add_prior_options, diagnoser
 from kcojit.cli.trace_options import add_command, command_in
 from kcojit.diagnosis.planner import troubleshoot
@@ -72,12 +71,12 @@ def run(arguments: argparse.Namespace) -> int:
     goal = arguments.until
     search = troubleshoot(trace, diagnose, run_first, most_tests=arguments.max_tests, goal=goal)
 
-    if arguments.format == "json":
-        print(json.dumps(as_json(search, goal), indent=2))
-    elif arguments.format == "markdown":
-        print(as_markdown(search, goal))
-    else:
-        print(as_text(search, goal, here=site.way_from_root, colour=wants_colour(sys.stdout)))
+    print_as(
+        arguments.format,
+        text=lambda: as_text(search, goal, here=site.way_from_root, colour=wants_colour(sys.stdout)),
+        markdown=lambda: as_markdown(search, goal),
+        json=lambda: as_json(search, goal),
+    )
     return 0
 
 
