@@ -86,16 +86,19 @@ def print_ranks(fair: Fair) -> None:
 
 
 def print_misled(fair: Fair) -> None:
-    results = []
-    for case, weights in fair:
-        found = diagnose(case.trace, case.innocent_diff, case.priors, weights)
-        file, function = case.hits(found)
-        results.append((file, function, not function and found.functions[0].probability > BANDS[-2]))
-    files, functions, wrongly_sure = np.mean(results, 0)
-    print(
-        f"\nWith a diff that misses the fault, the file is first in {files:.0%}, the function in "
-        f"{functions:.0%}, and an innocent function gets over {BANDS[-2]:.0%} in {wrongly_sure:.0%}."
-    )
+    columns = ("file first", "function first", "rival named", "rival right", "wrongly sure")
+    print(f"\n{'With a diff that':<20}" + "".join(f"{column:>16}" for column in columns))
+    for name, is_innocent in (("holds the fault", False), ("misses it", True)):
+        results = []
+        for case, weights in fair:
+            found = diagnose(
+                case.trace, case.innocent_diff if is_innocent else case.diff, case.priors, weights
+            )
+            (file, function), rival = case.hits(found), found.rival
+            rival_is_right = bool(rival and f"{rival.path}::{rival.name}" in case.functions)
+            is_sure = found.functions[0].probability > BANDS[-2] and not rival
+            results.append((file, function, bool(rival), rival_is_right, is_sure and not function))
+        print(f"{name:<20}" + "".join(f"{share:>16.1%}" for share in np.mean(results, 0)))
 
 
 def print_planning(fair: Fair) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcojit.diagnosis.authorship import Contribution
-from kcojit.diagnosis.barinel import barinel
+from kcojit.diagnosis.barinel import Posterior, barinel
 from kcojit.diagnosis.causes import culprits, likeliest_faults
 from kcojit.diagnosis.clues import gather_clues
 from kcojit.diagnosis.failures import describe
@@ -16,6 +16,7 @@ from kcojit.diagnosis.planner import next_tests
 from kcojit.diagnosis.priors import FITTED, Weights, line_priors
 from kcojit.diagnosis.ranking import explanations
 from kcojit.diagnosis.result import Cause, Diagnosis
+from kcojit.diagnosis.rival import rival_of, without_diff
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.diagnosis.suspects import Lineup
 from kcojit.git.patches import Changes
@@ -54,9 +55,16 @@ def diagnose(
         return result
 
     bits, is_sample = spectrum.failure_bits()
-    priors = line_priors(gather_clues(layout, spectrum, file_priors or {}, commits), weights)
-    posterior = barinel(bits, spectrum.passes_that_count(), priors)
+    clues, passes = gather_clues(layout, spectrum, file_priors or {}, commits), spectrum.passes_that_count()
+
+    def weigh(weights: Weights) -> Posterior:
+        return barinel(bits, passes, line_priors(clues, weights))
+
+    posterior = weigh(weights)
     lineup = Lineup(layout, spectrum, posterior)
+    if (best := lineup.functions[0]).changed:
+        unswayed = Lineup(layout, spectrum, weigh(without_diff(weights)))
+        result = replace(result, rival=rival_of(best, unswayed.functions))
     faults = int(np.bincount([*map(len, posterior.diagnoses)], posterior.probabilities).argmax())
     lines = likeliest_faults(posterior, layout.function_of(spectrum.keys), faults)
 

@@ -76,6 +76,7 @@ class Diagnosis:
     unfinished: tuple[str, ...] = ()
     files: tuple[Suspect, ...] = ()
     functions: tuple[Suspect, ...] = ()
+    rival: Suspect | None = None  # Where the tests point instead, if the diff only exposed an older fault.
     explanations: tuple[Explanation, ...] = ()
     faults: int = 0  # The likeliest number of separate faults.
     causes: tuple[Cause, ...] = ()  # The likeliest of those, best first.

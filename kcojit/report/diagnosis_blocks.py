@@ -27,11 +27,16 @@ class Blocks:
         label = f"{self.name(suspect.name)} in {self.name(suspect.path)}, {lines}"
         return f"{self.link(label, suspect.path, suspect.lines)} ({words.chance(suspect)})"
 
+    def rival(self) -> str:
+        rival = self.diagnosis.rival
+        return f"**{words.RIVAL}:** {self.place(rival)}<br>{words.evidence(rival)}" if rival else ""
+
     def culprit(self) -> str:
         if not (culprit := self.diagnosis.culprit):
             return ""
         subject = prose(shorten(culprit.subject, _SUBJECT_LENGTH))
-        return f"Likeliest commit: {self.commit(culprit.id)} {subject} ({words.chance(culprit)})"
+        lead = f"Likeliest commit{words.proviso(self.diagnosis)}"
+        return f"{lead}: {self.commit(culprit.id)} {subject} ({words.chance(culprit)})"
 
     def causes(self, most: int) -> str:
         causes = self.diagnosis.causes[:most] if self.diagnosis.faults > 1 else ()

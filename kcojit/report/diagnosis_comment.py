@@ -40,6 +40,7 @@ class RunView:
             suspects = words.shortlist(diagnosis.functions, min(rows, _MAX_SUSPECTS))
             return paragraphs(
                 self._heading(blocks, inherited),
+                blocks.rival(),
                 " ".join([*self._account(diagnosis, inherited), *gaps]),
                 blocks.causes(min(rows, _MAX_SUSPECTS)),
                 blocks.culprit(),
@@ -64,8 +65,9 @@ class RunView:
                 f"⚠️ **Already failing on {name(self.base_branch)}**" if is_innocent else "❌ **No suspect**"
             )
         best = diagnosis.functions[0]
-        lead = "No clear suspect.** First among many:" if diagnosis.is_flat else "Likeliest cause:**"
-        evidence = words.lead_evidence(diagnosis)
+        likeliest = f"Likeliest cause{words.proviso(diagnosis)}:**"
+        lead = "No clear suspect.** First among many:" if diagnosis.is_flat else likeliest
+        evidence = words.evidence(best)
         if diagnosis.diff:
             evidence += f" This pull request {'changes' if best.changed else 'does not change'} the function."
         return f"❌ **{lead} {blocks.place(best)}<br>{evidence}"

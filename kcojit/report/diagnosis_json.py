@@ -11,6 +11,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "summary": tally(diagnosis) + ("" if diagnosis.files else f" {why_no_ranking(diagnosis)}"),
         "files": [{"path": file.path, **_findings(file)} for file in diagnosis.files],
         "functions": [_function(function) for function in diagnosis.functions],
+        "rival": _function(diagnosis.rival) if diagnosis.rival else None,
         "diagnoses": [
             {"files": list(files), "probability": chance} for files, chance in diagnosis.explanations
         ],

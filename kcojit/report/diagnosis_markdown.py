@@ -31,8 +31,10 @@ def _blocks(diagnosis: Diagnosis, most: int) -> Iterator[str]:
     if not diagnosis.functions:
         yield f"**{words.tally(diagnosis)}** {words.why_no_ranking(diagnosis)}"
     else:
-        yield f"**{words.lead(diagnosis)}:** {blocks.place(diagnosis.functions[0])}"
-        yield " ".join([words.tally(diagnosis), words.lead_evidence(diagnosis), *words.caveats(diagnosis)])
+        best = diagnosis.functions[0]
+        yield f"**{words.lead(diagnosis)}:** {blocks.place(best)}"
+        yield " ".join([words.tally(diagnosis), words.evidence(best), *words.caveats(diagnosis)])
+        yield blocks.rival() if most else ""
         yield blocks.causes(most)
         yield blocks.culprit()
         if most:

@@ -29,17 +29,14 @@ def _sections(diagnosis: Diagnosis, here: str) -> Iterator[tuple[str, Sequence[s
         best = diagnosis.functions[0]
         weighed = [*filter(None, [diagnosis.diff, "the history of fixes" if diagnosis.has_history else None])]
         yield words.tally(diagnosis), [f"Weighing {' and '.join(weighed)}."] if weighed else []
-        yield (
-            f"{words.lead(diagnosis)}: {best.name} ({words.chance(best)})",
-            [
-                f"{best.path}:{words.line_ranges(best.lines)}",
-                words.lead_evidence(diagnosis),
-                *words.caveats(diagnosis),
-            ],
-        )
+        yield _suspect(words.lead(diagnosis), best, *words.caveats(diagnosis))
+        if diagnosis.rival:
+            yield _suspect(words.RIVAL, diagnosis.rival)
         yield from _causes(diagnosis)
         if culprit := diagnosis.culprit:
-            heading = f"Likeliest commit: {culprit.id[:7]} ({words.chance(culprit)})"
+            heading = (
+                f"Likeliest commit{words.proviso(diagnosis)}: {culprit.id[:7]} ({words.chance(culprit)})"
+            )
             yield heading, [culprit.subject]
         yield _table("function", diagnosis.functions, MOST_FUNCTIONS)
         yield _table("file", diagnosis.files, MOST_FILES)
@@ -49,6 +46,11 @@ def _sections(diagnosis: Diagnosis, here: str) -> Iterator[tuple[str, Sequence[s
         yield heading, _some(ids)
     if command := words.reproduce(diagnosis, here):
         yield "To reproduce", [command]
+
+
+def _suspect(heading: str, suspect: Suspect, *remarks: str) -> tuple[str, Sequence[str]]:
+    place = f"{suspect.path}:{words.line_ranges(suspect.lines)}"
+    return f"{heading}: {suspect.name} ({words.chance(suspect)})", [place, words.evidence(suspect), *remarks]
 
 
 def _causes(diagnosis: Diagnosis) -> Iterator[tuple[str, Sequence[str]]]:

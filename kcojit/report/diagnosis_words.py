@@ -16,6 +16,7 @@ MAX_NAMED = 3
 WORTH_SHOWING = 0.005
 # The most that real bugs bear out, however certain Barinel is. See docs/diagnosis.md.
 SUREST_OF_CHANGED, SUREST_OF_OTHERS = 0.9, 0.7
+RIVAL = "If the change only exposed an older fault"
 PARTIAL = "The recording was cut short, so tests may be missing."
 
 _PYTEST_ID = re.compile(r"[^:]+\.(py|rst|txt|md)(::|$)")
@@ -46,18 +47,21 @@ def why_no_ranking(diagnosis: Diagnosis) -> str:
 
 
 def lead(diagnosis: Diagnosis) -> str:
-    return "No clear suspect. First among many" if diagnosis.is_flat else "Likeliest"
+    return "No clear suspect. First among many" if diagnosis.is_flat else f"Likeliest{proviso(diagnosis)}"
+
+
+def proviso(diagnosis: Diagnosis) -> str:
+    return ", if the change is at fault" if diagnosis.rival else ""
 
 
 def ran_by(evidence: Evidence) -> str:
     return f"{evidence.failing:,} failing and {count(evidence.passing, 'passing test')}"
 
 
-def lead_evidence(diagnosis: Diagnosis) -> str:
-    best = diagnosis.functions[0]
-    line = "That line" if len(best.lines) == 1 else "The likeliest of these lines"
-    runs = "runs at import, and may affect" if best.at_import else "was run by"
-    return f"{line} {runs} {ran_by(best.line_evidence)}."
+def evidence(suspect: Suspect) -> str:
+    line = "That line" if len(suspect.lines) == 1 else "The likeliest of these lines"
+    runs = "runs at import, and may affect" if suspect.at_import else "was run by"
+    return f"{line} {runs} {ran_by(suspect.line_evidence)}."
 
 
 def caveats(diagnosis: Diagnosis) -> Iterator[str]:

@@ -1,0 +1,56 @@
+import pytest
+
+from kcojit.diagnosis.diagnose import Diff, diagnose
+from kcojit.report.diagnosis_comment import RunView
+from kcojit.report.diagnosis_json import as_json
+from kcojit.report.diagnosis_markdown import as_markdown
+from kcojit.report.diagnosis_text import as_text
+
+from plain_traces import trace_of
+
+NEW_LOGGING = Diff({"log.py": {2}}, "the diff")
+
+
+def run(*, passes):
+    """Only the failing tests run `parse`, and all run `log`."""
+    tests = {f"red {number}": ("failed", {"log.py": [2], "parse.py": [2, 3]}) for number in range(2)}
+    tests |= {f"green {number}": ("passed", {"log.py": [2]}) for number in range(passes)}
+    return trace_of(tests, functions=[("log.py", "log", 1, 2), ("parse.py", "parse", 1, 5)])
+
+
+def as_comment(found):
+    view = RunView("CI", "https://example.invalid/run", "https://example.invalid", "a" * 40, "a" * 40, "main")
+    return view.failed(found, [])
+
+
+def test_unchanged_code_that_fits_the_tests_far_better_is_named_beside_the_change():
+    found = diagnose(run(passes=30), NEW_LOGGING)
+
+    assert found.functions[0].name == "log"
+    assert found.rival == diagnose(run(passes=30)).functions[0]
+    assert (as_json(found)["rival"]["name"], as_json(found)["rival"]["lines"]) == ("parse", [2, 3])
+
+
+@pytest.mark.parametrize(
+    ("passes", "diff"),
+    [
+        pytest.param(2, NEW_LOGGING, id="the tests hardly prefer it"),
+        pytest.param(30, Diff({"parse.py": {2}}, "the diff"), id="the tests agree with the diff"),
+        pytest.param(30, Diff({"other.py": {2}}, "the diff"), id="the diff plays no part"),
+        pytest.param(30, None, id="there is no diff"),
+    ],
+)
+def test_there_is_no_rival_where(passes, diff):
+    found = diagnose(run(passes=passes), diff)
+
+    assert as_json(found)["rival"] is None
+    assert "at fault" not in as_text(found)
+
+
+@pytest.mark.parametrize("view", [as_text, as_markdown, as_comment])
+def test_each_view_says_on_what_either_suspect_depends(view):
+    lines = view(diagnose(run(passes=30), NEW_LOGGING)).splitlines()
+
+    (first,) = (line for line in lines if "if the change is at fault" in line)
+    (second,) = (line for line in lines if "If the change only exposed an older fault" in line)
+    assert ("log" in first, "parse" in second, "(>70%)" in second) == (True, True, True)
