@@ -12,6 +12,15 @@ MAX_BYTES = 64 * 1024
 SAMPLERS = ("kco", "none")
 LEARNERS = ("ensemble", "network")
 COMMENT_POLICIES = ("always", "risky", "never")
+_SPELLINGS = {
+    "\b": r"\b",  # Within double quotes, YAML makes a backspace of it.
+    "[:digit:]": "0-9",  # The classes of 'git log --grep'.
+    "[:xdigit:]": "0-9a-f",
+    "[:alnum:]": "0-9a-z",
+    "[:space:]": r"\s",
+    "[:blank:]": r" \t",
+    **dict.fromkeys(("[:alpha:]", "[:lower:]", "[:upper:]"), "a-z"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,9 +50,14 @@ def _is_list_of_names(value: object) -> bool:
 
 def _is_list_of_patterns(value: object) -> bool:
     try:
-        return isinstance(value, list) and all(not re.compile(pattern).search("") for pattern in value)
+        return isinstance(value, list) and all(not re.search(_as_meant(pattern), "") for pattern in value)
     except (re.error, TypeError, OverflowError, RecursionError):
         return False
+
+
+def _as_meant(pattern: str) -> str:
+    """Python takes these spellings without an error, but for something else."""
+    return re.sub("|".join(map(re.escape, _SPELLINGS)), lambda found: _SPELLINGS[found[0]], pattern)
 
 
 _RULES: dict[str, tuple[Callable[[object], bool], str]] = {
@@ -85,7 +99,9 @@ def parse_settings(content: bytes) -> Settings:
         is_valid, expected = _RULES[key]
         if value is not None and not is_valid(value):
             raise KcojitError(f"{place}: '{key}' has a value that it cannot take. Use {expected}.")
-        values[key] = value
+        values[key] = (
+            list(map(_as_meant, value)) if key == "fix_patterns" and isinstance(value, list) else value
+        )
     return Settings(**{key: value for key, value in values.items() if value is not None})  # type: ignore[arg-type]
 
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kcojit.errors import KcojitError
+from kcojit.history.messages import is_fix
 from kcojit.settings import Settings, parse_settings
 
 TEXT = "# Ours\nblock_above: 0.8\nretrain: no\n"
@@ -17,6 +18,15 @@ DOUBLING_MERGES = b"".join(b"k%d: &a%d {<<: *a%d, <<: *a%d}\n" % (n, n + 1, n, n
 )
 def test_settings_as_editors_save_them(content):
     assert parse_settings(content) == Settings(block_above=0.8, retrain=False)
+
+
+@pytest.mark.parametrize(
+    "pattern", [rb"'\bDEF-\d+'", rb'"\bDEF-[0-9]+"', rb"'\b[[:upper:]]{3}-[[:digit:]]+'"]
+)
+def test_a_fix_pattern_as_people_type_it(pattern):
+    patterns = parse_settings(b"fix_patterns: [%b]" % pattern).fix_patterns
+
+    assert [is_fix(subject, patterns) for subject in ("DEF-12", "UNDEF-12", "DEF-x")] == [True, False, False]
 
 
 @pytest.mark.parametrize("content", [b"", b"# Nothing yet\n", b"---\n", b"block_above:\n"])
