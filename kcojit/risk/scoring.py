@@ -16,6 +16,8 @@ from kcojit.risk.predictor import as_columns
 from kcojit.risk.reasons import explain
 from kcojit.risk.store import Stored
 
+DIFFED_COMMITS = 5_000  # Enough to tell what is usual. Of older ones, the ledger needs only the file names.
+
 _MERGE = "is a merge; the commits that it brings have their own scores"
 _NO_SOURCE = "changes no source code"
 
@@ -69,8 +71,10 @@ class Scorer:
         whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
         if len(whole) < len(unseen):
             self._notes.append(f"this clone is shallow, so the metrics lack part of its history. {DEEPEN}")
+        self._recall(whole[:-DIFFED_COMMITS])
+        recent = whole[-DIFFED_COMMITS:]
         # Without a model, all of them are measured, to tell what is usual here.
-        self._measured = self._measure(whole, set(tips) if model else {commit.id for commit in whole})
+        self._measured = self._measure(recent, set(tips) if model else {commit.id for commit in recent})
         self._predictor, self._norms = (
             (model.predictor, model.norms)
             if model
@@ -105,6 +109,13 @@ class Scorer:
             explain(metrics, self._predictor, norms, besides=besides),
             metrics,
         )
+
+    def _recall(self, commits: Sequence[Commit]) -> None:
+        if commits:
+            with open_files(self._repository) as files:
+                meter = Meter(self.ledger, files)
+                for commit, changes in walk(self._repository, commits, "renames"):
+                    meter.recall(commit, changes)
 
     def _measure(
         self, commits: Sequence[Commit], wanted: Container[str]

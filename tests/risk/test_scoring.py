@@ -2,6 +2,7 @@ import pytest
 
 from kcojit.git.repository import Repository
 from kcojit.report.scores import as_text, push_text
+from kcojit.risk import scoring
 from kcojit.risk.scoring import score_commits
 from kcojit.risk.store import load_newest
 
@@ -100,6 +101,17 @@ def test_without_a_model_the_built_in_one_serves_and_says_so(repo, scored, mined
     assert [commit["level"] for commit in scored(repo, "HEAD", "HEAD~")] == ["high", "low"]
     assert_same_metrics(scored(repo), mined(repo))
     assert "Built-in model" in kcojit(repo, "score").out
+
+
+def test_without_a_model_old_commits_are_not_diffed_and_still_count(repo, mined, monkeypatch):
+    monkeypatch.setattr(scoring, "DIFFED_COMMITS", 2)
+    ids = [repo.commit(f"Fix {size}", {"a.py": source(size), "b.bin": "\0" * size}) for size in range(1, 6)]
+    repository = Repository.discover(repo.path)
+
+    scores = score_commits(repository, [ids[4], ids[1]], load_newest(repository)).commits
+
+    assert_same_metrics([{"id": each.id, "metrics": each.metrics.classic()} for each in scores], mined(repo))
+    assert [each.metrics.nuc for each in scores] == [4, 1]
 
 
 def test_the_default_is_what_no_remote_has_else_the_last_commit(repo, tmp_path, scored):
