@@ -8,7 +8,7 @@ from kcojit.github.artifacts import ArtifactError, Unpacker, named
 from kcojit.github.project import Project
 from kcojit.github.records import Artifact
 from kcojit.traces.reading import MAX_BYTES, MAX_TRACES, SUFFIXES, NotATraceError, TraceError, parse_trace
-from kcojit.traces.trace import Trace, merge
+from kcojit.traces.trace import Trace, last_attempts, merge, of_commit
 
 MAX_ARTIFACTS = 512  # Twice the largest matrix.
 
@@ -34,13 +34,14 @@ def read_traces(
 
 def _of_one_commit(traces: list[Trace]) -> list[Trace]:
     """One job may test the merge commit and another the head. The commit that still fails is taken."""
-    last_attempt = {trace.job: trace.attempt for trace in sorted(traces, key=lambda trace: trace.attempt)}
+    last_attempt = last_attempts(traces)
 
     def weight(trace: Trace) -> tuple[bool, bool, int]:
         return bool(trace.commit), trace.attempt == last_attempt[trace.job] and is_red(trace), trace.attempt
 
-    commit = max(traces, key=weight).commit
-    return [trace for trace in traces if trace.commit in (None, commit)]
+    commit = max(traces, key=weight).commit or ""
+    spellings = [trace.commit for trace in traces if trace.commit and trace.commit.startswith(commit)]
+    return of_commit(traces, max(spellings, key=len, default=""))
 
 
 def is_red(trace: Trace) -> bool:

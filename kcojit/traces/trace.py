@@ -94,14 +94,12 @@ def merge(traces: Sequence[Trace]) -> Trace:
 
     A test that one job saw both pass and fail on this source is flaky, whatever the other jobs saw.
     """
-    last_attempt: dict[str, int] = {}
-    for trace in traces:
-        last_attempt[trace.job] = max(trace.attempt, last_attempt.get(trace.job, 0))
+    last_attempt = last_attempts(traces)
     current = [trace for trace in traces if trace.attempt == last_attempt[trace.job]]
     # Where jobs tested different source, that of a failure is the one to know.
     current.sort(key=lambda trace: any(test.outcome == "failed" for test in trace.tests))
     commit = _one_commit(current)
-    related = [trace for trace in traces if commit.startswith(trace.commit or "")]
+    related = of_commit(traces, commit)
     files = {path: tested for trace in (*related, *current) for path, tested in trace.files.items()}
     flaky = _flaky(trace for trace in related if trace.files.items() <= files.items())
     tests = [test for trace in current for test in trace.tests if test.id not in flaky]
@@ -121,6 +119,16 @@ def merge(traces: Sequence[Trace]) -> Trace:
         commit=commit or None,
         is_partial=any(trace.is_partial for trace in current),
     )
+
+
+def last_attempts(traces: Sequence[Trace]) -> dict[str, int]:
+    """By job."""
+    return {trace.job: trace.attempt for trace in sorted(traces, key=lambda trace: trace.attempt)}
+
+
+def of_commit(traces: Sequence[Trace], commit: str) -> list[Trace]:
+    """Those that name `commit`, abbreviate it, or name none."""
+    return [trace for trace in traces if commit.startswith(trace.commit or "")]
 
 
 def _one_commit(traces: Sequence[Trace]) -> str:

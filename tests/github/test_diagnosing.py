@@ -197,6 +197,18 @@ def test_shards_are_merged_and_each_jobs_newest_attempt_counts(project, pull, an
     assert "1 test failed and 2 passed" in project.bodies(pull)[0]
 
 
+@pytest.mark.parametrize("lengths", [(7, 40), (40, 7)])
+def test_a_job_may_abbreviate_the_commit(project, pull, answer, lengths):
+    run = project.finish_run(pull)
+    for job, length in zip("ab", lengths, strict=True):
+        trace = trace_artifact(ran(f"test_{job}", "failed", 7), commit=pull["head"]["sha"][:length], job=job)
+        project.upload(run, f"kcojit-trace-{job}", trace)
+
+    answer(run)
+
+    assert "2 tests failed" in project.bodies(pull)[0]
+
+
 def test_jobs_that_tested_different_commits_still_get_a_comment(project, pull, red_run, answer):
     run = red_run(pull, trace_artifact(commit=pull["head"]["sha"], job="a"))
     project.upload(
