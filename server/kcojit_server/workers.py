@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import resource
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from multiprocessing import forkserver
@@ -94,7 +95,7 @@ def _work(work: Callable[[], object], sender: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     os.nice(_NICENESS)
     allowed, most = resource.getrlimit(resource.RLIMIT_DATA)
-    if not 0 <= allowed <= MAX_BYTES:
+    if sys.platform == "linux" and not 0 <= allowed <= MAX_BYTES:  # macOS refuses such a limit.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, most))
     threading.Thread(target=_die_with_service, daemon=True).start()
     sender.send(work())

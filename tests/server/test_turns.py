@@ -1,6 +1,8 @@
 """The policies that take too long to watch in a running service."""
 
 import re
+import resource
+import sys
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -138,9 +140,13 @@ def test_a_worker_has_a_deadline(monkeypatch):
     assert not workers.is_busy
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
 def test_a_worker_cannot_take_all_memory(monkeypatch):
     monkeypatch.setattr("os.environ", {})
 
+    allowed, _ = Workers([]).run(partial(resource.getrlimit, resource.RLIMIT_DATA), deadline=60)
+
+    assert 0 < allowed <= MAX_BYTES
     with pytest.raises(WorkerLost, match="memory"):
         Workers([]).run(partial(eval, f"len(bytes({MAX_BYTES}))"), deadline=60)
 
