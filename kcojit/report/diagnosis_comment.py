@@ -39,8 +39,8 @@ class RunView:
         def render(rows: int) -> str:
             suspects = words.shortlist(diagnosis.functions, min(rows, _MAX_SUSPECTS))
             return paragraphs(
-                self._heading(blocks, inherited),
-                blocks.rival(),
+                # A crowded comment keeps only these two.
+                "<br>".join(filter(None, [self._heading(blocks, inherited), blocks.rival()])),
                 " ".join([*self._account(diagnosis, inherited), *gaps]),
                 blocks.causes(min(rows, _MAX_SUSPECTS)),
                 blocks.culprit(),

@@ -49,7 +49,7 @@ def test_there_is_no_rival_where(passes, diff):
 
 @pytest.mark.parametrize("view", [as_text, as_markdown, as_comment])
 def test_each_view_says_on_what_either_suspect_depends(view):
-    lines = view(diagnose(run(passes=30), NEW_LOGGING)).splitlines()
+    lines = view(diagnose(run(passes=30), NEW_LOGGING)).replace("<br>", "\n").splitlines()
 
     (first,) = (line for line in lines if "if the change is at fault" in line)
     (second,) = (line for line in lines if "If the change only exposed an older fault" in line)
