@@ -62,7 +62,7 @@ class Meter:
         self._ledger = ledger
         self._files = files
         self._lengths: dict[str | None, int] = {}
-        self._is_text: dict[str, bool] = {}
+        self._counted_paths: dict[str, bool] = {}
         self.kind = cache(lambda path: kind_of(path, files))
 
     def measure(self, commit: Commit, changes: Sequence[FileChange]) -> Metrics:
@@ -101,16 +101,21 @@ class Meter:
 
     def recall(self, commit: Commit, changes: Sequence[FileChange]) -> None:
         """Enter a commit without measuring it, for which the changes need no edits."""
-        counted = [change for change in changes if self._counts(change)]
+        counted = [change for change in changes if self._counts_unread(change)]
         self._ledger.enter(commit, counted, is_fix=is_fix(commit.message, self._ledger.fix_patterns))
 
     def _counts(self, change: FileChange) -> bool:
-        """Without a patch to tell, a path is as binary as its first version."""
         if self.kind(change.path) is Kind.IGNORED or change.is_binary:
             return False
-        if not change.hunks and change.path not in self._is_text:
-            self._is_text[change.path] = self._files.text(change.blob or change.old_blob or "") is not None
-        return bool(change.hunks) or self._is_text[change.path]
+        return bool(change.hunks) or self._files.text(change.blob or change.old_blob or "") is not None
+
+    def _counts_unread(self, change: FileChange) -> bool:
+        """Without a patch to tell, a path is as binary as its first version."""
+        if change.hunks or change.is_binary:
+            return self._counts(change)
+        if change.path not in self._counted_paths:
+            self._counted_paths[change.path] = self._counts(change)
+        return self._counted_paths[change.path]
 
     def _touch(self, change: FileChange) -> _Touch:
         length = self._lengths.get(change.old_blob) if change.old_blob else 0

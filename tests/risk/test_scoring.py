@@ -73,6 +73,20 @@ def test_files_declared_text_or_binary_count_alike_when_mined_scored_and_outside
     assert mined(repo) == {last: whole[last]}
 
 
+def test_a_file_that_has_turned_binary_counts_alike_when_mined_and_scored(trained, scored, mined):
+    trained.commit("Reserve a name", {"data.bin": ""})
+    trained.commit("Fill it", {"data.bin": "\0"})
+    trained.git("mv", "data.bin", "moved.bin")
+    trained.commit("Move it")
+    trained.git("mv", "moved.bin", "data.bin")
+    tip = trained.commit("Move it back", {"app/new.py": source(3)})
+
+    rows = mined(trained)
+
+    assert rows[tip]["nf"] == 1
+    assert_same_metrics(scored(trained, tip), rows)
+
+
 def test_a_branch_older_than_the_model_counts_nothing_later(trained, scored, mined):
     trained.git("switch", "--create", "old", "HEAD~400")
     for lines in (2, 3):
