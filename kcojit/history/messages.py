@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 _MAX_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
 # A message says what it does first. Further down, the same words tell of other commits and other designs.
-_SUBJECT_LENGTH, _OPENING_LENGTH = 100, 800
+# Neither ends inside a word, or "fixtures" could become "fix".
+_SUBJECT, _OPENING = re.compile(r".{0,100}\w*"), re.compile(r"(?s).{0,800}\w*")
 
 
 def _words(alternatives: str) -> re.Pattern[str]:
@@ -62,9 +63,9 @@ def is_fix(message: str, own_patterns: Sequence[str] = ()) -> bool:
         return True
     if _declares_other_type(text):
         return False
-    opening = " " + text[:_OPENING_LENGTH]
-    if _PROSE.search(_subject(opening)):
-        opening = _subject(opening)
+    opening = " " + _start(_OPENING, text)
+    if _PROSE.search(subject := _start(_SUBJECT, opening)):
+        opening = subject
     elif _TRAILER.search(message):
         return True
     # Most messages fail the first look, which spares them the dearer second one.
@@ -78,11 +79,11 @@ def _declares_other_type(text: str) -> bool:
 
 
 def _names_defect(text: str) -> bool:
-    return bool(_DEFECT_IN_SUBJECT.search(_subject(text)) or _DEFECT.search(text))
+    return bool(_DEFECT_IN_SUBJECT.search(_start(_SUBJECT, text)) or _DEFECT.search(text))
 
 
-def _subject(text: str) -> str:
-    return text[:_SUBJECT_LENGTH].partition("\n")[0]
+def _start(part: re.Pattern[str], text: str) -> str:
+    return next(part.finditer(text))[0]
 
 
 def is_tidying(subject: str) -> bool:

@@ -43,3 +43,7 @@ def test_fixes(message):
 )
 def test_other_changes(message):
     assert not is_fix(message)
+
+
+def test_no_word_is_cut_into_another():
+    assert not any(is_fix(f"Add {'x' * length} fixtures, correctness") for length in range(900))
