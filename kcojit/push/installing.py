@@ -9,8 +9,8 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.push import interpreter, launcher, lefthook, twin
-from kcojit.push.blocks import add_block, has_block
-from kcojit.push.files import content_of, text_of
+from kcojit.push.blocks import add_block
+from kcojit.push.files import text_of
 from kcojit.push.launcher import CONFIG_COMMAND, HOOK_LINE, is_launcher
 from kcojit.push.removing import exclude_file, withdraw
 from kcojit.push.routes import (
@@ -113,8 +113,6 @@ def _is_shell_script(path: Path) -> bool:
 
 
 def _add_line(script: Path) -> Iterator[str]:
-    is_new = not has_line(script)
-    if is_new or has_block(content_of(script)):  # Our own block is put where it will run.
+    if not has_line(script):
         add_block(script, HOOK_LINE, mode_if_new=0o777)
-    if is_new:
         yield f"added a line to {script}. It does nothing in a clone without kcojit."

@@ -145,14 +145,6 @@ def test_the_preamble_of_an_old_husky_exits_or_runs_the_hook_again(clone, helper
     assert both_run_once(clone)
 
 
-def test_a_line_that_husky_4_never_reaches_is_moved(clone):
-    helper, hook = HUSKY_4
-    clone.write(helper)
-    clone.script(clone.hook, f"#!/bin/sh\n{hook}# kcojit: begin\n{HOOK_LINE}\n# kcojit: end\n")
-    clone.install()
-    assert clone.scores_next_push()
-
-
 def test_the_hook_for_pre_commit_scores_blocks_and_defers_to_the_launcher(clone):
     (entry,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     clone.tool(
