@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from kcojit import KCO
+from kcojit.arrays import Flags, Floats
 
 FEATURES = 14
 REPEATS = 3
@@ -19,7 +19,7 @@ MAX_FITS = 4
 MAX_MEGABYTES = 500
 
 
-def commit_like_table(size: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+def commit_like_table(size: int) -> tuple[Floats, Flags]:
     """Skewed counts that grow together, with about one row in seven defective."""
     random = np.random.default_rng(0)
     bulk = random.normal(size=size)

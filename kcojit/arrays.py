@@ -2,15 +2,16 @@
 
 from array import array
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+Integers = NDArray[np.intp]
 Arrays = Mapping[str, NDArray[Any]]
+_Whole = TypeVar("_Whole", bound=np.integer[Any])
 
 
 def view(numbers: "array[int]") -> NDArray[Any]:
@@ -29,7 +30,7 @@ def exactly(numbers: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:
     return numbers.astype(kind, casting="equiv", copy=False)
 
 
-def distinct(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+def distinct(numbers: NDArray[_Whole]) -> NDArray[_Whole]:
     """As numpy.unique, at a fraction of its cost for each call. It sorts `numbers`."""
     numbers.sort()
     is_first = np.empty(len(numbers), np.bool_)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kcojit.arrays import Floats
+from kcojit.arrays import Floats, Integers
 from kcojit.diagnosis.hitting_sets import staccato
-from kcojit.diagnosis.likelihood import Bits, Integers, Overlap, distinct_rows, fit_alone, fit_together
+from kcojit.diagnosis.likelihood import Bits, Overlap, distinct_rows, fit_alone, fit_together
 
 MAX_CELLS = 200_000  # The work allowed for fitting sets of several faults.
 NEGLIGIBLE = 0.01  # The share of the posterior that may go unfitted without a word.

@@ -13,7 +13,7 @@ from kcojit.risk.store import Stored
 _HISTORY_LIMIT = 500  # Commits that the model has not seen. A diagnosis should not wait for more.
 
 
-def contributions(repository: Repository, fork: str, tip: str, stored: Stored | None) -> list[Contribution]:
+def contributions(repository: Repository, fork: str, tip: str, stored: Stored) -> list[Contribution]:
     """Oldest first, and numbered as at `tip`. Too long a branch, or one cut short by the clone, has none."""
     history = read_history(repository, [tip], excluding=[fork], limit=MAX_COMMITS + 1)
     if len(history) > MAX_COMMITS or any(commit.id in repository.shallow_boundary for commit in history):
@@ -34,9 +34,9 @@ def _edits(changes: Sequence[FileChange]) -> Edits:
     return {change.path: change.edits for change in changes}
 
 
-def _risks(repository: Repository, ids: Sequence[str], stored: Stored | None) -> dict[str, float]:
+def _risks(repository: Repository, ids: Sequence[str], stored: Stored) -> dict[str, float]:
     """Risks only tell commits apart, so a lone commit needs none."""
-    if stored is None or len(ids) < 2:
+    if len(ids) < 2:
         return {}
     try:
         scores = score_commits(repository, ids, stored, history_limit=_HISTORY_LIMIT)

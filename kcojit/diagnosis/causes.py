@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from kcojit.arrays import Integers
 from kcojit.diagnosis.authorship import Contribution
 from kcojit.diagnosis.barinel import Posterior
 from kcojit.diagnosis.changes import beside, with_statements
 from kcojit.diagnosis.layout import Layout
-from kcojit.diagnosis.likelihood import Integers
 from kcojit.diagnosis.ranking import chance_of_fault
 from kcojit.diagnosis.result import Culprit
 from kcojit.diagnosis.spectrum import Spectrum

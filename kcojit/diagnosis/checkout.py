@@ -9,7 +9,8 @@ from kcojit.git.patches import Changes, changed_lines
 from kcojit.git.repository import GitError, Repository
 from kcojit.git.revisions import default_branch, find_commit, resolve_commit
 from kcojit.risk.store import Stored
-from kcojit.traces.trace import Trace, checksum
+from kcojit.traces.recorder.journal import checksum
+from kcojit.traces.trace import Trace
 
 _PATCH = ("--patch", "--unified=0", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
 
@@ -23,7 +24,7 @@ def edited_since(trace: Trace, root: Path) -> list[str]:
     ]
 
 
-def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stored | None = None) -> Diff:
+def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stored) -> Diff:
     """What the tested source changed since it forked from `revision`, as a pull request would show it.
 
     The `stored` model scores the commits.
@@ -50,7 +51,7 @@ def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stor
     return Diff(changes, f"the changes since {revision}", commits)
 
 
-def own_work(repository: Repository, trace: Trace, stored: Stored | None = None) -> Diff | None:
+def own_work(repository: Repository, trace: Trace, stored: Stored) -> Diff | None:
     """The diff to use when none is named: this branch's work, or on the default branch what is not pushed."""
     try:
         branch = default_branch(repository)

@@ -5,10 +5,10 @@ an attribute, the file. A changed file in which they ran nothing, such as one of
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kcojit.arrays import Flags, Integers
 from kcojit.diagnosis.layout import Keys, Layout
-from kcojit.diagnosis.likelihood import Integers, fit_alone, passes_that_fit
+from kcojit.diagnosis.likelihood import fit_alone, passes_that_fit
 
 
 class ImportTime:
@@ -37,7 +37,7 @@ class ImportTime:
         self.keys: Keys = imported[keep]
         self.scopes: Integers = scopes[keep]
 
-    def reached(self, keys: Keys, functions: Integers) -> NDArray[np.bool_]:
+    def reached(self, keys: Keys, functions: Integers) -> Flags:
         """For each scope, whether a test that ran these lines, of these functions, depends on it."""
         reached = np.zeros(self.scope_count, bool)
         for scopes in self._scopes_of(keys, functions):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from kcojit.diagnosis.likelihood import Integers
+from kcojit.arrays import Integers
 from kcojit.traces.trace import MODULE, Function, Lines, Trace
 
 Keys = NDArray[np.int64]  # A file's number in the high half, a line's in the low one.

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kcojit.arrays import Floats
+from kcojit.arrays import Floats, Integers
 
-Integers = NDArray[np.intp]
 Bits = NDArray[np.uint8]  # Rows packed by np.packbits.
 
 MAX_ITERATIONS = 200

@@ -44,7 +44,7 @@ def next_tests(tests: Sequence[Run], spectrum: Spectrum, health: Floats) -> tupl
     return tuple(id for *_, id in sorted(ranked))
 
 
-def confidence(diagnosis: Diagnosis, goal: Goal = "file") -> float:
+def confidence(diagnosis: Diagnosis, goal: Goal) -> float:
     """The chance of the best set of files or, with a function for each fault, of the least sure of those."""
     if not diagnosis.explanations:
         return 0.0
@@ -79,7 +79,7 @@ def troubleshoot(
         trace = updated(trace, news, forget=diagnosis.next_tests[:place])
 
 
-def updated(trace: Trace, news: Trace, forget: Sequence[str] = ()) -> Trace:
+def updated(trace: Trace, news: Trace, forget: Sequence[str]) -> Trace:
     """`trace`, in which whatever `news` tells of a test or a file replaces what was known."""
     outdated = {*forget, *(test.id for test in news.tests)}
     described = {function.path for function in news.functions}

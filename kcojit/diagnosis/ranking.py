@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from kcojit.arrays import Floats
+from kcojit.arrays import Floats, Integers
 from kcojit.diagnosis.barinel import Posterior
-from kcojit.diagnosis.likelihood import Integers
 from kcojit.diagnosis.result import Explanation
 
 SMALLEST = 1e-5  # Sets of several files multiply, so the less likely ones go unlisted.

@@ -1,16 +1,17 @@
 """From tests to what Barinel needs: the suspect lines, the failures that ran each, and its passes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
 
 import numpy as np
 
+from kcojit.arrays import Integers, distinct
 from kcojit.diagnosis.changes import with_statements
 from kcojit.diagnosis.import_time import ImportTime
 from kcojit.diagnosis.layout import Keys, Layout
-from kcojit.diagnosis.likelihood import Bits, Integers
+from kcojit.diagnosis.likelihood import Bits
 from kcojit.diagnosis.suite import mark_test_code
 from kcojit.traces.trace import MODULE, Run, Trace
 
@@ -35,7 +36,7 @@ class Spectrum:
         self._is_source = ~np.array(mark_test_code(layout.functions, trace.tests), bool)
         ran = np.empty(0, np.int64)
         for start in range(0, len(failed), 100):
-            ran = _distinct([ran, *map(self.keys_of, failed[start : start + 100])])
+            ran = distinct(np.concatenate([ran, *map(self.keys_of, failed[start : start + 100])]))
         self._ran = self.source_among(ran)
         self.imported = self.source_among(layout.keys(trace.import_lines))
         self.changed = with_statements(changed, self.imported, layout)
@@ -104,8 +105,3 @@ class Spectrum:
             if len(imports.keys):
                 scopes += imports.reached(keys, owners)
         return Tally(np.concatenate([lines, scopes[imports.scopes]]), functions, files)
-
-
-def _distinct(parts: Sequence[Keys]) -> Keys:
-    keys = np.sort(np.concatenate(parts))  # Several times faster than np.unique's hashing.
-    return keys.compress(np.diff(keys, prepend=-1) != 0)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from kcojit.arrays import Integers
 from kcojit.diagnosis.barinel import Posterior
 from kcojit.diagnosis.layout import Layout
-from kcojit.diagnosis.likelihood import Integers
 from kcojit.diagnosis.ranking import chance_of_fault
 from kcojit.diagnosis.result import Evidence, Suspect
 from kcojit.diagnosis.spectrum import Spectrum

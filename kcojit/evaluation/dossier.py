@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kcojit.arrays import Flags, Floats, Indices
+from kcojit.arrays import Flags, Floats, Integers
 from kcojit.evaluation.contenders import Contender
 from kcojit.evaluation.dataset import Dataset
 from kcojit.evaluation.evaluating import TooLittleError, evaluate
@@ -25,8 +25,8 @@ class Balancing(NamedTuple):
 
     points: Floats  # (commits, 2)
     labels: Flags
-    clusters: Indices
-    parents: Indices
+    clusters: Integers
+    parents: Integers
     synthetic: Floats  # (added rows, 2)
 
 

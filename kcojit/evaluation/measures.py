@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn import metrics
 
-from kcojit.arrays import Flags, Floats, Indices
+from kcojit.arrays import Flags, Floats, Integers
 
 _BINS = 10
 
@@ -15,7 +15,7 @@ _BINS = 10
 class Predictions(NamedTuple):
     """One entry for each tested commit."""
 
-    rows: Indices  # In its dataset's samples.
+    rows: Integers  # In its dataset's samples.
     labels: Flags
     lines_added: Floats
     scores: Floats  # Higher is riskier.
@@ -68,7 +68,7 @@ def gain_curve(predictions: Predictions) -> tuple[Floats, Floats]:
     return caught * rate + clean * (1 - rate), caught
 
 
-def calibration_curve(predictions: Predictions) -> tuple[Indices, Floats, Floats]:
+def calibration_curve(predictions: Predictions) -> tuple[Integers, Floats, Floats]:
     """For each tenth of the probability scale in use: its commits, expected and observed defect rate."""
     expected = predictions.probabilities * predictions.maturity
     _, bins, commits = np.unique(

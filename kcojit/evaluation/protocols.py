@@ -8,10 +8,10 @@ from math import ceil
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from kcojit.arrays import Indices
+from kcojit.arrays import Integers
+from kcojit.durations import DAY
 from kcojit.errors import KcojitError
 from kcojit.evaluation.dataset import Dataset
-from kcojit.history.graph import DAY
 from kcojit.risk.learning import can_learn
 from kcojit.risk.samples import Samples
 from kcojit.risk.training import TEST_SHARE
@@ -24,7 +24,7 @@ _PERIOD_COMMITS = 150
 class Split:
     training: Samples
     features: Mapping[str, int]
-    tested: Indices  # Rows of the dataset under test.
+    tested: Integers  # Rows of the dataset under test.
 
 
 Trial = Sequence[Split]  # Splits whose predictions are measured together.

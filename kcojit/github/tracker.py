@@ -18,7 +18,7 @@ _HTML_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)  # Templates show "Fix
 
 
 class Bugs:
-    def __init__(self, closed_issues: Iterable[Json], full_name: str, labels: Collection[str] = ()) -> None:
+    def __init__(self, closed_issues: Iterable[Json], full_name: str, labels: Collection[str]) -> None:
         """Without `labels`, the usual names for a bug count."""
         name = re.escape(full_name)
         self._closing = re.compile(

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcojit.arrays import Arrays, distinct, growable, view
+from kcojit.durations import DAY
 from kcojit.git.commits import Commit
 from kcojit.history.postings import Postings
 
 Positions = NDArray[np.int32]
 
-DAY = 86_400
 _TRUSTED_DEPTH = 64
 
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kcojit.arrays import Arrays, distinct, growable, view
+from kcojit.durations import DAY, YEAR
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
-from kcojit.history.graph import DAY, Ancestors, CommitGraph
+from kcojit.history.graph import Ancestors, CommitGraph
 from kcojit.history.postings import Postings, key_of
 
-_YEAR = 365 * DAY
 _FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.
 
 
@@ -103,7 +103,7 @@ class Ledger:
         now = times[entry.position]
         file_commits = earlier.among([self._by_file[file] for file in entry.files if file is not None])
         own = earlier.among([self._by_author[entry.author]])
-        years = (now + _YEAR - np.minimum(view(times).take(own), now)) // _YEAR  # Counting from one.
+        years = (now + YEAR - np.minimum(view(times).take(own), now)) // YEAR  # Counting from one.
         return Past(
             files=[_NEW if file is None else self._file_past(file, earlier, now) for file in entry.files],
             ndev=len(distinct(view(self._authors).take(file_commits))),
@@ -118,7 +118,7 @@ class Ledger:
         last_change = next(filter(earlier.has, reversed(self._by_file[file])), None)
         fixes, recent = 0.0, []
         for fix in islice(filter(earlier.has, reversed(self._fixes_by_file[file])), _FIXES_RECALLED):
-            age = (now - times[fix]) / _YEAR
+            age = (now - times[fix]) / YEAR
             fixes += 0.5**age if age > 0 else 1
             if age < 1:
                 recent.append(fix)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 
-from kcojit.arrays import Floats
+from kcojit.arrays import Flags, Floats
 from kcojit.proneness.snapshots import Labelling, Snapshot
 from kcojit.risk.kco import KCO
 
@@ -29,7 +28,7 @@ def inputs(snapshot: Snapshot) -> Floats:
     return np.log1p(snapshot.measures)
 
 
-def balanced(snapshots: Sequence[Snapshot], labelling: Labelling) -> tuple[Floats, NDArray[np.bool_]] | None:
+def balanced(snapshots: Sequence[Snapshot], labelling: Labelling) -> tuple[Floats, Flags] | None:
     """Rows and labels to learn from, unless there are too few faulty files or too few healthy ones."""
     labels = np.array([label for snapshot in snapshots for label in snapshot.labels(labelling)], bool)
     if min(labels.sum(), (~labels).sum()) < LEAST_PER_CLASS:
@@ -37,7 +36,7 @@ def balanced(snapshots: Sequence[Snapshot], labelling: Labelling) -> tuple[Float
     return KCO(n_landmarks=_LANDMARKS).fit_resample(np.concatenate([*map(inputs, snapshots)]), labels)
 
 
-def fit_forest(rows: Floats, labels: NDArray[np.bool_]) -> RandomForestClassifier:
+def fit_forest(rows: Floats, labels: Flags) -> RandomForestClassifier:
     most = min(len(rows), _ROWS_PER_TREE)
     return RandomForestClassifier(_TREES, min_samples_leaf=5, max_samples=most, random_state=0).fit(
         rows, labels

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kcojit.history.graph import DAY
+from kcojit.durations import DAY
 from kcojit.history.mining import Churn, Revision
 
 HALF_LIFE = 300  # In commits, so that a quiet project forgets no faster than a busy one.

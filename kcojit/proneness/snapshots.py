@@ -7,8 +7,8 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kcojit.arrays import Flags, Floats
 from kcojit.git.objects import open_files
 from kcojit.git.repository import Repository
 from kcojit.history.metrics import kind_of
@@ -32,11 +32,11 @@ FREE_BYTES, BYTES_PER_COMMIT = 600_000, 200
 @dataclass(frozen=True)
 class Snapshot:
     paths: list[str]
-    measures: NDArray[np.float64]  # A row for each path, and a column for each of MEASURES.
+    measures: Floats  # A row for each path, and a column for each of MEASURES.
     files: list[Biography]
     fixed: dict[Labelling, set[Biography]] = field(default_factory=lambda: defaultdict(set))
 
-    def labels(self, labelling: Labelling) -> NDArray[np.bool_]:
+    def labels(self, labelling: Labelling) -> Flags:
         """Whether a fix changed each file before the next snapshot."""
         return np.array([file in self.fixed[labelling] for file in self.files], bool)
 

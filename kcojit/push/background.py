@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from kcojit.durations import DAY
 from kcojit.git.repository import Repository
-from kcojit.history.graph import DAY
 from kcojit.push.interpreter import ISOLATION
 from kcojit.risk.store import Stored, has_published, local_path
 from kcojit.settings import Settings

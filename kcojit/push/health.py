@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from kcojit.durations import DAY
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import find_commit, remotes
-from kcojit.history.graph import DAY
 from kcojit.push import background, interpreter, lefthook, refspec
 from kcojit.push.deadline import time_limit
 from kcojit.push.launcher import interpreter_of

@@ -28,7 +28,7 @@ def commit_link(repository_url: str, id: str) -> str:
     return f"[`{id[:7]}`]({repository_url}/commit/{id})"
 
 
-def source_link(label: str, tree_url: str, path: str, anchor: str = "") -> str:
+def source_link(label: str, tree_url: str, path: str, anchor: str) -> str:
     """`label`, linked to a file under `tree_url` if the path can lie there."""
     address = quote(path, errors="replace")
     if len(address) > _MAX_URL_PATH or not {"", ".."}.isdisjoint(path.split("/")):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from kcojit.diagnosis.result import Diagnosis, Suspect
 from kcojit.report import diagnosis_words as words
-from kcojit.report.comment_parts import folded, paragraphs
+from kcojit.report.comment_parts import MAX_COMMENT_BYTES, folded, paragraphs
 from kcojit.report.diagnosis_blocks import Blocks
 
-MAX_BYTES = 59_000  # Of the 60,000 that a comment may hold, leaving some to whoever posts it.
+MAX_BYTES = MAX_COMMENT_BYTES - 1_000  # Leaving some to whoever posts it.
 MOST_ROWS = 8
 
 

@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from kcojit.history.graph import DAY
+from kcojit.durations import DAY
 from kcojit.risk.store import Stored
 from kcojit.wording import count, duration
 

@@ -22,7 +22,7 @@ def as_text(scores: Scores, *, colour: bool, width: int = sys.maxsize) -> str:
     return "\n".join([*lines, paint(model.describe(scores.stored), "dim", colour=colour)])
 
 
-def push_text(scores: Scores, total: int, *, colour: bool, width: int = sys.maxsize) -> str:
+def push_text(scores: Scores, total: int, *, colour: bool, width: int) -> str:
     """A line per commit or, for a long push of `total` commits, its riskiest and a count."""
     shown, heading = scores.commits, f"kcojit: risk of a defect in {count(total, 'new commit')}"
     if total > LONG_PUSH:

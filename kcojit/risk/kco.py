@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_random_state, validate_data
 from threadpoolctl import threadpool_limits
 
-from kcojit.arrays import Floats, Indices
+from kcojit.arrays import Flags, Floats, Integers
 from kcojit.risk.kco_clusters import Projection, cluster
 
 CLUSTERS = 10
@@ -100,7 +100,7 @@ class KCO(BaseEstimator):  # type: ignore[misc]
         self.parents_ = _choose_parents(rows, labels == self.minority_class_, self.clusters_)
 
 
-def _choose_parents(rows: Floats, is_minority: NDArray[np.bool_], clusters: Indices) -> Indices:
+def _choose_parents(rows: Floats, is_minority: Flags, clusters: Integers) -> Integers:
     """The minority rows of the three clusters with least majority; of more, until two parents differ."""
     minority = np.bincount(clusters, weights=is_minority)
     share = minority / np.bincount(clusters).clip(min=1)

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 from sklearn.metrics.pairwise import rbf_kernel
 
-from kcojit.arrays import Floats, Indices
+from kcojit.arrays import Floats, Integers
 
 _DIMENSIONS = 2
 _CHUNK_ROWS = 128  # Their kernel values stay in the processor's cache.
@@ -21,7 +21,7 @@ _DISTINCT_DECIMALS = 6
 class Projection:
     """Kernel PCA with an RBF kernel, on the standardised columns that vary."""
 
-    def __init__(self, rows: Floats, landmarks: Indices) -> None:
+    def __init__(self, rows: Floats, landmarks: Integers) -> None:
         self._varying = (rows != rows[0]).any(axis=0)
         # Dividing by the extremes first keeps their squares within the float range.
         self._extremes = np.abs(rows[:, self._varying]).max(axis=0)
@@ -48,7 +48,7 @@ class Projection:
         return np.asarray((rows[:, self._varying] / self._extremes - self._means) / self._deviations)
 
 
-def cluster(projection: Floats, landmarks: Indices, count: int, random: np.random.RandomState) -> Indices:
+def cluster(projection: Floats, landmarks: Integers, count: int, random: np.random.RandomState) -> Integers:
     """Each row's cluster, from 0: that of its nearest landmark. Equal rows always share one."""
     points, weights = np.unique(projection[landmarks].round(_DISTINCT_DECIMALS), axis=0, return_counts=True)
     embedding = _spectral_embedding(points, weights, count)
@@ -73,7 +73,7 @@ def _kernel_product(rows: Floats, landmarks: Floats, gamma: float, axes: Floats)
     return product
 
 
-def _spectral_embedding(points: Floats, weights: Indices, count: int) -> Floats:
+def _spectral_embedding(points: Floats, weights: Integers, count: int) -> Floats:
     """The normalised-cut embedding (Shi and Malik), in which a point stands for `weights` equal rows."""
     affinity = rbf_kernel(points, gamma=1) * weights * weights[:, None]
     scale = 1 / np.sqrt(affinity.sum(axis=1, keepdims=True))

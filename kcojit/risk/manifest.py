@@ -26,7 +26,7 @@ def dump_scorer(predictor: Predictor, norms: Norms) -> Json:
 
 def load_scorer(data: Json) -> tuple[Predictor, Norms]:
     curves = {_metric(name): _load_curve(name, curve) for name, curve in dict(data["curves"]).items()}
-    networks = [_load_network(network) for network in data.get("networks", [])]
+    networks = [_load_network(network) for network in data["networks"]]
     quantiles = _ascending(data["norms"]["quantiles"])
     if not (curves or networks) or quantiles[0] < 0 or quantiles[-1] > 1:
         raise ValueError("its scores are not probabilities")

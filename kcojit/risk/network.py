@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+
+from kcojit.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Network:
     ranges: Mapping[str, Sequence[float]]
     layers: Sequence[Layer]
 
-    def log_odds(self, columns: Mapping[str, NDArray[np.float64]]) -> NDArray[np.float64]:
+    def log_odds(self, columns: Mapping[str, Floats]) -> Floats:
         signal = np.column_stack(
             [np.clip(np.log1p(columns[name]), least, most) for name, (least, most) in self.ranges.items()]
         )

@@ -38,9 +38,7 @@ _TOPICS = (
 )
 
 
-def explain(
-    metrics: Metrics, predictor: Predictor, norms: Norms, *, besides: Container[str] = ()
-) -> list[str]:
+def explain(metrics: Metrics, predictor: Predictor, norms: Norms, *, besides: Container[str]) -> list[str]:
     """The topics that raise the score most: it would fall furthest if they were as in the usual commit.
 
     `besides` names the metrics that the reader sees already.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kcojit.arrays import Flags, Floats, Indices
+from kcojit.arrays import Flags, Floats, Integers
 from kcojit.risk.predictor import Columns
 
 _LEAST_MATURITY = 0.02
@@ -20,7 +20,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: slice | Indices) -> "Samples":
+    def __getitem__(self, rows: slice | Integers) -> "Samples":
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Samples(columns, self.times[rows], self.fixed_at[rows], self.now)
 

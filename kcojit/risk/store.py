@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from kcojit.durations import DAY
 from kcojit.files import write_atomically
 from kcojit.git.repository import GitError, Repository
-from kcojit.history.graph import DAY
 from kcojit.risk.model import Model
 from kcojit.risk.model_file import FILE_NAME, ModelError, NewerModelError, check_size, decode, encode
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from kcojit.traces.recorder.journal import MAX_FRAMES
 from kcojit.traces.trace import Frame, Function, Lines, Outcome, Run
 
 MAX_FILES = 100_000
@@ -16,7 +17,6 @@ MAX_FUNCTIONS = 1_000_000
 MAX_TESTS = 500_000
 MAX_LINE = 10_000_000
 MAX_NAME = 1024
-MAX_FRAMES = 60
 
 _OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",

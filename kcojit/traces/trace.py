@@ -1,6 +1,5 @@
 """What a test run did, whichever file it was read from."""
 
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -82,11 +81,6 @@ class Trace:
     attempt: int = 1
     is_partial: bool = False  # Its recording was cut short.
     replaces: Sequence[str] = ()  # The names of older files, which such a run leaves beside its own.
-
-
-def checksum(source: bytes) -> int:
-    """As the recorder takes it: alike for a checkout on any system."""
-    return zlib.crc32(source.replace(b"\r\n", b"\n"))
 
 
 def merge(traces: Sequence[Trace]) -> Trace:

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from kcojit.traces.trace import Frame, Function, checksum
+from kcojit.traces.recorder.journal import checksum
+from kcojit.traces.trace import Frame, Function
 
 
 def test_it_records_outcomes_lines_functions_and_origin(suite, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.neighbors import NearestNeighbors
 
-from kcojit.arrays import Floats, Indices
+from kcojit.arrays import Floats, Integers
 
 _NOISE_NEIGHBOURS, _BORDER_NEIGHBOURS = 5, 3  # k1 and k2; k3 is half the minority.
 _CLOSENESS_CUT_OFF = 5
@@ -42,7 +42,7 @@ def _selection_chances(parents: Floats, majority: Floats) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def _clusters(parents: Floats) -> Indices:
+def _clusters(parents: Floats) -> Integers:
     gaps, _ = NearestNeighbors(n_neighbors=1).fit(parents).kneighbors()
     clustering = AgglomerativeClustering(
         None, linkage="average", distance_threshold=_CLUSTER_SPREAD * gaps.mean()

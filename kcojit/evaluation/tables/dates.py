@@ -8,9 +8,9 @@ import numpy as np
 from dateutil.parser import parse
 
 from kcojit.arrays import Floats
+from kcojit.durations import DAY
 from kcojit.evaluation.tables.cells import Column
 from kcojit.evaluation.tables.numbers import is_number, read_numbers
-from kcojit.history.graph import DAY
 
 _CURE = "Write dates as 2024-03-31 14:05, or as Unix time."
 _FIGURES = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])")

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from kcojit.arrays import Flags, Floats
+from kcojit.durations import DAY
 from kcojit.evaluation.dataset import Dataset
 from kcojit.evaluation.tables.cells import Column, Sheet, TableError, read_sheet
 from kcojit.evaluation.tables.columns import DAYS_TO_FIX, LABEL, TIME
 from kcojit.evaluation.tables.dates import read_times
 from kcojit.evaluation.tables.numbers import read_numbers
-from kcojit.history.graph import DAY
 from kcojit.risk.builtin import builtin_scorer
 from kcojit.risk.samples import Samples
 from kcojit.risk.training import FEATURES

@@ -20,6 +20,11 @@ _LAST_BLOCK = b"\x03\0"
 _encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+def checksum(source: bytes) -> int:
+    """Alike for a checkout on any system."""
+    return zlib.crc32(source.replace(b"\r\n", b"\n"))
+
+
 def _line(record: dict[str, Any]) -> bytes:
     return _encode(record).encode() + b"\n"
 
@@ -126,9 +131,13 @@ class Journal:
     def _number(self, path: str) -> int:
         if path not in self._numbers:
             source = (self._project.root / path).read_bytes()
-            checksum = zlib.crc32(source.replace(b"\r\n", b"\n"))
             self._append(
-                {"type": "file", "path": path, "checksum": checksum, "functions": functions_in(source)}
+                {
+                    "type": "file",
+                    "path": path,
+                    "checksum": checksum(source),
+                    "functions": functions_in(source),
+                }
             )
             self._numbers[path] = len(self._numbers)
         return self._numbers[path]
