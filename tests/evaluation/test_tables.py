@@ -1,6 +1,7 @@
 import gzip
 from contextlib import suppress
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kcojit.errors import KcojitError
-from kcojit.evaluation.tables import cells
+from kcojit.evaluation.tables import cells, dates
 from kcojit.evaluation.tables.cells import Column
 from kcojit.evaluation.tables.dates import read_times
 from kcojit.evaluation.tables.numbers import read_numbers
@@ -40,6 +41,9 @@ SAVED = {
     "American": as_csv(ROWS, la=lambda value: f'"{value:,}"', time=dated("%m/%d/%y %I:%M:%S %p")),
     "title in cp1252": b"R\xe9sum\xe9, by month\n\n" + CLEAN.encode(),
     "blank rows and comments": f"{HEADER}\n\n,,,,\n# checked\n{BODY}\n \n",
+    "a comment that lists the columns": f"# commit, time, la, ld, buggy\n{CLEAN}",
+    "a header behind a comment mark": f"# {CLEAN}",
+    "a padded comment": f"{HEADER}\n# release 2,,,,\n{BODY}",
     "two files joined": CLEAN.replace(f"\n{ROWS[9]['time']}", f"\n{HEADER}\n{ROWS[9]['time']}"),
     "other names": f"Author Date,Lines_Added,NDEV,entrophy,contains-bug\n{BODY}",
     "newest first": as_csv(ROWS[::-1]),
@@ -66,6 +70,20 @@ def assert_holds_the_rows(dataset):
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_a_table_as_people_save_it_reads_as_the_clean_one(read, content):
     assert_holds_the_rows(read(content))
+
+
+def test_twelve_figures_are_minutes_not_milliseconds(read):
+    times = read("date,la,bug\n201404240951,1,0\n201404250000,2,1\n").samples.times
+
+    assert times[0] == datetime(2014, 4, 24, 9, 51, tzinfo=UTC).timestamp()
+
+
+def test_no_order_is_taken_that_puts_a_commit_in_the_future(read, monkeypatch):
+    monkeypatch.setattr(dates, "time", SimpleNamespace(gmtime=lambda: SimpleNamespace(tm_year=2026)))
+
+    times = read("date,la,bug\n31.03.14,1,0\n02.04.14,2,1\n").samples.times
+
+    assert times[1] == datetime(2014, 4, 2, tzinfo=UTC).timestamp()
 
 
 def test_a_compressed_table(read):

@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from kcojit.errors import KcojitError
@@ -43,7 +43,9 @@ class Sheet:
 
 def read_sheet(path: Path) -> Sheet:
     text = _lines(_read_bytes(path))
-    header_line, separator, header = _find_header(text)
+    top = list(islice(text, MAX_TITLE_LINES + 1))
+    header_line, separator, header = _find_header(top)
+    text = chain(top[header_line:], text)
     positions = locate(header)
     lines, rows = _read_rows(_records(text, separator, header_line), header, list(positions.values()))
     columns = {
@@ -78,9 +80,12 @@ def _lines(content: bytes) -> Iterator[str]:
     return (line.decode("utf-8-sig", errors="replace") for line in lines)
 
 
-def _find_header(text: Iterator[str]) -> tuple[int, str, list[str]]:
-    """The number, separator and names of the first line that names lines added and a label."""
-    for number, line in enumerate(islice(text, MAX_TITLE_LINES + 1), start=1):
+def _find_header(top: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The number, separator and names of the first line that names lines added and a label.
+
+    A comment may list the columns too, so it serves only if no other line does.
+    """
+    for number, line in sorted(enumerate(top, start=1), key=lambda pair: pair[1].startswith("#")):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             header = [cell.strip() for cell in cells]
@@ -121,7 +126,10 @@ def _read_rows(
     lines: list[int] = []
     rows: list[list[str]] = []
     for line, cells in records:
-        if not any(cells) or cells == header or (cells[0].startswith(("#", "```")) and len(cells) < named):
+        if not any(cells) or cells == header:
+            continue
+        # A spreadsheet pads a comment with empty cells. A row that is full may begin with "#12".
+        if cells[0].startswith(("#", "```")) and (len(cells) < named or not any(cells[1:])):
             continue
         if len(cells) <= max(wanted) or any(cells[len(header) :]):
             raise TableError(

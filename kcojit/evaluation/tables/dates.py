@@ -1,6 +1,7 @@
 """Dates as Unix time, however they are spelled."""
 
 import re
+import time
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 
@@ -15,7 +16,7 @@ from kcojit.evaluation.tables.numbers import is_number, read_numbers
 _CURE = "Write dates as 2024-03-31 14:05, or as Unix time."
 _FIGURES = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])")
 _OFFSET_NAME = re.compile(r"(GMT|UTC)(?=[+-]\d)")  # Given it, dateutil turns the offset round, as POSIX does.
-_COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")
+_COMPACT = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
 _ORDERS = ("ymd", "dmy", "mdy")
 _SPREADSHEET_EPOCH = 25_569  # Their number for 1970-01-01.
 _NO_DATE = datetime(1, 1, 1)  # Stands in for the parts that a cell lacks, which would else be today's.
@@ -62,14 +63,21 @@ def _from_text(column: Column) -> Floats:
 def _in_iso_order(column: Column, dates: Collection[re.Match[str]]) -> dict[str, str]:
     """Each cell with its year, month and day in that order. Exactly one order must fit all the cells."""
     readings = [{found.string: _reordered(found, order) for found in dates} for order in _ORDERS]
-    best = min(readings, key=lambda reading: list(reading.values()).count(""))
-    rivals = [reading for reading in readings if all(reading.values())]
+    whole = [reading for reading in readings if all(reading.values())]
+    # Were 31/03/14 read with the year first, a commit would lie in the future.
+    this_year = time.gmtime().tm_year
+    rivals = [reading for reading in whole if _last_year(reading) <= this_year] or whole
+    best = min(rivals or readings, key=lambda reading: list(reading.values()).count(""))
     for cell, text in best.items():
         if not text:
             raise column.fault(cell, f"is not a date, or not in the order of the others. {_CURE}")
         if any(rival[cell] != text for rival in rivals):
             raise column.fault(cell, f"is ambiguous: no date shows which figure is the day. {_CURE}")
     return best
+
+
+def _last_year(reading: dict[str, str]) -> int:
+    return max((int(found[1]) for found in map(_FIGURES.search, reading.values()) if found), default=0)
 
 
 def _reordered(found: re.Match[str], order: str) -> str:
