@@ -58,9 +58,9 @@ _BLAME = re.compile(
 
 
 def is_fix(message: str, own_patterns: Sequence[str] = ()) -> bool:
-    text = message.strip()[:_MAX_LENGTH].lower()
-    if any(re.search(pattern, text, re.IGNORECASE | re.MULTILINE) for pattern in own_patterns):
+    if any(re.search(pattern, message.strip(), re.IGNORECASE | re.MULTILINE) for pattern in own_patterns):
         return True
+    text = message.strip()[:_MAX_LENGTH].lower()
     if _declares_other_type(text):
         return False
     opening = " " + _start(_OPENING, text)

@@ -47,3 +47,8 @@ def test_other_changes(message):
 
 def test_no_word_is_cut_into_another():
     assert not any(is_fix(f"Add {'x' * length} fixtures, correctness") for length in range(900))
+
+
+def test_a_teams_own_pattern_sees_the_whole_message_as_written():
+    assert is_fix("Round the totals\n\n" + "Some reasons. " * 400 + "\nTicket: SHOP-9", [r"(?-i:SHOP)-\d+"])
+    assert not is_fix("Open shop-9", [r"(?-i:SHOP)-\d+"])
