@@ -127,6 +127,12 @@ def test_a_linked_worktree_and_the_main_one_share_the_hook(clone, as_clone, tmp_
     assert clone.scores_next_push()
 
 
+def test_a_push_from_inside_the_git_directory_is_scored(hooked, as_clone):
+    id = hooked.change()
+
+    assert as_clone(Repo(hooked.path / ".git")).push().scores(id)
+
+
 def test_the_checkout_cannot_shadow_kcojit_and_a_short_path_is_enough(hooked, tmp_path):
     trap = "raise SystemExit(77)\n"
     id = hooked.commit("Shadow", {"kcojit/__init__.py": trap, "numpy.py": trap, "argparse.py": trap})
