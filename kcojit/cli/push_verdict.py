@@ -5,6 +5,7 @@ import sys
 
 from kcojit.git.repository import Repository
 from kcojit.push.background import retrain_if_due
+from kcojit.push.deadline import HISTORY_LIMIT
 from kcojit.report.scores import push_text
 from kcojit.report.terminal import columns, wants_colour, warn
 from kcojit.risk.scoring import score_commits
@@ -13,7 +14,6 @@ from kcojit.settings import FILE_NAME, Settings
 from kcojit.wording import count, percent
 
 MAX_COMMITS = 200  # A first push holds all of history.
-HISTORY_LIMIT = 1000
 
 
 def judge_push(repository: Repository, settings: Settings, ids: list[str]) -> bool:

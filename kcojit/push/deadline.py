@@ -10,6 +10,7 @@ from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 
 DEFAULT_SECONDS = 15
+HISTORY_LIMIT = 1000  # The commits unknown to its model that the hook has time to read.
 _GRACE_SECONDS = 3
 
 

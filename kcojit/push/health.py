@@ -7,13 +7,15 @@ from typing import Literal
 
 from kcojit.durations import DAY
 from kcojit.errors import KcojitError
+from kcojit.git.commits import find_frontier
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import find_commit, remotes
 from kcojit.push import background, interpreter, lefthook, refspec
-from kcojit.push.deadline import time_limit
+from kcojit.push.deadline import HISTORY_LIMIT, time_limit
 from kcojit.push.launcher import interpreter_of
 from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
+from kcojit.risk.model import Model
 from kcojit.risk.store import Stored, load_newest
 from kcojit.settings import FILE_NAME, Settings, load_settings
 from kcojit.wording import duration
@@ -91,6 +93,11 @@ def _model_advice(repository: Repository, stored: Stored) -> Iterator[str]:
     elif stored.model is None and not stored.problems:
         cure = "Run" if find_commit(repository, "HEAD") else "Make a commit, then run"
         yield f"no model is trained on this history. {cure} 'kcojit train'."
+    elif stored.model and _is_far_behind(repository, stored.model):
+        yield (
+            f"the model is over {HISTORY_LIMIT:,} commits behind, so the hook uses the built-in one. "
+            "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
+        )
     days = (time.time() - stored.model.card.trained_at) / DAY if stored.model else 0
     if stored.model and days > _STALE_DAYS[stored.source]:
         cure = (
@@ -99,6 +106,12 @@ def _model_advice(repository: Repository, stored: Stored) -> Iterator[str]:
             else "Run 'kcojit train'."
         )
         yield f"the {stored.source} model is {duration(days)} old. {cure}"
+
+
+def _is_far_behind(repository: Repository, model: Model) -> bool:
+    if not (head := find_commit(repository, "HEAD")):
+        return False
+    return find_frontier(repository, [head], model.ledger.graph.__contains__, HISTORY_LIMIT) is None
 
 
 def _delivery_advice(repository: Repository, settings: Settings) -> Iterator[str]:

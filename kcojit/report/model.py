@@ -12,7 +12,7 @@ from kcojit.wording import count, duration
 def describe(stored: Stored) -> str:
     """One line on the model's source, age and measured quality."""
     if stored.model is None:
-        return "Built-in model, since none is trained here; 'kcojit train' learns from this history."
+        return "Built-in model; 'kcojit train' learns from this history."
     card = stored.model.card
     history = count(card.commits, "commit")
     if card.is_builtin:

@@ -4,6 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kcojit.git.repository import Repository
+from kcojit.push import health
 from kcojit.risk.publishing import publish
 from kcojit.risk.store import load_newest, local_path
 from kcojit.settings import Settings
@@ -28,6 +29,20 @@ def test_a_healthy_clone_shows_its_hook_and_the_model_s_quality(trained, as_clon
             "0.8",
         )
         assert all(fact in shown for fact in facts)
+
+
+def test_a_model_that_the_hook_would_pass_over_is_pointed_out(trained, as_clone, monkeypatch):
+    monkeypatch.setattr(health, "HISTORY_LIMIT", 2)
+    clone = as_clone(trained)
+    clone.install()
+    clone.change()
+    clone.change()
+    assert clone.kcojit("status", "--format=json").json["advice"] == []
+
+    clone.change()
+
+    (advice,) = clone.kcojit("status", "--format=json").json["advice"]
+    assert "over 2 commits behind" in advice
 
 
 def test_before_installing_it_only_advises(clone):
