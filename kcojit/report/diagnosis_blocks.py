@@ -23,13 +23,16 @@ class Blocks:
     commit: Callable[[str], str] = lambda id: code(id[:7])
 
     def place(self, suspect: Suspect) -> str:
+        return f"{self._linked(suspect)} ({words.chance(suspect)})"
+
+    def _linked(self, suspect: Suspect) -> str:
         lines = f"{'lines' if suspect.lines[1:] else 'line'} {words.line_ranges(suspect.lines)}"
         label = f"{self.name(suspect.name)} in {self.name(suspect.path)}, {lines}"
-        return f"{self.link(label, suspect.path, suspect.lines)} ({words.chance(suspect)})"
+        return self.link(label, suspect.path, suspect.lines)
 
     def rival(self) -> str:
         rival = self.diagnosis.rival
-        return f"**{words.RIVAL}:** {self.place(rival)}<br>{words.evidence(rival)}" if rival else ""
+        return f"**{words.RIVAL}:** {self._linked(rival)}<br>{words.evidence(rival)}" if rival else ""
 
     def culprit(self) -> str:
         if not (culprit := self.diagnosis.culprit):

@@ -29,9 +29,10 @@ def _sections(diagnosis: Diagnosis, here: str) -> Iterator[tuple[str, Sequence[s
         best = diagnosis.functions[0]
         weighed = [*filter(None, [diagnosis.diff, "the history of fixes" if diagnosis.has_history else None])]
         yield words.tally(diagnosis), [f"Weighing {' and '.join(weighed)}."] if weighed else []
-        yield _suspect(words.lead(diagnosis), best, *words.caveats(diagnosis))
-        if diagnosis.rival:
-            yield _suspect(words.RIVAL, diagnosis.rival)
+        heading = f"{words.lead(diagnosis)}: {best.name} ({words.chance(best)})"
+        yield heading, [*_particulars(best), *words.caveats(diagnosis)]
+        if rival := diagnosis.rival:
+            yield f"{words.RIVAL}: {rival.name}", _particulars(rival)
         yield from _causes(diagnosis)
         if culprit := diagnosis.culprit:
             heading = (
@@ -48,9 +49,8 @@ def _sections(diagnosis: Diagnosis, here: str) -> Iterator[tuple[str, Sequence[s
         yield "To reproduce", [command]
 
 
-def _suspect(heading: str, suspect: Suspect, *remarks: str) -> tuple[str, Sequence[str]]:
-    place = f"{suspect.path}:{words.line_ranges(suspect.lines)}"
-    return f"{heading}: {suspect.name} ({words.chance(suspect)})", [place, words.evidence(suspect), *remarks]
+def _particulars(suspect: Suspect) -> list[str]:
+    return [f"{suspect.path}:{words.line_ranges(suspect.lines)}", words.evidence(suspect)]
 
 
 def _causes(diagnosis: Diagnosis) -> Iterator[tuple[str, Sequence[str]]]:

@@ -16,7 +16,7 @@ MAX_NAMED = 3
 WORTH_SHOWING = 0.005
 # The most that real bugs bear out, however certain Barinel is. See docs/diagnosis.md.
 SUREST_OF_CHANGED, SUREST_OF_OTHERS = 0.9, 0.7
-RIVAL = "If the change only exposed an older fault"
+RIVAL = "If the change only exposed an older fault"  # Its chance is not shown: the others' assume the diff.
 PARTIAL = "The recording was cut short, so tests may be missing."
 
 _PYTEST_ID = re.compile(r"[^:]+\.(py|rst|txt|md)(::|$)")

@@ -30,10 +30,11 @@ def as_markdown(search: Search, goal: Goal) -> str:
 
 
 def conclusion(search: Search, goal: Goal) -> str:
-    chance = percent(confidence(search.diagnosis, goal))
-    best = f"the best diagnosis is at {chance}"
+    best = f"the best diagnosis is at {percent(confidence(search.diagnosis, goal))}"
+    on_trust = search.diagnosis.functions and search.diagnosis.functions[0].changed
+    proviso = ", if the change is at fault. --no-diff puts that to the test" if on_trust else ""
     reason = {
-        "confident": f"{best}, above {percent(ENOUGH)}",
+        "confident": f"the best diagnosis is above {percent(ENOUGH)}{proviso}",
         "no_suspect": "no failure points at the source" if search.diagnosis.failed else "no test failed",
         "no_telling_test": f"{best}, and no other known test can tell the suspects apart",
         "cannot_run": f"{best}, and the tests that could tell more are gone or filtered out by the command",

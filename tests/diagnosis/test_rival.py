@@ -53,4 +53,4 @@ def test_each_view_says_on_what_either_suspect_depends(view):
 
     (first,) = (line for line in lines if "if the change is at fault" in line)
     (second,) = (line for line in lines if "If the change only exposed an older fault" in line)
-    assert ("log" in first, "parse" in second, "(>70%)" in second) == (True, True, True)
+    assert ("log" in first, "parse" in second, "%" in second) == (True, True, False)
