@@ -8,8 +8,11 @@ from pathlib import Path
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
 ONLINE = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
-# Hooks inherit the first four, perhaps as relative paths; the last overrides the diff's context size.
-_DROPPED_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_DIFF_OPTS"}
+_DROPPED_VARIABLES = {
+    # Hooks inherit these, which hold only in the folder where git was started.
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    "GIT_DIFF_OPTS",  # It overrides the diff's context size.
+}
 _DIFF_DRIVERS = "bash cpp csharp css elixir golang html java kotlin markdown objc perl php python ruby rust"
 # What even plumbing takes from a user's configuration.
 _PINNED_CONFIG = (

@@ -54,10 +54,8 @@ class Repository:
         if git_dir == query[1]:
             raise GitError("this git is too old. Install git 2.31 or later.")
         # Git names no work tree from inside `.git`, but its settings and attributes count there too.
-        # To a hook that runs there, it names `.git` itself.
-        root = (start / way_up[0]).resolve() if way_up else Path(git_dir)
-        if root == Path(git_dir) and root.name == ".git":
-            root = root.parent
+        home = Path(git_dir).parent if Path(git_dir).name == ".git" else Path(git_dir)
+        root = (start / way_up[0]).resolve() if way_up else home
         return cls(root, Path(git_dir), Path(common_dir))
 
     @property
