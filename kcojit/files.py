@@ -1,5 +1,6 @@
 """Writing a file without ever losing what was there."""
 
+import gzip
 import os
 import stat
 import sys
@@ -49,7 +50,8 @@ def output_name(name: str) -> str:
 
 
 def write_output(name: str, text: str) -> None:
+    content = text.encode()
     if name in STANDARD_OUTPUT:
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write(content)
     else:
-        write_through(Path(name), text.encode())
+        write_through(Path(name), gzip.compress(content, mtime=0) if name.endswith(".gz") else content)

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 
 from kcojit.cli.formats import add_format_option, print_as
 from kcojit.cli.options import add_revision_argument
+from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import default_branch
 from kcojit.history.mining import mine
-from kcojit.report.terminal import columns
+from kcojit.report.terminal import columns, warn
 from kcojit.settings import LEARNERS, SAMPLERS, Settings, load_settings
 
 if TYPE_CHECKING:
@@ -102,10 +103,14 @@ def _tables(paths: list[Path]) -> tuple[list["Dataset"], Settings]:
 def _history(revision: str | None) -> tuple[list["Dataset"], Settings]:
     from kcojit.evaluation.dataset import Dataset
 
+    if revision and revision.lower().endswith((".csv", ".csv.gz")):
+        raise KcojitError(f"'{revision}' is a table, not a revision. Put --data before it.")
     repository = Repository.discover(Path.cwd())
     settings = load_settings(repository.root)
     name = revision or default_branch(repository)
     history = mine(repository, name, settings)
+    if len(history.ledger.graph) > settings.history_window:
+        warn(f"only the newest {settings.history_window:,} commits count, as 'history_window' says.")
     return [Dataset.of_history(name.removeprefix("refs/").removeprefix("heads/"), history)], settings
 
 

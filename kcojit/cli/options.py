@@ -11,5 +11,5 @@ def add_revision_argument(parser: argparse._ActionsContainer) -> None:
 
 
 def add_output_option(parser: argparse.ArgumentParser, kind: str) -> None:
-    help = f"the {kind} file; - for standard output"
+    help = f"the {kind} file, gzipped if it ends in .gz; - for standard output"
     parser.add_argument("--output", required=True, type=output_name, metavar="FILE", help=help)

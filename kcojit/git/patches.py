@@ -41,7 +41,8 @@ def changed_lines(diff: Iterable[bytes]) -> Changes:
         elif line.startswith(HUNK_START):
             if path is None:
                 raise DiffError("the diff has a hunk that names no file. Make it again with 'git diff'.")
-            edits = read_hunk(line, lines)
+            if not (edits := read_hunk(line, lines)):
+                raise DiffError("a hunk marks no line as changed. Make the diff again, without --word-diff.")
             if path != "/dev/null":
                 changes.setdefault(path, set()).update(_lines(edits))
         elif line.startswith(b"@@@"):

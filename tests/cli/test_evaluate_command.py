@@ -99,3 +99,13 @@ def test_what_cannot_be_measured_is_refused_with_the_cause(repo, kcojit, plain_i
     repo.commit("Start", {"a.py": source(1), "a.csv": "la,bug\n" + "1,0\n2,1\n" * 10})
 
     assert cause in kcojit(repo, "evaluate", *arguments).refusal
+
+
+def test_a_table_without_its_option_is_told_from_a_revision(repo, kcojit):
+    assert "--data" in kcojit(repo, "evaluate", "commits.csv").refusal
+
+
+def test_a_window_that_leaves_too_little_is_named(trained, kcojit):
+    trained.write({".kcojit.yml": "history_window: 5\n"})
+
+    assert "newest 5 commits count, as 'history_window' says" in kcojit(trained, "evaluate").err

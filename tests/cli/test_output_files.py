@@ -1,5 +1,6 @@
 """Where --output may point."""
 
+import gzip
 import os
 
 import pytest
@@ -47,3 +48,9 @@ def test_a_report_on_an_old_revision_leaves_a_model_of_the_whole_history(repo, k
 
     assert "</html>" in outcome.out
     assert kcojit(repo, "score", "--format=json").json["model"]["tip"] == tip
+
+
+def test_a_name_that_ends_in_gz_is_compressed(repo, kcojit):
+    kcojit(repo, "mine", "--output", "commits.csv.gz")
+
+    assert gzip.decompress((repo.path / "commits.csv.gz").read_bytes()).decode().startswith(HEADING)

@@ -89,6 +89,7 @@ def test_an_empty_diff_changes_nothing():
         ("--- a/x\n+++ b/x\n".encode("utf-16"), "UTF-8"),
         (b"@@ -1 +1 @@\n-a\n+b\n", "names no file"),
         (b"--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n-a\n", "cut short"),
+        (b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n    return [-1-]{+2+}\n", "word-diff"),
         (b"diff --cc x\n@@@ -1 -1 +1 @@@\n", "combined"),
         (b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n" * 2, "changes x twice"),
         (b" " * 101, "over"),

@@ -98,6 +98,7 @@ def test_it_weighs_the_diff_as_diagnose_does(shop):
         "the changes since main",
     )
     assert done.json["files"][0]["path"] == "src/second.py"
+    assert "if the change is at fault" in done.json["conclusion"]
 
 
 def test_without_an_earlier_trace_every_test_runs(shop):
