@@ -62,35 +62,33 @@ def _from_text(column: Column) -> Floats:
 
 def _in_iso_order(column: Column, dates: Collection[re.Match[str]]) -> dict[str, str]:
     """Each cell with its year, month and day in that order. Exactly one order must fit all the cells."""
-    readings = [{found.string: _reordered(found, order) for found in dates} for order in _ORDERS]
-    whole = [reading for reading in readings if all(reading.values())]
+    readings = [[_day(found, order) for found in dates] for order in _ORDERS]
+    whole = [reading for reading in readings if all(reading)]
     # Were 31/03/14 read with the year first, a commit would lie in the future.
     this_year = time.gmtime().tm_year
-    rivals = [reading for reading in whole if _last_year(reading) <= this_year] or whole
-    best = min(rivals or readings, key=lambda reading: list(reading.values()).count(""))
-    for cell, text in best.items():
-        if not text:
+    rivals = [reading for reading in whole if all(day and day.year <= this_year for day in reading)] or whole
+    best = min(rivals or readings, key=lambda reading: reading.count(None))
+    texts = {}
+    for found, day, *rival_days in zip(dates, best, *rivals, strict=True):
+        cell = found.string
+        if not day:
             raise column.fault(cell, f"is not a date, or not in the order of the others. {_CURE}")
-        if any(rival[cell] != text for rival in rivals):
+        if any(rival != day for rival in rival_days):
             raise column.fault(cell, f"is ambiguous: no date shows which figure is the day. {_CURE}")
-    return best
+        texts[cell] = f"{cell[: found.start()]}{day}{cell[found.end() :]}"
+    return texts
 
 
-def _last_year(reading: dict[str, str]) -> int:
-    return max((int(found[1]) for found in map(_FIGURES.search, reading.values()) if found), default=0)
-
-
-def _reordered(found: re.Match[str], order: str) -> str:
-    """Empty if that order gives no date."""
+def _day(found: re.Match[str], order: str) -> date | None:
+    """None if that order gives no date."""
     parts = dict(zip("ymd" if len(found[1]) == 4 else order, found.group(1, 3, 4), strict=True))
     year = int(parts["y"])
     if len(parts["y"]) == 2:
         year += 2000 if year < 70 else 1900
     try:
-        day = date(year, int(parts["m"]), int(parts["d"]))
+        return date(year, int(parts["m"]), int(parts["d"])) if year >= 1900 else None
     except ValueError:
-        return ""
-    return f"{found.string[: found.start()]}{day}{found.string[found.end() :]}" if year >= 1900 else ""
+        return None
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:
