@@ -34,12 +34,15 @@ def run(arguments: argparse.Namespace) -> int:
         window=load_settings(repository.root).history_window,
         context=[head] if head else [],
     )
-    mentioned = {*origins, *(id for causes in origins.values() for id in causes)}
-    subjects = {commit.id: commit.subject for commit in read_commits(repository, mentioned)}
     print_as(
         arguments.format,
-        text=lambda: views.as_text(origins, subjects),
-        markdown=lambda: views.as_markdown(origins, subjects),
+        text=lambda: views.as_text(origins, _subjects(repository, origins)),
+        markdown=lambda: views.as_markdown(origins, _subjects(repository, origins)),
         json=lambda: views.as_json(origins),
     )
     return 0
+
+
+def _subjects(repository: Repository, origins: views.Origins) -> dict[str, str]:
+    mentioned = {*origins, *(id for causes in origins.values() for id in causes)}
+    return {commit.id: commit.subject for commit in read_commits(repository, mentioned)}
