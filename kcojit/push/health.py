@@ -16,6 +16,7 @@ from kcojit.push.launcher import interpreter_of
 from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
 from kcojit.risk.model import Model
+from kcojit.risk.scoring import CATCH_UP
 from kcojit.risk.store import Stored, load_newest
 from kcojit.settings import FILE_NAME, Settings, load_settings
 from kcojit.wording import duration
@@ -94,10 +95,8 @@ def _model_advice(repository: Repository, stored: Stored) -> Iterator[str]:
         cure = "Run" if find_commit(repository, "HEAD") else "Make a commit, then run"
         yield f"no model is trained on this history. {cure} 'kcojit train'."
     elif stored.model and _is_far_behind(repository, stored.model):
-        yield (
-            f"the model is over {HISTORY_LIMIT:,} commits behind, so the hook uses the built-in one. "
-            "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
-        )
+        lag = f"over {HISTORY_LIMIT:,} commits behind"
+        yield f"the model is {lag}, so the hook uses the built-in one. {CATCH_UP}"
     days = (time.time() - stored.model.card.trained_at) / DAY if stored.model else 0
     if stored.model and days > _STALE_DAYS[stored.source]:
         cure = (

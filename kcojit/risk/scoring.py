@@ -17,6 +17,7 @@ from kcojit.risk.reasons import explain
 from kcojit.risk.store import Stored
 
 DIFFED_COMMITS = 5_000  # Enough to tell what is usual. Of older ones, the ledger needs only the file names.
+CATCH_UP = "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
 
 _MERGE = "is a merge; the commits that it brings have their own scores"
 _NO_SOURCE = "changes no source code"
@@ -59,10 +60,7 @@ class Scorer:
         if model:
             frontier = find_frontier(repository, tips, model.ledger.graph.__contains__, history_limit)
             if frontier is None:
-                self._notes.append(
-                    "the model is too far behind, so the built-in one served. "
-                    "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
-                )
+                self._notes.append(f"the model is too far behind, so the built-in one served. {CATCH_UP}")
                 model, stored = None, Stored(None, "none", stored.problems)
         self._stored = stored
         self.ledger = model.ledger if model else Ledger()
