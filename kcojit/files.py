@@ -1,14 +1,10 @@
 """Writing a file without ever losing what was there."""
 
-import gzip
 import os
 import stat
-import sys
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-
-STANDARD_OUTPUT = ("-", "/dev/stdout")
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
@@ -40,18 +36,3 @@ def write_through(path: Path, content: bytes, *, mode_if_new: int = 0o666) -> No
         path.chmod(mode)  # The umask may have taken some of it away.
     else:
         path.write_bytes(content)  # A pipe or a device.
-
-
-def output_name(name: str) -> str:
-    """The value of --output, checked before the long work rather than after it."""
-    if name not in STANDARD_OUTPUT and (name.endswith("/") or Path(name).is_dir()):
-        raise KcojitError(f"'{name}' is a folder. Give --output the name of a file.")
-    return name
-
-
-def write_output(name: str, text: str) -> None:
-    content = text.encode()
-    if name in STANDARD_OUTPUT:
-        sys.stdout.buffer.write(content)
-    else:
-        write_through(Path(name), gzip.compress(content, mtime=0) if name.endswith(".gz") else content)

@@ -8,8 +8,8 @@ examples:
 import argparse
 from pathlib import Path
 
-from kcojit.cli.options import add_output_option, add_revision_argument
-from kcojit.files import STANDARD_OUTPUT, write_output
+from kcojit.cli.options import add_revision_argument
+from kcojit.cli.output import STANDARD_OUTPUT, add_output_option, write_output
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.progress import busy
