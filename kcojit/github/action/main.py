@@ -13,7 +13,12 @@ from kcojit.github.action.logs import annotate, folded_log
 
 _ROOT = Path(__file__).parents[3]
 _FOR_TRAINING = ("Jinja2", "lizard", "matplotlib", "scikit-learn")
-_NOT_NEEDED = {"score": (*_FOR_TRAINING, "scipy"), "diagnose": _FOR_TRAINING}
+_UNUSED = ("coverage", "pandas")
+_NOT_NEEDED = {
+    "score": (*_UNUSED, *_FOR_TRAINING, "scipy"),
+    "diagnose": (*_UNUSED, *_FOR_TRAINING),
+    "train": _UNUSED,
+}
 _PYTHON_OPTIONS = ("-I", "-X", "utf8")
 
 
