@@ -41,11 +41,14 @@ def diagnoser(
     for problem in stored.problems:
         warn(problem)
     diff = None
-    if arguments.diff is not None:
+    if not is_learned:
+        if arguments.diff is not None or arguments.base is not None:
+            warn("'--priors uniform' ignores the changes, so only the test results count.")
+    elif arguments.diff is not None:
         diff = _saved_diff(arguments.diff, trace)
     elif arguments.base is not None:
         diff = diff_since(repository or Repository.discover(Path.cwd()), trace, arguments.base, stored)
-    elif repository and is_learned and not arguments.no_diff:
+    elif repository and not arguments.no_diff:
         diff = own_work(repository, trace, stored)
     file_priors = stored.model.file_priors if stored.model else None
     return partial(diagnose, diff=diff, file_priors=file_priors, weights=FITTED if is_learned else UNIFORM)

@@ -7,7 +7,7 @@ from kcojit.diagnosis.branch import contributions
 from kcojit.diagnosis.diagnose import Diff
 from kcojit.git.patches import Changes, changed_lines
 from kcojit.git.repository import GitError, Repository
-from kcojit.git.revisions import default_branch, find_commit, resolve_commit
+from kcojit.git.revisions import default_base, find_commit, resolve_commit
 from kcojit.risk.store import Stored
 from kcojit.traces.recorder.journal import checksum
 from kcojit.traces.trace import Trace
@@ -54,16 +54,10 @@ def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stor
 def own_work(repository: Repository, trace: Trace, stored: Stored) -> Diff | None:
     """The diff to use when none is named: this branch's work, or on the default branch what is not pushed."""
     try:
-        branch = default_branch(repository)
-        upstream = repository.ask(
-            "rev-parse", "--symbolic-full-name", f"{branch.removeprefix('refs/heads/')}@{{u}}"
-        )
-        on_it = repository.ask("symbolic-ref", "--quiet", "HEAD") == branch
-        base = upstream if on_it and upstream else branch
-        name = repository.text("rev-parse", "--abbrev-ref", base)
-        if not repository.ask("merge-base", base, "HEAD"):
-            return None  # In a shallow clone, the other side's work would pass for ours.
-        diff = diff_since(repository, trace, name, stored)
+        base = default_base(repository)
+        if base is None:
+            return None
+        diff = diff_since(repository, trace, base, stored)
     except GitError:
         return None  # No commits yet, no work tree, or a partial clone. Nobody asked for this diff.
     return diff if diff.changes.keys() & trace.files.keys() else None

@@ -43,6 +43,51 @@ def default_branch(repository: Repository) -> str:
     return "HEAD"
 
 
+def default_base(repository: Repository) -> str | None:
+    """The short name of the branch that the current work is meant for, or None if they share no history.
+
+    A fork has several copies of the default branch, some of them stale. The base is the one that leaves
+    the fewest commits to this branch.
+    """
+    distances = {}
+    for ref in _possible_bases(repository):
+        # In a shallow clone without a merge base, the other side's work would pass for ours.
+        if repository.ask("merge-base", ref, "HEAD"):
+            distances[ref] = int(repository.text("rev-list", "--count", f"{ref}..HEAD", "--"))
+    if not distances:
+        return None
+    return repository.text("rev-parse", "--abbrev-ref", min(distances, key=distances.__getitem__))
+
+
+def _possible_bases(repository: Repository) -> list[str]:
+    current = repository.ask("symbolic-ref", "--quiet", "HEAD")
+    upstream = repository.ask("rev-parse", "--symbolic-full-name", "@{upstream}")
+    default = default_branch(repository)
+    name = _branch_name(repository, default)
+    if current == f"refs/heads/{name}" or default == "HEAD":
+        return [upstream or "HEAD"]  # What is not pushed yet.
+
+    bases = [default, f"refs/heads/{name}"]
+    for remote in remotes(repository):
+        bases += [f"refs/remotes/{remote}/HEAD", f"refs/remotes/{remote}/{name}"]
+    if current and upstream and not _is_own_copy(repository, upstream, current):
+        bases.insert(0, upstream)
+    return bases
+
+
+def _is_own_copy(repository: Repository, upstream: str, branch: str) -> bool:
+    """Whether `branch` tracks the place that it is pushed to, rather than the branch it started from."""
+    if _branch_name(repository, upstream) == _branch_name(repository, branch):
+        return True
+    return repository.ask("log", "--walk-reflogs", "-1", "--format=%gs", upstream, "--") == "update by push"
+
+
+def _branch_name(repository: Repository, ref: str) -> str:
+    for remote in remotes(repository):
+        ref = ref.removeprefix(f"refs/remotes/{remote}/")
+    return ref.removeprefix("refs/heads/")
+
+
 def select_commits(repository: Repository, expression: str) -> list[str]:
     """The one commit that `expression` names, or those in the range `A..B` or `A...B`, newest first."""
     start, dots, end = expression.partition("..." if "..." in expression else "..")

@@ -125,3 +125,39 @@ def test_the_commit_that_broke_the_test_is_named(repo, base, kcojit):
     assert f"Likeliest commit: {guilty[:7]} (>90%)\n  Edit a" in kcojit(repo, "diagnose", "t.json").out
     repo.write({"a.py": "# A note.\n" + EDITED.replace("= 40", "= 41")})
     assert "Likeliest commit" not in kcojit(repo, "diagnose", "t.json").out
+
+
+@pytest.mark.parametrize("tracking", ["--track", "--no-track"])
+def test_a_stale_fork_is_not_the_base(repo, base, changed, tmp_path, tracking):
+    clone = repo.clone(tmp_path / "fork").clone(tmp_path / "clone")
+    repo.commit("Someone else's work", {"a.py": EDITED})
+    clone.git("remote", "add", "--fetch", "upstream", repo.path.as_uri())
+    clone.git("switch", "--create", "topic", tracking, "upstream/main")
+    clone.commit("Mine", {"b.py": EDITED})
+    record(clone)
+    assert changed(clone) == {"b.py": [5]}
+
+    clone.git("push", "--set-upstream", "origin", "topic:another-name")
+    assert changed(clone) == {"b.py": [5]}
+
+
+def test_a_branch_that_tracks_a_release_branch_has_that_as_its_base(repo, base, changed, tmp_path):
+    repo.git("switch", "--create", "stable")
+    repo.commit("A backport", {"a.py": EDITED})
+    repo.git("switch", "main")
+    clone = repo.clone(tmp_path / "clone")
+    clone.git("switch", "--create", "topic", "origin/stable")
+    clone.commit("Mine", {"b.py": EDITED})
+    record(clone)
+
+    assert changed(clone) == {"b.py": [5]}
+
+
+def test_uniform_priors_do_not_claim_to_weigh_the_changes(repo, base, kcojit):
+    repo.write({"a.py": EDITED})
+    record(repo)
+
+    outcome = kcojit(repo, "diagnose", "--priors=uniform", "--base", base)
+
+    assert "Weighing" not in outcome.out
+    assert "ignores the changes" in outcome.err
