@@ -27,6 +27,7 @@ class Diff(NamedTuple):
     changes: Changes  # Numbered as in the tested source.
     name: str  # For a sentence: "the changes since main".
     commits: Sequence[Contribution] = ()  # Oldest first.
+    unknown: frozenset[str] = frozenset()  # Changed files whose changed lines are not known.
 
 
 def diagnose(
@@ -35,7 +36,7 @@ def diagnose(
     file_priors: Mapping[str, float] | None = None,
     weights: Weights = FITTED,
 ) -> Diagnosis:
-    changes, _, commits = diff or Diff({}, "")
+    changes, _, commits, unknown = diff or Diff({}, "")
     result = Diagnosis(
         commit=trace.commit,
         passed=sum(test.outcome == "passed" for test in trace.tests),
@@ -45,12 +46,13 @@ def diagnose(
         flaky=tuple(test.id for test in trace.tests if test.outcome == "flaky"),
         unfinished=tuple(test.id for test in trace.tests if test.outcome == "unfinished"),
     )
+    trace = _with_hangs_as_failures(trace)
     if not any(test.outcome == "failed" for test in trace.tests):
         return result
     layout = Layout(trace)
     spectrum = Spectrum(trace, layout, layout.keys_of(changes))
-    unexplained = tuple(describe(test, layout, spectrum, changes) for test in spectrum.unexplained)
-    result = replace(result, unexplained=unexplained)
+    unexplained = tuple(describe(test, layout, spectrum, changes, unknown) for test in spectrum.unexplained)
+    result = replace(result, unexplained=unexplained, unknown_changes=unknown)
     if not spectrum.explained:
         return result
 
@@ -68,7 +70,7 @@ def diagnose(
     faults = int(np.bincount([*map(len, posterior.diagnoses)], posterior.probabilities).argmax())
     lines = likeliest_faults(posterior, layout.function_of(spectrum.keys), faults)
 
-    failures = [describe(test, layout, spectrum, changes) for test in spectrum.explained]
+    failures = [describe(test, layout, spectrum, changes, unknown) for test in spectrum.explained]
     ran = np.array([np.isin(lines, spectrum.lines_run_by(test)) for test in spectrum.explained])
     causes = tuple(
         Cause(lineup.function_at(line), tuple(failures[test] for test in np.flatnonzero(tests)))
@@ -86,3 +88,17 @@ def diagnose(
         next_tests=next_tests(trace.tests, spectrum, posterior.health()),
         truncated=posterior.truncated or is_sample,
     )
+
+
+def _with_hangs_as_failures(trace: Trace) -> Trace:
+    """Count the unfinished tests as failed, if they are the only evidence.
+
+    After a real failure, someone may simply have stopped the run during an innocent test.
+    """
+    if any(test.outcome == "failed" for test in trace.tests):
+        return trace
+    tests = []
+    for test in trace.tests:
+        is_hang = test.outcome == "unfinished" and bool(test.lines.paths)
+        tests.append(replace(test, outcome="failed") if is_hang else test)
+    return replace(trace, tests=tests)

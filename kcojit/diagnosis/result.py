@@ -42,8 +42,8 @@ class Failure:
     exception: str
     place: tuple[str, int] | None  # The innermost frame.
     folder: str  # Where pytest was started.
-    ran_change: bool  # It ran source that the diff changes.
-    is_changed: bool  # The diff changes the test, or test code that it ran.
+    ran_change: bool | None  # It ran source that the diff changes. None if that is not known.
+    is_changed: bool  # The diff changes the test's own code.
 
 
 class Cause(NamedTuple):
@@ -68,6 +68,7 @@ class Diagnosis:
     commit: str | None
     passed: int
     diff: str | None  # Words for the diff that served as a prior.
+    unknown_changes: frozenset[str] = frozenset()  # Changed files whose changed lines are not known.
     is_partial: bool = False  # The recording was cut short.
     has_history: bool = False  # A model's file priors served too.
     failures: tuple[Failure, ...] = ()  # Those that ran the likeliest line come first.
@@ -87,6 +88,12 @@ class Diagnosis:
     @property
     def failed(self) -> int:
         return len(self.failures) + len(self.unexplained)
+
+    @property
+    def is_hang(self) -> bool:
+        """Whether the failures are tests that were still running when the run was stopped."""
+        failures = (*self.failures, *self.unexplained)
+        return bool(failures) and all(failure.id in self.unfinished for failure in failures)
 
     @property
     def culprit(self) -> Culprit | None:

@@ -58,11 +58,16 @@ class Blocks:
                 "Likeliest lines": words.line_ranges(suspect.lines),
                 "Failing tests": f"{suspect.evidence.failing:,}",
                 "Passing tests": f"{suspect.evidence.passing:,}",
-                **({"Changed": "**yes**" if suspect.changed else "no"} if self.diagnosis.diff else {}),
+                **({"Changed": self._changed(suspect)} if self.diagnosis.diff else {}),
             }
             for suspect in suspects
         ]
         return table(list(rows[0]), [list(row.values()) for row in rows])
+
+    def _changed(self, suspect: Suspect) -> str:
+        if suspect.path in self.diagnosis.unknown_changes:
+            return "not known" if suspect.name else "**yes**"
+        return "**yes**" if suspect.changed else "no"
 
     def reproduction(self) -> str:
         if not (command := words.reproduce(self.diagnosis)):

@@ -68,13 +68,13 @@ class RunView:
         likeliest = f"Likeliest cause{words.proviso(diagnosis)}:**"
         lead = "No clear suspect.** First among many:" if diagnosis.is_flat else likeliest
         evidence = words.evidence(best)
-        if diagnosis.diff:
+        if diagnosis.diff and best.path not in diagnosis.unknown_changes:
             evidence += f" This pull request {'changes' if best.changed else 'does not change'} the function."
         return f"❌ **{lead} {blocks.place(best)}<br>{evidence}"
 
     def _account(self, diagnosis: Diagnosis, inherited: Sequence[str]) -> Iterator[str]:
-        failed = diagnosis.failed + len(inherited)
-        yield f"{self._status('failed')}: {count(failed, 'test')} failed and {diagnosis.passed:,} passed."
+        failed = words.failure_count(diagnosis, len(inherited))
+        yield f"{self._status('failed')}: {failed.lower()} and {diagnosis.passed:,} passed."
         if diagnosis.is_partial:
             yield words.PARTIAL
         if inherited:

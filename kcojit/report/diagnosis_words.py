@@ -33,8 +33,17 @@ def some(names: Sequence[str]) -> str:
 
 
 def tally(diagnosis: Diagnosis) -> str:
-    failed = count(diagnosis.failed, "test") if diagnosis.failed else "No test"
-    return f"{failed} failed, {diagnosis.passed:,} passed." + (f" {PARTIAL}" if diagnosis.is_partial else "")
+    sentence = f"{failure_count(diagnosis)}, {diagnosis.passed:,} passed."
+    return f"{sentence} {PARTIAL}" if diagnosis.is_partial else sentence
+
+
+def failure_count(diagnosis: Diagnosis, others: int = 0) -> str:
+    """'2 tests failed'. `others` are failures that were left out of the diagnosis."""
+    failed = diagnosis.failed + others
+    if not failed:
+        return "No test failed"
+    verb = "did not finish" if diagnosis.is_hang and not others else "failed"
+    return f"{count(failed, 'test')} {verb}"
 
 
 def why_no_ranking(diagnosis: Diagnosis) -> str:
@@ -77,7 +86,7 @@ def caveats(diagnosis: Diagnosis) -> Iterator[str]:
 
 
 def _about_the_diff(diagnosis: Diagnosis) -> Iterator[str]:
-    untouched = [failure for failure in diagnosis.failures if not failure.ran_change]
+    untouched = [failure for failure in diagnosis.failures if failure.ran_change is False]
     if len(untouched) == len(diagnosis.failures):
         yield "No failing test ran a changed function."
     elif untouched:
@@ -90,10 +99,12 @@ def remarks(diagnosis: Diagnosis, failure: Failure) -> list[str]:
     """What a failure has to do with the diff, where that is worth a word."""
     if failure.is_changed:
         return ["test changed"]
-    return ["ran no changed function"] if diagnosis.diff and not failure.ran_change else []
+    return ["ran no changed function"] if diagnosis.diff and failure.ran_change is False else []
 
 
 def failure_lists(diagnosis: Diagnosis) -> Iterator[tuple[str, Sequence[Failure]]]:
+    if diagnosis.is_hang:  # They are listed as still running.
+        return iter(())
     lists = {"Failed": diagnosis.failures, "Failed without running any source": diagnosis.unexplained}
     return ((heading, failures) for heading, failures in lists.items() if failures)
 

@@ -134,3 +134,36 @@ def test_too_many_failures_are_sampled_and_that_is_said(monkeypatch):
 )
 def test_test_code_is_told_from_source(test, path, name, is_test_code):
     assert mark_test_code([Function(path, name, 1, 2)], [Run(test, "failed")]) == [is_test_code]
+
+
+def test_a_hang_is_the_evidence_when_no_test_failed():
+    tests = {"hung": ("unfinished", {"a.py": [1], "b.py": [1]}), "green": ("passed", {"b.py": [1]})}
+
+    found = diagnose(trace_of(tests))
+
+    assert (found.files[0].path, found.unfinished, found.is_hang) == ("a.py", ("hung",), True)
+
+
+def test_a_test_that_was_stopped_after_a_failure_blames_nothing():
+    tests = {"red": ("failed", {"a.py": [1]}), "stopped": ("unfinished", {"b.py": [1]})}
+
+    assert chances(diagnose(trace_of(tests)).files) == {"a.py": 1}
+
+
+def test_only_a_test_whose_own_code_changed_counts_as_changed():
+    shared = {"conftest.py": [2], "a.py": [1]}
+    tests = {
+        "test_a.py::test_old": ("failed", shared | {"test_a.py": [2, 8]}),
+        "test_a.py::test_new[0]": ("failed", shared | {"test_a.py": [5, 8]}),
+    }
+    functions = [
+        ("conftest.py", "fixture", 1, 2),
+        ("test_a.py", "test_old", 1, 2),
+        ("test_a.py", "test_new", 4, 5),
+        ("test_a.py", "helper", 7, 8),
+    ]
+    diff = Diff({"conftest.py": {1, 2}, "test_a.py": {5, 8}}, "x")
+
+    found = diagnose(trace_of(tests, functions=functions), diff)
+
+    assert [failure.id for failure in found.failures if failure.is_changed] == ["test_a.py::test_new[0]"]

@@ -117,3 +117,20 @@ def test_the_command_suits_the_readers_folder():
 def test_line_ranges():
     assert line_ranges([1, 2, 3, 5]) == "1-3, 5"
     assert line_ranges(range(1, 20, 2)) == "1, 3, 5, 7 and more, to 19"
+
+
+@pytest.mark.parametrize("view", [as_text, as_markdown])
+def test_nothing_is_claimed_about_a_file_whose_changed_lines_are_not_known(view):
+    trace = trace_of({"red": ("failed", {"a.py": [1]})})
+
+    text = view(diagnose(trace, Diff({}, "the diff", unknown=frozenset({"a.py"}))))
+
+    assert "changed function" not in text
+    assert "| no |" not in text
+
+
+def test_a_hang_is_not_called_a_failure():
+    text = as_text(diagnose(trace_of({"hung": ("unfinished", {"a.py": [1]})})))
+
+    assert text.startswith("1 test did not finish, 0 passed.")
+    assert "Failed" not in text
