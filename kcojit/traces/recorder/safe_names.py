@@ -173,12 +173,11 @@ class SafeNames:
 def safe_prefix(name: str, source: Source) -> str:
     """Return the name if it comes from the source, and otherwise its longest prefix that does."""
     # JUnit 5 writes a method's name with empty parentheses.
-    text = name.removesuffix("()")[:MAX_NAME_LENGTH]
+    text = name.removesuffix("()")
     if _WORD.fullmatch(text) and source.has_word(text):
-        length = len(text)
-    else:
-        length = _safe_length(text, source)
-    if length == len(name.removesuffix("()")):
+        return name
+    length = _safe_length(text[:MAX_NAME_LENGTH], source)
+    if length == len(text):
         return name
     return name[:length].rstrip(" _")
 
