@@ -12,7 +12,8 @@ import argparse
 
 from kcojit.cli.trace_options import add_command, add_output_options, attempt, command_in, invitation
 from kcojit.report.terminal import warn
-from kcojit.traces.launch import CannotStartError, record
+from kcojit.traces.launch import record
+from kcojit.traces.process import CannotStartError
 
 _NOT_FOUND = 127  # As a shell answers.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION, fields
 from kcojit.traces.fields import InvalidTrace, at_most, expect
-from kcojit.traces.trace import Function, Lines, Run, Trace
+from kcojit.traces.trace import GAPS, Function, Lines, Run, Trace
 
 
 class NotATrace(InvalidTrace):
@@ -62,6 +62,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
     functions: list[Function] = []
     imports: list[Lines] = []
     tests: list[Run] = []
+    gaps: set[str] = set()
     running, is_partial = None, True
     for record in records:
         match record.get("type"):
@@ -82,6 +83,8 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
                 tests.append(fields.as_run(record, paths, folder))
                 at_most(tests, fields.MAX_TESTS, "tests")
                 running = None
+            case "gap" if record.get("code") in GAPS:
+                gaps.add(record["code"])
             case "end":
                 is_partial = False
     if running is not None:
@@ -92,6 +95,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
         functions,
         Lines.join(imports),
         is_partial=is_partial,
+        gaps=tuple(sorted(gaps)),
         replaces=[fields.as_path(name) for name in expect(header.get("replaces"), list, "'replaces'", [])],
         **fields.as_origin(header),
     )

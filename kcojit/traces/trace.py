@@ -11,6 +11,11 @@ from kcojit.errors import KcojitError
 
 MODULE = "<module>"
 
+# What a recording could not see. Each code has its explanation in docs/tracing.md.
+THREADS_GAP = "threads"  # Before Python 3.12, a thread that native code started ran Python code.
+TRACER_GAP = "tracer"  # Before Python 3.12, a debugger or another tool took the trace function.
+GAPS = (THREADS_GAP, TRACER_GAP)
+
 # A flaky test failed, then passed when run again. An unrun one is known only from another run.
 Outcome = Literal["passed", "failed", "skipped", "flaky", "unfinished", "unrun"]
 
@@ -79,8 +84,13 @@ class Trace:
     commit: str | None = None
     job: str = ""
     attempt: int = 1
-    is_partial: bool = False  # Its recording was cut short.
+    is_partial: bool = False  # Its recording was cut short, or has gaps.
     replaces: Sequence[str] = ()  # The names of older files, which such a run leaves beside its own.
+    gaps: Sequence[str] = ()  # Codes from GAPS.
+
+    def __post_init__(self) -> None:
+        if self.gaps:
+            object.__setattr__(self, "is_partial", True)
 
 
 def merge(traces: Sequence[Trace]) -> Trace:
@@ -105,13 +115,20 @@ def merge(traces: Sequence[Trace]) -> Trace:
         for test in trace.tests
         if test.id not in ran and test.outcome != "skipped"
     ]
-    return Trace(
+    # A field that is not named here keeps its value from the last trace, which has a failure if any has.
+    return replace(
+        current[-1] if current else Trace({}, ()),
         files=files,
         tests=_once_each(tests),
         functions=sorted({function for trace in current for function in trace.functions}),
         import_lines=Lines.join(trace.import_lines for trace in current),
         commit=commit or None,
         is_partial=any(trace.is_partial for trace in current),
+        gaps=tuple(sorted({gap for trace in current for gap in trace.gaps})),
+        # These tell one file from another, and mean nothing for the whole run.
+        job="",
+        attempt=1,
+        replaces=(),
     )
 
 

@@ -12,7 +12,8 @@ from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.action.job import Job
 from kcojit.github.action.logs import annotate, folded_log
-from kcojit.traces.launch import record, run_to_its_end
+from kcojit.traces.launch import record
+from kcojit.traces.process import run_to_its_end
 from kcojit.wording import shorten
 
 _MAX_JOB_NAME = 1000
@@ -34,7 +35,7 @@ def run(job: Job) -> int:
     with contextlib.chdir(start):
         if job.inputs.record == "always":
             return _record(command, folder, name, job.attempt)
-        exit_code, interrupted = run_to_its_end(command, os.environ)
+        exit_code, interrupted, _ = run_to_its_end(command, os.environ)
         if interrupted:
             return exit_code
         if exit_code:

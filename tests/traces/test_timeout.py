@@ -1,0 +1,56 @@
+"""A command that outlasts its time limit."""
+
+import os
+import sys
+import time
+
+import pytest
+
+from kcojit.traces import process_tree
+from kcojit.traces.launch import record
+from kcojit.traces.process import run_to_its_end
+
+HANGING = """
+    import os, signal, subprocess, sys, time
+    import calc
+
+    DAEMON = '''
+    import os, signal, time
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if id := os.fork():
+        print(id)
+    else:
+        os.setsid(), os.close(1), time.sleep(600)
+    '''
+
+    def test_hang():
+        calc.add(1, 1)
+        daemon = subprocess.check_output([sys.executable, "-c", DAEMON], text=True)
+        with open("ids.new", "w") as file:
+            print(os.getpid(), daemon, file=file)
+        os.rename("ids.new", "ids")
+        time.sleep(600)
+"""
+
+
+def test_a_hung_test_is_recorded_and_no_process_is_left(suite, monkeypatch):
+    suite.write({"tests/test_hang.py": HANGING})
+    ids, clock = suite.folder / "ids", time.monotonic
+    # The limit passes when the test has begun to hang, however slow the machine is.
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 100 * ids.exists())
+    monkeypatch.setattr(process_tree, "GRACE_SECONDS", 0.5)
+    monkeypatch.chdir(suite.folder)
+
+    command = ["sh", "-c", '"$@"; touch went-on', "sh", *suite.command()]
+    recording = record(command, suite.folder / "kcojit-traces", timeout=100)
+
+    assert (recording.exit_code, recording.timed_out, recording.interrupted) == (124, True, False)
+    assert (suite.test("test_hang").outcome, suite.lines("test_hang")) == ("unfinished", {5, 9})
+    assert not (suite.folder / "went-on").exists()
+    for id in ids.read_text().split():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(id), 0)
+
+
+def test_a_command_that_ends_in_time_keeps_its_exit_code():
+    assert run_to_its_end([sys.executable, "-c", "exit(124)"], os.environ, timeout=100) == (124, False, False)
