@@ -2,7 +2,7 @@ PYTHON ?= python3
 REPO ?= .
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint lock
 
 run: .venv/installed
 	@echo "== Learning from $(REPO)"
@@ -22,6 +22,11 @@ lint: .venv/installed
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-cache
+
+# Run this after changing the dependencies in setup.cfg. UV_FLAGS=--upgrade moves to the newest versions.
+lock: .venv/installed
+	"$(BIN)/python" -m pip install --quiet uv
+	"$(BIN)/python" locks/update.py $(UV_FLAGS)
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

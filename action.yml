@@ -14,20 +14,25 @@ inputs:
   fail-above:
     description: "score: fail the step if the probability of a defect is above this number, from 0 to 1."
   run:
-    description: "trace: the test command, as for a step with `shell: bash`."
+    description: "trace: the test command."
+  shell:
+    description: "trace: as a step's `shell`, such as pwsh or `bash -el {0}`. `defaults.run` does not apply here."
+    default: bash
   working-directory:
-    description: "trace: where to run the command, from the workspace."
+    description: "trace: where to run the command, from the workspace. `defaults.run` does not apply here."
     default: .
   record:
-    description: "trace: always, or after-failure to record only a second run, made if the first fails."
-    default: always
+    description: "trace: after-failure records a second run, made only if the first fails. always records the only run."
+    default: after-failure
+  timeout:
+    description: "trace: stop each run of the tests after this many minutes, or a time such as 90s, and record the hang."
   name:
     description: "trace: tells apart the calls of a reusable workflow. By default the job's id."
   matrix:
     description: "trace: the matrix values that name this job, as a JSON object."
     default: ${{ toJSON(matrix) }}
   upload:
-    description: false leaves the upload to a step of your own, as GitHub Enterprise Server needs.
+    description: false leaves the upload to a step of your own.
     default: "true"
   python:
     description: A Python 3.11 or later to run kcojit on. By default one on the PATH, else one is set up.
@@ -68,7 +73,8 @@ runs:
         probe='import os, sys
         assert sys.version_info >= (3, 11)
         if os.environ["NEEDS_WHEELS"] == "true":
-            import ensurepip
+            import ensurepip, sysconfig
+            assert sys.version_info < (3, 15) and not sysconfig.get_config_var("Py_GIL_DISABLED")
             assert sys.implementation.name == "cpython" and sys.version_info.releaselevel == "final"
         print("python=" + sys.executable)'
         { python3 -I -c "$probe" || python -I -c "$probe" || true; } 2>/dev/null >>"$GITHUB_OUTPUT"
@@ -102,7 +108,9 @@ runs:
         KCOJIT_INPUT_FAIL_ABOVE: ${{ inputs.fail-above }}
         KCOJIT_INPUT_RUN: ${{ inputs.run }}
         KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        KCOJIT_INPUT_SHELL: ${{ inputs.shell }}
         KCOJIT_INPUT_RECORD: ${{ inputs.record }}
+        KCOJIT_INPUT_TIMEOUT: ${{ inputs.timeout }}
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
         KCOJIT_INPUT_UPLOAD: ${{ inputs.upload }}

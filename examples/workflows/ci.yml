@@ -1,11 +1,11 @@
 # Your own test workflow. Only the last step is new: the test command moves under `with`.
-name: CI
+name: CI # If yours has another name, list that name in diagnose.yml.
 
 on:
   pull_request:
   merge_group:
   push:
-    branches: [main] # Its traces show which tests were failing already.
+    branches: [main] # Its failures show which tests were failing already.
 
 permissions:
   contents: read
@@ -28,3 +28,4 @@ jobs:
       - uses: kcojit/kcojit@main
         with:
           run: pytest
+          timeout: 20m # Optional. Keep it under half of the job's `timeout-minutes`.

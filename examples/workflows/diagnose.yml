@@ -4,6 +4,8 @@ name: Diagnose
 
 on: # zizmor: ignore[dangerous-triggers] Nothing of the pull request is checked out or run.
   workflow_run:
+    # EDIT: put the `name:` of each of your test workflows in place of CI, and keep Risk for risk.yml.
+    # GitHub never runs this file for a name that is not listed, and does not say so.
     workflows: [CI, Risk]
     types: [completed]
 

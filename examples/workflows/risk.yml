@@ -1,5 +1,5 @@
 # Comments on each pull request's risk of a defect. It needs no checkout.
-name: Risk
+name: Risk # diagnose.yml names this workflow twice. If you rename it, edit both.
 
 on:
   pull_request:

@@ -2,17 +2,20 @@
 
 import json
 import os
-import subprocess
+import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from kcojit.github.action import launch
+import yaml
+
 from kcojit.github.action.main import main
 
+from fake_github.composite import Composite, read_outputs
 from fake_github.state import zipped
 
+ROOT = Path(__file__).parents[2]
 _DEFAULTS = {"token": "actions-token", "login": "github-actions[bot]"}
 
 
@@ -22,6 +25,7 @@ class Step:
     log: str
     outputs: dict
     summary: str
+    uploads: list
 
     @property
     def annotations(self):
@@ -38,9 +42,21 @@ class Step:
 class Runner:
     def __init__(self, folder, capfd):
         self._folder, self._capfd, self._jobs = Path(folder), capfd, 0
+        self.available_actions = {"actions/setup-python", "actions/upload-artifact"}
 
-    def step(self, project, event_name, event=None, *, workspace=None, variables=None, **inputs):
-        """Run the Action as a job of its own. `trace` gets a Python without packages, as on a runner."""
+    def step(
+        self,
+        project,
+        event_name,
+        event=None,
+        *,
+        workspace=None,
+        variables=None,
+        action_folder=".",
+        cancel_when=None,
+        **inputs,
+    ):
+        """Run the Action as a job of its own. `trace` runs from `action.yml`, on a bare Python."""
         self._jobs += 1
         home = self._folder / f"job{self._jobs}"
         (home / "empty").mkdir(parents=True)
@@ -58,14 +74,33 @@ class Runner:
             "GITHUB_OUTPUT": home / "outputs",
             "GITHUB_STEP_SUMMARY": home / "summary",
             "RUNNER_TEMP": home,
-            **{f"KCOJIT_INPUT_{name.upper()}": value for name, value in (_DEFAULTS | inputs).items()},
             **(variables or {}),
         }
+        environment = os.environ | {name: str(value) for name, value in environment.items()}
         self._capfd.readouterr()
-        with mock.patch.dict(os.environ, {name: str(value) for name, value in environment.items()}):
-            if "run" in inputs:
-                code = subprocess.run([sys.executable, "-I", "-S", launch.__file__]).returncode
-            else:
+        uploads = []
+        if "run" in inputs:
+            inputs.setdefault("python", self._bare_python())
+            action = Composite(ROOT / action_folder, inputs, self.available_actions)
+            code = action.run(environment, cancel_when)
+            outputs, uploads = read_outputs(home / "outputs") | action.outputs, action.uploads
+        else:
+            for name, value in (_DEFAULTS | inputs).items():
+                environment[f"KCOJIT_INPUT_{name.upper()}"] = str(value)
+            with mock.patch.dict(os.environ, environment):
                 code = main(has_packages=True)
-        outputs = dict(line.split("=", 1) for line in (home / "outputs").read_text().splitlines())
-        return Step(code, "".join(self._capfd.readouterr()), outputs, (home / "summary").read_text("utf-8"))
+            outputs = read_outputs(home / "outputs")
+        log = "".join(self._capfd.readouterr())
+        return Step(code, log, outputs, (home / "summary").read_text("utf-8"), uploads)
+
+    def _bare_python(self):
+        path = self._folder / "python"
+        path.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
+        path.chmod(0o755)
+        return path
+
+
+def is_triggered(workflow, finished):
+    """Whether `workflow_run` starts one workflow after another. GitHub compares only their names."""
+    triggers = yaml.safe_load(workflow)[True]  # YAML reads the key `on` as a boolean.
+    return yaml.safe_load(finished).get("name") in triggers["workflow_run"]["workflows"]

@@ -36,8 +36,8 @@ def actions(tmp_path):
     """act's options for finding every action on this machine."""
     ours = tmp_path / "actions/kcojit"
     shutil.copytree(ROOT / "kcojit", ours / "kcojit", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("action.yml", "setup.cfg"):
-        shutil.copy(ROOT / name, ours)
+    shutil.copytree(ROOT / "locks", ours / "locks")
+    shutil.copy(ROOT / "action.yml", ours)
     options = [f"--local-repository=kcojit/kcojit@main={ours}"]
     for name, inputs in STAND_INS.items():
         folder = tmp_path / name

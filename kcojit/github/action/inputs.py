@@ -1,6 +1,7 @@
 """The inputs of `action.yml`, which passes each as KCOJIT_INPUT_<NAME>."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -11,10 +12,14 @@ from kcojit.settings import COMMENT_POLICIES
 
 INPUT_PREFIX = "KCOJIT_INPUT_"
 COMMANDS = ("score", "train", "trace", "diagnose")
+MAX_TIMEOUT_HOURS = 120  # No runner lets a job run longer.
+
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) *([smh]?)", re.IGNORECASE)
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "": 60}  # A bare number is minutes, as in `timeout-minutes`.
 _CHOICES = {
     "command": COMMANDS,
     "comment": COMMENT_POLICIES,
-    "record": ("always", "after-failure"),
+    "record": ("after-failure", "always"),
     "upload": ("true", "false"),
 }
 
@@ -28,7 +33,9 @@ class Inputs:
     fail_above: str = "1"
     run: str = ""
     working_directory: str = "."
-    record: str = "always"
+    shell: str = "bash"
+    record: str = "after-failure"
+    timeout: str = ""
     name: str = ""
     matrix: str = "null"
     upload: str = "true"
@@ -56,6 +63,19 @@ class Inputs:
             if 0 <= (threshold := float(self.fail_above)) <= 1:
                 return threshold
         raise KcojitError("the input 'fail-above' is not a probability. Use one from 0 to 1, such as 0.8.")
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        if not self.timeout:
+            return None
+        if duration := _DURATION.fullmatch(self.timeout):
+            seconds = float(duration[1]) * _SECONDS_IN[duration[2].lower()]
+            if 0 < seconds <= MAX_TIMEOUT_HOURS * 3600:
+                return seconds
+        raise KcojitError(
+            f"the input 'timeout' is not a time above zero and up to {MAX_TIMEOUT_HOURS} hours. "
+            "Give minutes, such as 10, or add a unit: 90s, 10m or 1h."
+        )
 
     @property
     def matrix_values(self) -> list[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from kcojit.errors import KcojitError
-from kcojit.github.action.event import read_event
 from kcojit.github.action.inputs import COMMANDS, INPUT_PREFIX, Inputs
 
 _COMMAND_OF_EVENT = {
@@ -56,6 +55,8 @@ class Job:
 
     @cached_property
     def event(self) -> Mapping[str, Any]:
+        from kcojit.github.action.event import read_event  # It needs a package, and `trace` has none.
+
         return read_event(Path(self["GITHUB_EVENT_PATH"]))
 
     @property
@@ -64,7 +65,8 @@ class Job:
 
     @property
     def attempt(self) -> int:
-        return int(self.variables.get("GITHUB_RUN_ATTEMPT") or 1)
+        number = self.variables.get("GITHUB_RUN_ATTEMPT", "")
+        return int(number) if number.isdecimal() else 1
 
     @property
     def default_ref(self) -> str:

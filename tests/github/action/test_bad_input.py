@@ -1,6 +1,12 @@
 import json
 
+import pytest
+
+from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
+from kcojit.github.action import score as score_command
+from kcojit.github.action import trace
+from kcojit.github.action.inputs import Inputs
 
 
 def refusal(step):
@@ -23,6 +29,11 @@ def test_a_bad_input_gets_one_line_and_runs_nothing(pull, score):
         ({"run": "echo ran", "command": "score"}, "'run'"),
         ({"run": "echo ran", "record": "sometimes"}, "'record'"),
         ({"run": "echo ran", "working_directory": "nowhere"}, "'working-directory'"),
+        ({"run": "echo ran", "timeout": "soon"}, "'timeout'"),
+        ({"run": "echo ran", "shell": "bash -el"}, "'shell'"),
+        ({"run": "echo ran", "shell": "perl"}, "'shell'"),
+        ({"run": "echo ran", "shell": "no-such-shell {0}"}, "'shell'"),
+        ({"run": "echo ran", "shell": 'bash "{0}'}, "'shell'"),
         ({"run": "echo ran", "matrix": "3.12"}, "'matrix'"),
         ({"run": "echo ran", "matrix": "[" * 100_000}, "'matrix'"),
     ]:
@@ -58,3 +69,54 @@ def test_an_event_file_written_by_hand(project, pull, runner, tmp_path):
 
     path.write_text(json.dumps({"pull_request": pull}), encoding="utf-16")  # As PowerShell's > saves it.
     assert step().outputs["level"] == "low"
+
+
+def test_a_timeout_is_minutes_unless_it_has_a_unit():
+    given = ["10", "1.5", "90s", "10m", "2 H"]
+
+    assert [Inputs(timeout=text).timeout_seconds for text in given] == [600, 90, 90, 600, 7200]
+
+
+@pytest.mark.parametrize("text", ["0", "0s", "-1", "nan", "inf", "1e9", "10ms", "1,5", "m", "9" * 400])
+def test_a_timeout_that_is_no_time_is_refused(text):
+    with pytest.raises(KcojitError, match="'timeout'"):
+        _ = Inputs(timeout=text).timeout_seconds
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "field"),
+    [
+        ("pull_request", {"pull_request": "1"}, "$.pull_request"),
+        ("pull_request", {"pull_request": {"base": []}}, "$.pull_request.base"),
+        ("pull_request", {"pull_request": {"base": {"repo": None}}}, "$.pull_request.base.repo"),
+        ("pull_request", {"pull_request": {"head": {"sha": "--all"}}}, "$.pull_request.head.sha"),
+        ("pull_request", {"pull_request": {"title": "\ud800"}}, "$.pull_request.title"),
+        ("pull_request", {"pull_request": {"user": "me"}}, "$.pull_request.user"),
+        ("merge_group", {"merge_group": {"head_sha": 7}}, "$.merge_group.head_sha"),
+        ("push", {"before": None}, "$.before"),
+        ("schedule", {"repository": None}, "$.repository"),
+        ("schedule", {"repository": {"default_branch": "a\0"}}, "$.repository.default_branch"),
+        ("workflow_run", {"workflow_run": [1]}, "$.workflow_run"),
+        ("workflow_run", {"workflow_run": {"head_repository": {"owner": 1}}}, ".head_repository.owner"),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_named(project, runner, name, event, field):
+    assert field in refusal(runner.step(project, name, event, variables={"GITHUB_SHA": "a" * 40}))
+
+
+def exhaust_memory(*_arguments, **_options):
+    return bytearray(2**62)
+
+
+def test_too_little_memory_gets_one_line(pull, score, monkeypatch):
+    monkeypatch.setattr(score_command, "score_proposal", exhaust_memory)
+
+    assert "out of memory" in refusal(score(pull))
+
+
+def test_too_little_memory_for_the_second_run_keeps_the_exit_code(project, runner, monkeypatch):
+    monkeypatch.setattr(trace, "record", exhaust_memory)
+
+    step = runner.step(project, "push", variables={"KCOJIT_INPUT_RUN": "exit 9"})
+
+    assert (step.code, len(step.annotations), "out of memory" in step.annotations[0]) == (9, 1, True)

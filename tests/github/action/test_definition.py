@@ -1,8 +1,6 @@
 """What act would hide, since it passes inputs by a route that GitHub lacks."""
 
 import re
-import subprocess
-import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -10,7 +8,9 @@ import pytest
 import yaml
 
 from kcojit.github.action.inputs import INPUT_PREFIX, Inputs
-from kcojit.github.action.main import requirements
+
+from fake_github.composite import SetUpError
+from fake_github.runner import is_triggered
 
 ROOT = Path(__file__).parents[3]
 TEXT = (ROOT / "action.yml").read_text()
@@ -32,19 +32,32 @@ def test_the_manual_names_every_input_and_output():
     assert [name for name in (*ACTION["inputs"], *ACTION["outputs"]) if f"`{name}`" not in manual] == []
 
 
-def test_the_upload_follows_a_failed_test_step_and_lasts_a_week():
-    upload = ACTION["runs"]["steps"][-1]
+def test_a_server_without_our_nested_actions_can_run_only_the_enterprise_definition(project, repo, runner):
+    runner.available_actions = set()
+    with pytest.raises(SetUpError):
+        runner.step(project, "push", run="true", upload="false")
 
-    assert "!cancelled()" in upload["if"]
-    assert upload["with"]["retention-days"] == 7
+    step = runner.step(project, "push", workspace=repo, action_folder="enterprise", run="exit 3", python="")
+
+    assert (step.code, Path(step.outputs["artifact-path"]).is_dir()) == (3, True)
 
 
-@pytest.mark.parametrize("command", ["score", "diagnose"])
-def test_a_command_imports_no_package_that_is_not_installed_for_it(command):
-    left_out = set(requirements("train")) - set(requirements(command))
-    script = f"import sys, kcojit.github.action.{command}; print(*sys.modules)"
-    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+def test_the_enterprise_definition_keeps_in_step():
+    enterprise = yaml.safe_load((ROOT / "enterprise/action.yml").read_text())
+    found, kcojit = enterprise["runs"]["steps"]
 
-    absent = {line.partition(">")[0].lower().replace("scikit-", "sk") for line in left_out}
-    assert "sklearn" in absent
-    assert absent.isdisjoint(imported)
+    inputs = ACTION["inputs"] | {"python": enterprise["inputs"]["python"]}
+    del inputs["upload"]
+    variables = STEPS["kcojit"]["env"] | {"KCOJIT_INPUT_PYTHON": kcojit["env"]["KCOJIT_INPUT_PYTHON"]}
+    del variables["KCOJIT_INPUT_UPLOAD"], variables["KCOJIT_INPUT_SET_UP"]
+    assert (enterprise["inputs"], enterprise["outputs"]) == (inputs, ACTION["outputs"])
+    assert (found, kcojit["env"]) == (STEPS["found"], variables)
+
+
+@pytest.mark.parametrize("folder", ["examples/workflows", ".github/workflows"])
+def test_diagnose_follows_the_test_and_risk_workflows_and_no_other(folder):
+    texts = {path.stem: path.read_text() for path in (ROOT / folder).glob("*.yml")}
+
+    followed = {name for name, text in texts.items() if is_triggered(texts["diagnose"], text)}
+
+    assert followed == {"ci", "risk"}

@@ -1,11 +1,13 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from kcojit.github.action.shell import shell_command
 from kcojit.traces.reading import load_traces
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider -p no:hypothesispytest"
@@ -50,6 +52,7 @@ def test_the_command_keeps_its_exit_code_and_environment_but_gets_no_token(trace
     step = trace(
         "pwd; env; exit 7",
         working_directory="tests",
+        record="always",
         variables={"OWN": "kept", "INPUT_TOKEN": "actions-token"},
     )
 
@@ -66,30 +69,181 @@ def test_a_failure_in_a_pipe_stops_the_script_as_in_any_step(trace):
     assert (step.code, "went on" in step.log) == (1, False)
 
 
-def test_a_passing_shard_is_uploaded_too_and_from_no_hidden_path(trace, tmp_path):
-    step = trace(PYTEST)
+def test_always_uploads_a_passing_shard_too_and_from_no_hidden_path(trace, tmp_path):
+    step = trace(PYTEST, record="always")
 
-    files = [path.relative_to(tmp_path) for path in Path(step.outputs["artifact-path"]).iterdir()]
+    files = [path.relative_to(tmp_path) for path in Path(step.uploads[0]["path"]).iterdir()]
     assert not any(part.startswith(".") for file in files for part in file.parts)
     assert (step.code, outcomes(step), step.annotations) == (0, ["passed", "passed"], [])
 
 
-def test_after_failure_runs_a_green_suite_once_and_unrecorded(trace):
-    step = trace('echo "ran with [$PYTHONPATH]"', record="after-failure", variables={"PYTHONPATH": ""})
+def test_a_green_suite_runs_once_unrecorded_and_uploads_nothing(trace):
+    step = trace('echo "ran with [$PYTHONPATH]"', variables={"PYTHONPATH": ""})
 
-    assert (step.code, step.log, outcomes(step)) == (0, "ran with []\n", [])
-
-
-def test_after_failure_records_a_second_run_and_keeps_the_first_exit_code(pull, trace):
-    step = trace(f"test -e once || {{ touch once; exit 5; }}\n{PYTEST}", record="after-failure")
-
-    assert (step.code, outcomes(step)) == (5, ["failed", "passed"])
+    assert (step.code, step.log, step.uploads) == (0, "ran with []\n", [])
 
 
-def test_two_steps_of_one_job_are_kept_apart(trace, tmp_path):
-    steps = [trace("true", record="after-failure", variables={"RUNNER_TEMP": tmp_path}) for _ in range(2)]
+def test_a_red_run_uploads_its_trace_for_a_week_unless_told_not_to(pull, trace):
+    step = trace(PYTEST)
 
-    jobs = [
-        json.loads(Path(step.outputs["artifact-path"], "passed.json").read_text())["job"] for step in steps
-    ]
-    assert jobs == ["tests", "tests step 2"]
+    (upload,) = step.uploads
+    assert (step.code, upload["name"], upload["retention-days"]) == (1, step.outputs["artifact-name"], "7")
+    assert load_traces([Path(upload["path"])], pytest.fail).tests[0].outcome == "failed"
+    assert trace("false", upload="false").uploads == []
+
+
+def test_the_first_run_decides_the_exit_code(trace):
+    step = trace(f'test -n "$PYTHONPATH" || exit 5\n{PYTEST}', variables={"PYTHONPATH": ""})
+
+    assert (step.code, outcomes(step)) == (5, ["passed", "passed"])
+    assert "passed when they ran again" in step.annotations[0]
+
+
+def test_a_green_later_attempt_replaces_the_failures_of_each_step(trace, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    steps = [trace("true", variables={"RUNNER_TEMP": temporary, "GITHUB_RUN_ATTEMPT": 2}) for _ in range(2)]
+
+    traces = [json.loads(Path(step.uploads[0]["path"], "passed.json").read_text()) for step in steps]
+    assert [(trace["job"], trace["attempt"]) for trace in traces] == [("tests", 2), ("tests step 2", 2)]
+
+
+def test_the_second_run_leaves_the_reports_of_the_first_and_adds_none(pull, repo, trace, tmp_path):
+    (elsewhere := tmp_path / "other reports").mkdir()
+    (temporary := tmp_path / "temporary").mkdir()
+    script = f"""
+        echo $$ > first
+        mkdir reports
+        for folder in reports "$RUNNER_TEMP" "{elsewhere}"; do echo $$ >> "$folder/run.$$"; done
+        echo $$ >> ../beside.txt
+        {PYTEST} --junitxml={tmp_path}/junit/report.xml -o junit_suite_name=run$$
+    """
+
+    step = trace(script, variables={"RUNNER_TEMP": temporary})
+
+    first = (repo.path / "first").read_text().strip()
+    assert (step.code, outcomes(step), step.annotations) == (1, ["failed", "passed"], [])
+    for folder in (repo.path / "reports", temporary, elsewhere):
+        assert [path.name for path in folder.glob("run.*")] == [f"run.{first}"]
+    assert (tmp_path / "beside.txt").read_text() == f"{first}\n"
+    assert f'name="run{first}"' in (tmp_path / "junit/report.xml").read_text()
+    assert step.log.count("1 failed") == 1
+
+
+def test_the_second_run_adds_no_summary_output_variable_or_annotation(trace, tmp_path):
+    (variables := tmp_path / "variables").touch()
+    script = """
+        echo summary >> "$GITHUB_STEP_SUMMARY"
+        echo "recorded=${PYTHONPATH:+yes}" | tee -a "$GITHUB_ENV" >> "$GITHUB_OUTPUT"
+        echo "::add-mask::secret$$"
+        echo "::error::own ##[warning]own"
+        exit 3
+    """
+
+    step = trace(script, variables={"GITHUB_ENV": variables, "PYTHONPATH": ""})
+
+    assert (step.code, step.summary, step.outputs["recorded"]) == (3, "summary\n", "")
+    assert variables.read_text() == "recorded=\n"
+    assert (step.log.count("\n::error::own"), step.log.count("##[warning]")) == (1, 1)
+    assert len(re.findall(r"^::add-mask::secret", step.log, re.MULTILINE)) == 2
+    assert "nothing was recorded" in step.annotations[-1]
+
+
+def test_a_snapshot_and_a_cache_of_the_first_run_do_not_change_the_second(repo, trace):
+    tests = """\
+from pathlib import Path
+
+def test_passes():
+    pass
+
+def test_snapshot():
+    existed = Path("answer.txt").exists()
+    Path("answer.txt").touch()
+    assert existed
+"""
+    repo.commit("Add a snapshot test", {"tests/test_cart.py": tests})
+
+    step = trace(PYTEST.replace("-p no:cacheprovider", "--lf"))
+
+    assert sorted(outcomes(step)) == ["failed", "passed"]
+    assert (repo.path / "answer.txt").exists()
+    assert "test_snapshot" in (repo.path / ".pytest_cache/v/cache/lastfailed").read_text()
+
+
+def test_a_cancelled_second_run_is_undone_and_uploads_nothing(repo, trace, tmp_path):
+    script = """
+        echo "recorded=${PYTHONPATH:+yes}" > report
+        test -n "$PYTHONPATH" || exit 3
+        touch "$STARTED"
+        exec sleep 100
+    """
+    started = repo.path / "started"
+
+    step = trace(script, variables={"PYTHONPATH": "", "STARTED": started}, cancel_when=started)
+
+    assert (step.code, step.uploads, started.exists()) == (3, [], False)
+    assert (repo.path / "report").read_text() == "recorded=\n"
+
+
+def test_a_timeout_stops_a_hung_test_and_its_trace_is_uploaded(repo, trace):
+    hanging = "import time\n\n\ndef total(prices):\n    time.sleep(100)\n\n\ndiscounted = total\n"
+    repo.commit("Wait", {"cart.py": hanging})
+    # Only the second run starts pytest, so that only it needs time to reach the test.
+    script = f'echo $$ >> report\ntest -n "$PYTHONPATH" || sleep 100\n{PYTEST}'
+
+    step = trace(script, timeout="5s", variables={"PYTHONPATH": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1})
+
+    assert (step.code, len(step.uploads), "unfinished" in outcomes(step)) == (124, 1, True)
+    assert step.annotations[0].startswith("::error")
+    assert "after 5 seconds" in step.annotations[0]
+    assert len((repo.path / "report").read_text().split()) == 1
+
+
+def test_a_timeout_also_limits_the_only_run_of_always(trace):
+    step = trace("sleep 100", timeout="0.005", record="always")
+
+    assert (step.code, "after 0.3 seconds" in step.annotations[0]) == (124, True)
+
+
+@pytest.mark.parametrize(
+    ("shell", "script", "code", "log"),
+    [
+        ("sh", "echo one; false; echo two", 1, "one"),
+        ("bash {0}", "false; echo two", 0, "two"),
+        ("bash -el {0}", "shopt -q login_shell && echo login", 0, "login"),
+        ("bash -c \". {0} 'a b'\"", 'echo "[$1]"', 0, "[a b]"),
+        ("python", "print(__file__[-3:]); raise SystemExit(4)", 4, ".py"),
+    ],
+)
+def test_the_shell_is_given_as_for_a_step(trace, tmp_path, monkeypatch, shell, script, code, log):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+
+    step = trace(script, shell=shell, record="always", variables={"HOME": tmp_path})
+
+    assert (step.code, log in step.log.splitlines()) == (code, True)
+
+
+def test_powershell_gets_a_script_that_stops_on_errors_and_keeps_the_exit_code(tmp_path, monkeypatch):
+    shutil.copy(shutil.which("true"), tmp_path / "pwsh")
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    command = shell_command("pwsh", "pytest", tmp_path / "my script")
+
+    assert command == [str(tmp_path / "pwsh"), "-command", f". '{tmp_path}/my script.ps1'"]
+    first, script, last = (tmp_path / "my script.ps1").read_text().splitlines()
+    assert ("'stop'" in first, script, "exit $LASTEXITCODE" in last) == (True, "pytest", True)
+
+
+def test_a_closed_standard_output_keeps_the_exit_code_of_the_tests(trace, tmp_path):
+    for closing, lines in [("os.close(1)", 0), ("read, write = os.pipe(); os.dup2(write, 1)", 1)]:
+        python = tmp_path / "python"
+        python.write_text(
+            f"#!{sys.executable}\nimport os, sys\n{closing}\n"
+            "os.execv(sys.executable, [sys.executable, *sys.argv[1:]])\n"
+        )
+        python.chmod(0o755)
+
+        green = trace("true", record="always", python=python)
+        red = trace("exit 6", python=python)
+
+        assert (green.code, red.code, "Traceback" in green.log + red.log) == (0, 6, False)
+        assert red.log.count("cannot write to standard output") == lines
