@@ -1,18 +1,23 @@
 """What each commit changed, streamed from one `git diff-tree`."""
 
 import io
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
+from kcojit.git import notebooks
 from kcojit.git.hunks import HUNK_START, Edit, read_edits, unquote_path
+from kcojit.git.objects import Files, open_files
 from kcojit.git.repository import Repository
 
-Detail = Literal["blobs", "renames", "lines"]
+Detail = Literal["blobs", "names", "renames", "lines"]
+Pair = tuple[str, str | None]  # A commit, and the base to compare it with.
 
 _RENAMES = ("--find-renames", "-l2000")
 _OPTIONS: dict[Detail, tuple[str, ...]] = {
     "blobs": ("--no-renames",),
+    "names": ("--find-renames=100%",),  # Git finds these renames without reading a blob.
     "renames": _RENAMES,
     "lines": (*_RENAMES, "--patch", "--unified=0", "--diff-algorithm=myers", "--indent-heuristic"),
 }
@@ -22,7 +27,10 @@ _COMMIT, _PATCH, _HUNK = b"\n\x01", b"\ndiff --git ", b"\n" + HUNK_START
 
 @dataclass(slots=True)
 class FileChange:
-    """A blob is None where there is no regular file: it is absent, a symbolic link or a submodule."""
+    """A blob is None where there is no regular file: it is absent, a symbolic link or a submodule.
+
+    The blobs and hunks of a notebook are those of its code cells.
+    """
 
     old_path: str
     path: str
@@ -39,13 +47,17 @@ class FileChange:
             self._edits = read_edits(io.BytesIO(self.hunks + b"\n"))
         return self._edits
 
+    @property
+    def has_notebook(self) -> bool:
+        return self.path.endswith(notebooks.SUFFIX) or self.old_path.endswith(notebooks.SUFFIX)
+
     def line_counts(self) -> tuple[int, int]:
         """Added, then removed."""
         return self.hunks.count(b"\n+"), self.hunks.count(b"\n-")
 
 
 def read_changes(
-    repository: Repository, pairs: Sequence[tuple[str, str | None]], detail: Detail = "lines"
+    repository: Repository, pairs: Sequence[Pair], detail: Detail = "lines"
 ) -> Generator[list[FileChange], None, None]:
     """The changes of each (commit, base) pair, in order. With no base, a commit's only parent serves."""
     if not pairs:
@@ -56,12 +68,52 @@ def read_changes(
         *("diff-tree", "--stdin", "--always", "--root", "-r", "--raw", "--no-abbrev", "--format=%x01%H"),
         *("--ignore-submodules=none", *_OPTIONS[detail]),
     )
-    with repository.stream(*command, stdin=requests.encode(), separator=_COMMIT) as records:
+    with ExitStack() as stack:
+        records = stack.enter_context(repository.stream(*command, stdin=requests.encode(), separator=_COMMIT))
+        files = None
         for commit, _ in pairs:
             record = next(records, b"").removeprefix(_COMMIT[1:])
             if not record.startswith(commit.encode()):
                 raise repository.missing_objects(f"git cannot read commit {commit[:12]}")
-            yield _parse_commit(record)
+            changes = _parse_commit(record)
+            for change in changes:
+                if change.hunks and change.has_notebook:
+                    files = files or stack.enter_context(open_files(repository))
+                    diff_blobs(change, files)
+            yield changes
+
+
+def read_new_paths(repository: Repository, merges: Sequence[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each merge, with the paths that it has and none of its parents has."""
+    if not merges:
+        return
+    requests = "".join(f"{merge}\n" for merge in merges)
+    command = ("diff-tree", "--stdin", "--always", "-r", "-c", "--name-status", "--no-renames")
+    with repository.stream(
+        *command, "--format=%x01%H", stdin=requests.encode(), separator=_COMMIT
+    ) as records:
+        for merge, record in zip(merges, records, strict=False):
+            paths = set()
+            for line in record.split(b"\n")[1:]:
+                statuses, _, name = line.partition(b"\t")
+                if name and not statuses.strip(b"A"):
+                    paths.add(unquote_path(name))
+            yield merge, paths
+
+
+def diff_blobs(change: FileChange, files: Files) -> None:
+    """Set the hunks of a change from its two blobs, where git's patch is missing or does not serve."""
+    import pygit2  # It is slow to load, and most commits never need it.
+
+    old = files.text(change.old_blob) if change.old_blob else b""
+    new = files.text(change.blob) if change.blob else b""
+    if old is None or new is None:
+        change.is_binary, change.hunks = True, b""
+        return
+    flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
+    patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0).data
+    _, mark, hunks = patch.removesuffix(b"\n").partition(_HUNK)
+    change.hunks = mark + hunks
 
 
 def _parse_commit(record: bytes) -> list[FileChange]:
@@ -85,12 +137,14 @@ def _parse_commit(record: bytes) -> list[FileChange]:
 def _parse_entry(summary: bytes, old_name: bytes, name: bytes) -> FileChange:
     old_mode, mode, old_blob, blob, _ = summary.decode().split()
     path = unquote_path(name)
-    return FileChange(
-        path if old_name == name else unquote_path(old_name),
-        path,
-        old_blob if old_mode.startswith("100") else None,
-        blob if mode.startswith("100") else None,
-    )
+    old_path = path if old_name == name else unquote_path(old_name)
+    return FileChange(old_path, path, _blob(old_path, old_mode, old_blob), _blob(path, mode, blob))
+
+
+def _blob(path: str, mode: str, id: str) -> str | None:
+    if not mode.startswith("100"):
+        return None
+    return notebooks.CODE_PREFIX + id if path.endswith(notebooks.SUFFIX) else id
 
 
 def _patch_header(old_name: bytes, name: bytes) -> bytes:

@@ -2,17 +2,18 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
+from kcojit.git.notebooks import CODE_PREFIX, code_of
 from kcojit.git.repository import Repository
 
 MAX_TEXT_BYTES = 100 * 1024 * 1024
 _REMEMBERED_BYTES = 32 * 1024 * 1024  # What one merge yields, the next merge or fix often starts from.
 _CHUNK = 1024 * 1024
 _SNIFFED_BYTES = 8000  # Git calls a file binary if these hold a NUL.
-_ATTRIBUTES = ("linguist-generated", "linguist-vendored", "diff")
+_ATTRIBUTES = ("linguist-generated", "linguist-vendored", "linguist-documentation", "kcojit", "diff")
 
 _Pipes = tuple[IO[bytes], IO[bytes]]
 
@@ -24,6 +25,14 @@ class Files:
         self._attributes = attributes
         self._recent: OrderedDict[str, bytes] = OrderedDict()
         self._recent_bytes = 0
+        self._missing: set[str] = set()
+
+    def mark_missing(self, blobs: Iterable[str]) -> None:
+        """Record blobs that a partial clone lacks. To ask git for one would end its process."""
+        self._missing.update(blobs)
+
+    def has(self, blob: str) -> bool:
+        return blob.removeprefix(CODE_PREFIX) not in self._missing
 
     def text(self, blob: str) -> bytes | None:
         """The blob's content, or None if git would treat it as binary."""
@@ -40,6 +49,8 @@ class Files:
         return content
 
     def _read(self, blob: str) -> bytes:
+        if blob.startswith(CODE_PREFIX):
+            return code_of(self._read(blob.removeprefix(CODE_PREFIX)))
         answers = self._request(self._contents, f"{blob}\n".encode())
         header = answers.readline().split()
         if len(header) != 3:
@@ -53,16 +64,16 @@ class Files:
         answers.read(1)
         return content
 
-    def is_foreign(self, path: str) -> bool:
-        """Whether .gitattributes marks the path as generated, vendored or binary."""
+    def attributes(self, path: str) -> dict[str, str]:
+        """The attributes that bear on a file's kind. Each is "set", "unset", "unspecified" or a value."""
         answers = self._request(self._attributes, b"./" + path.encode(errors="surrogateescape") + b"\0")
         reply = b""
         while reply.count(b"\0") < 3 * len(_ATTRIBUTES):
             if not (more := answers.read1()):  # type: ignore[attr-defined]
                 raise self._repository.missing_objects(f"git cannot read the attributes of {path}")
             reply += more
-        *marks, diff = reply.split(b"\0")[2::3]
-        return diff == b"unset" or not {b"set", b"true"}.isdisjoint(marks)
+        values = reply.decode(errors="replace").split("\0")[2::3]
+        return dict(zip(_ATTRIBUTES, values, strict=True))
 
     def _request(self, pipes: _Pipes, request: bytes) -> IO[bytes]:
         requests, answers = pipes

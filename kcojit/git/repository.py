@@ -17,6 +17,7 @@ from kcojit.git.process import OFFLINE, ONLINE, command_line, environment
 
 NETWORK_TIMEOUT = 120
 DEEPEN = "Run 'git fetch --unshallow', or give actions/checkout 'fetch-depth: 0'."
+REFETCH = "Run 'git fetch --refetch --no-filter', or clone without --filter and sparse-checkout."
 
 _PIPE_BYTES = 1 << 18
 
@@ -145,10 +146,7 @@ class Repository:
 
     def missing_objects(self, detail: str) -> GitError:
         if self.is_partial:
-            return GitError(
-                "this partial clone lacks file contents that kcojit needs. "
-                "Run 'git fetch --refetch --no-filter', or clone without --filter and sparse-checkout."
-            )
+            return GitError(f"this partial clone lacks file contents that kcojit needs. {REFETCH}")
         return GitError(f"{detail}. Check the repository with 'git fsck'.")
 
     @contextmanager

@@ -13,6 +13,7 @@ from kcojit.durations import DAY, YEAR
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.history.graph import Ancestors, CommitGraph
+from kcojit.history.moves import Move
 from kcojit.history.postings import Postings, key_of
 
 _FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.
@@ -63,7 +64,9 @@ class Ledger:
         self._fixes_by_file = Postings()
         self._file_count = 0
 
-    def enter(self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool) -> Entry:
+    def enter(
+        self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool, moves: Sequence[Move] = ()
+    ) -> Entry:
         """Record a commit after its parents, unless it is known."""
         known = self.graph.position(commit.id)
         position = self.graph.add(commit) if known is None else known
@@ -79,6 +82,7 @@ class Ledger:
             return entry
         if commit.is_merge:
             self._authors.append(position)
+            self._enter_moves(commit, position, moves)
             return entry
         own = self._by_author[entry.author]
         own.append(position)
@@ -91,12 +95,31 @@ class Ledger:
                 file = self._file_count
                 self._file_count += 1
             if takes_name:
-                self._naming_commits[key_of(change.path)].append(position)
-                self._named_files[key_of(change.path)].append(file)
+                self._name(change.path, file, position)
             self._by_file[file].append(position)
             if is_fix:
                 self._fixes_by_file[file].append(position)
         return entry
+
+    def _enter_moves(self, merge: Commit, position: int, moves: Sequence[Move]) -> None:
+        """Let each file keep its number under the path that the merge gives it."""
+        if not moves:
+            return
+        files: dict[str, int] = {}
+        for parent in merge.parents:
+            if (parent_position := self.graph.position(parent)) is None:
+                continue
+            for move in moves:
+                file = self._file_at(move.old_path, parent_position, inclusive=True)
+                if file is not None:
+                    # Another parent's file of the same name stays where it is.
+                    files.setdefault(move.path if move.parent == parent else move.old_path, file)
+        for path, file in files.items():
+            self._name(path, file, position)
+
+    def _name(self, path: str, file: int, position: int) -> None:
+        self._naming_commits[key_of(path)].append(position)
+        self._named_files[key_of(path)].append(file)
 
     def past(self, entry: Entry) -> Past:
         earlier, times = self.graph.ancestors(entry.position), self.graph.times
@@ -124,13 +147,16 @@ class Ledger:
                 recent.append(fix)
         return FilePast(0 if last_change is None else max(now - times[last_change], 0) / DAY, fixes, recent)
 
-    def _file_at(self, path: str, position: int) -> int | None:
-        """The number of the file that the commit at `position` found there; None if nobody had named it."""
+    def _file_at(self, path: str, position: int, *, inclusive: bool = False) -> int | None:
+        """The number of the file that the commit at `position` found there or, if `inclusive`, left there.
+
+        None if nobody had named it.
+        """
         earlier, name = self.graph.ancestors(position), key_of(path)
         for named_at, file in zip(
             reversed(self._naming_commits[name]), reversed(self._named_files[name]), strict=False
         ):
-            if earlier.has(named_at):
+            if earlier.has(named_at) or (inclusive and named_at == position):
                 return file
         return None
 

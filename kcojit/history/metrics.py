@@ -3,17 +3,18 @@
 import math
 import operator
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.git.objects import Files
 from kcojit.history.content import new_code_lines
+from kcojit.history.kinds import Kinds
 from kcojit.history.ledger import FilePast, Ledger, area_of
 from kcojit.history.lines import count_lines
 from kcojit.history.messages import is_fix, is_tidying
-from kcojit.history.paths import Kind, classify
+from kcojit.history.moves import Move
+from kcojit.history.paths import Kind, has_binary_name
 
 
 class Metrics(NamedTuple):
@@ -63,12 +64,18 @@ class Meter:
         self._files = files
         self._lengths: dict[str | None, int] = {}
         self._counted_paths: dict[str, bool] = {}
-        self.kind = cache(lambda path: kind_of(path, files))
+        self.kinds = Kinds(files)
 
-    def measure(self, commit: Commit, changes: Sequence[FileChange]) -> Metrics:
+    def kind(self, change: FileChange) -> Kind:
+        kind = self.kinds.of(change)
+        if kind is Kind.SOURCE and change.has_notebook and self._keeps_code(change):
+            return Kind.SUPPORT  # Only outputs or prose changed.
+        return kind
+
+    def measure(self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[Move] = ()) -> Metrics:
         """A merge has no metrics of its own: its commits do."""
         if commit.is_merge:
-            self._ledger.enter(commit, [], is_fix=False)
+            self._ledger.enter(commit, [], is_fix=False, moves=moves)
             return Metrics()
         counted = [change for change in changes if self._counts(change)]
         touches = [self._touch(change) for change in counted]
@@ -99,36 +106,52 @@ class Meter:
             tidying=int(is_tidying(commit.subject)),
         )
 
-    def recall(self, commit: Commit, changes: Sequence[FileChange]) -> None:
+    def recall(self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[Move] = ()) -> None:
         """Enter a commit without measuring it, for which the changes need no edits."""
         counted = [change for change in changes if self._counts_unread(change)]
-        self._ledger.enter(commit, counted, is_fix=is_fix(commit.message, self._ledger.fix_patterns))
+        fixes = is_fix(commit.message, self._ledger.fix_patterns)
+        self._ledger.enter(commit, counted, is_fix=fixes, moves=moves)
 
     def _counts(self, change: FileChange) -> bool:
-        if self.kind(change.path) is Kind.IGNORED or change.is_binary:
+        if change.is_binary or self.kinds.of(change) is Kind.IGNORED:
             return False
-        return bool(change.hunks) or self._files.text(change.blob or change.old_blob or "") is not None
+        if change.hunks:
+            return True
+        blob = change.blob or change.old_blob or ""
+        if not self._files.has(blob):
+            return not has_binary_name(change.path)
+        return self._files.text(blob) is not None
 
     def _counts_unread(self, change: FileChange) -> bool:
-        """Without a patch to tell, a path is as binary as its first version."""
+        """Without a patch to tell, a path is as binary or generated as its first version."""
         if change.hunks or change.is_binary:
             return self._counts(change)
         if change.path not in self._counted_paths:
             self._counted_paths[change.path] = self._counts(change)
         return self._counted_paths[change.path]
 
+    def _keeps_code(self, change: FileChange) -> bool:
+        if change.hunks or not change.old_blob or not change.blob or change.path != change.old_path:
+            return False
+        return self._files.has(change.old_blob) and self._files.has(change.blob)
+
     def _touch(self, change: FileChange) -> _Touch:
-        length = self._lengths.get(change.old_blob) if change.old_blob else 0
-        if length is None:
-            length = count_lines(self._files.content(change.old_blob or ""))
+        # Where a partial clone lacks the old version, the new one tells about how long it was.
+        old_blob = change.old_blob
+        if old_blob and not self._files.has(old_blob):
+            old_blob = change.blob
+        length = self._length(old_blob)
         added, removed = change.line_counts()
-        self._lengths[change.blob] = length + added - removed
-        return _Touch(change, self.kind(change.path), length, added, removed)
+        if change.hunks:
+            self._lengths[change.blob] = length + added - removed
+        return _Touch(change, self.kind(change), length, added, removed)
 
-
-def kind_of(path: str, files: Files) -> Kind:
-    kind = classify(path)
-    return Kind.IGNORED if kind is Kind.IGNORED or files.is_foreign(path) else kind
+    def _length(self, blob: str | None) -> int:
+        if not blob or not self._files.has(blob):
+            return 0
+        if blob not in self._lengths:
+            self._lengths[blob] = count_lines(self._files.content(blob))
+        return self._lengths[blob]
 
 
 def _entropy(changed_lines: list[int]) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
@@ -11,8 +10,10 @@ from kcojit.git.commits import Commit, read_history
 from kcojit.git.objects import Files, open_files
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.git.revisions import default_branch, resolve_commit
+from kcojit.history.kinds import Kinds
 from kcojit.history.ledger import Ledger
-from kcojit.history.metrics import Meter, Metrics, kind_of
+from kcojit.history.metrics import Meter, Metrics
+from kcojit.history.moves import Move
 from kcojit.history.origins import LineOrigins, Tree
 from kcojit.history.paths import Kind
 from kcojit.history.szz import Causes, cosmetic_commits
@@ -61,6 +62,8 @@ class _Step(NamedTuple):
     position: int
     commit: Commit
     changes: list[FileChange]  # From the first parent; without edits for a merge.
+    moves: Sequence[Move]
+    traced: list[FileChange]  # The changes as the search for causes takes them.
     tree_before: Tree
 
 
@@ -86,20 +89,20 @@ def mine(
     revisions = []
     with open_files(repository) as files:
         meter, causes = Meter(ledger, files), Causes(repository, files, commits, start)
-        for commit, changes in walk(repository, commits[:start], "renames"):
-            meter.recall(commit, changes)
-        steps = _replay(repository, files, commits, start, cosmetic, meter.kind)
-        for position, commit, changes, tree in steps:
-            metrics = meter.measure(commit, changes)
+        for step in walk(repository, files, commits[:start], "renames"):
+            meter.recall(step.commit, step.changes, step.moves)
+        steps = _replay(repository, files, commits, start, cosmetic, meter.kinds)
+        for position, commit, changes, moves, traced, tree in steps:
+            metrics = meter.measure(commit, changes, moves)
             if not commit.is_merge:
                 measured[position] = metrics
             reported = reported_at(commit) if reported_at else None
             is_fix = (bool(metrics.fix) or reported is not None) and commit.id not in cosmetic
             if metrics.source_nf:
-                source = [_churn(change) for change in changes if meter.kind(change.path) is Kind.SOURCE]
+                source = [_churn(change) for change in changes if meter.kind(change) is Kind.SOURCE]
                 revisions.append(Revision(commit._replace(message=""), is_fix, source))
             if is_fix:
-                for cause in causes.of(position, tree, changes, reported_at=reported):
+                for cause in causes.of(position, tree, traced, reported_at=reported):
                     fixed_at[cause] = min(fixed_at.get(cause, times[position]), times[position])
     rows = [Row(commits[at].id, times[at], metrics, fixed_at.get(at)) for at, metrics in measured.items()]
     return History(tip, rows, ledger, revisions)
@@ -123,10 +126,11 @@ def find_origins(
     cosmetic = cosmetic_commits(repository, [*fixes, *context])
     origins = {}
     with open_files(repository) as files:
-        causes, kind = Causes(repository, files, commits, start), cache(partial(kind_of, files=files))
-        for position, commit, changes, tree in _replay(repository, files, commits, start, cosmetic, kind):
+        causes = Causes(repository, files, commits, start)
+        steps = _replay(repository, files, commits, start, cosmetic, Kinds(files))
+        for position, commit, _, _, traced, tree in steps:
             if commit.id in fixes:
-                found = causes.of(position, tree, changes, hints=hints)
+                found = causes.of(position, tree, traced, hints=hints)
                 origins[commit.id] = [commits[cause].id for cause in found]
     return {fix: origins[fix] for fix in fixes}
 
@@ -148,11 +152,20 @@ def _replay(
     commits: Sequence[Commit],
     start: int,
     cosmetic: Collection[str],
-    kind: Callable[[str], Kind],
+    kinds: Kinds,
 ) -> Iterator[_Step]:
     """Each commit from `start` on, with the origins of the source lines as they stood before it."""
-    origins = LineOrigins(repository, files, commits[start:], lambda path: kind(path) is Kind.SOURCE)
-    steps = walk(repository, commits[start:], "lines", with_merges=True)
-    for position, (commit, changes) in enumerate(steps, start):
-        yield _Step(position, commit, changes, origins.tree_before(commit))
-        origins.advance(commit, position, changes, cosmetic=commit.id in cosmetic)
+    origins = LineOrigins(repository, files, commits[start:], kinds.may_be_source)
+    steps = walk(repository, files, commits[start:], "lines", with_merges=True)
+    for position, step in enumerate(steps, start):
+        commit = step.commit
+        traced = [_as_traced(change, kinds) for change in step.changes]
+        yield _Step(position, commit, step.changes, step.moves, traced, origins.tree_before(commit))
+        origins.advance(commit, position, traced, cosmetic=commit.id in cosmetic)
+
+
+def _as_traced(change: FileChange, kinds: Kinds) -> FileChange:
+    """A version whose content shows that it is not source ends the file's lines, and is no evidence."""
+    if kinds.may_be_source(change.path) and kinds.of(change) is not Kind.SOURCE:
+        return FileChange(change.old_path, change.path, change.old_blob, None)
+    return change

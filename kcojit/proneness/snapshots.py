@@ -1,9 +1,8 @@
 """The source files at several moments of a history, each labelled by the fixes that came next."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from kcojit.arrays import Flags, Floats
 from kcojit.git.objects import open_files
 from kcojit.git.repository import Repository
-from kcojit.history.metrics import kind_of
+from kcojit.history.kinds import Kinds
 from kcojit.history.mining import History, Revision
 from kcojit.history.paths import Kind
 from kcojit.proneness.code import Blob, Code, CodeReader
@@ -46,12 +45,12 @@ def take_snapshots(repository: Repository, history: History) -> list[Snapshot]:
     revisions, lives = history.revisions, defaultdict[str, Biography](Biography)
     snapshots: list[Snapshot] = []
     with open_files(repository) as files:
-        is_source, reader = cache(lambda path: kind_of(path, files) is Kind.SOURCE), CodeReader(files)
-        ends = _period_ends(revisions, len(_source_blobs(repository, history.tip, is_source)))
+        kinds, reader = Kinds(files), CodeReader(files)
+        ends = _period_ends(revisions, len(_source_blobs(repository, history.tip, kinds)))
         budget = FREE_BYTES + BYTES_PER_COMMIT * len(history.rows)
 
         def snapshot(commit: str, step: int) -> Snapshot:
-            now, blobs = revisions[step].commit.time, _source_blobs(repository, commit, is_source)
+            now, blobs = revisions[step].commit.time, _source_blobs(repository, commit, kinds)
             past = {blob: lives[blob.path].measures(step, now) for blob in blobs}
             blobs = sorted(blobs, key=lambda blob: -past[blob].recent_commits)[:MAX_FILES]
             # The first snapshot has every file to read, and the others only what has changed.
@@ -85,12 +84,13 @@ def _period_ends(revisions: Sequence[Revision], files: int) -> list[int]:
     return [*(fixes[-1 - size * back] for back in range(periods, 0, -1)), len(revisions) - 1]
 
 
-def _source_blobs(repository: Repository, commit: str, is_source: Callable[[str], bool]) -> list[Blob]:
+def _source_blobs(repository: Repository, commit: str, kinds: Kinds) -> list[Blob]:
     listing = repository.run("ls-tree", "-r", "-z", "--long", "--full-tree", commit)
     blobs = []
     for entry in listing.decode(errors="surrogateescape").split("\0")[:-1]:
         summary, _, path = entry.partition("\t")
         mode, _, id, size = summary.split()
-        if mode.startswith("100") and size.isdigit() and is_source(path):
+        is_file = mode.startswith("100") and size.isdigit()
+        if is_file and kinds.may_be_source(path) and kinds.of_blob(path, id) is Kind.SOURCE:
             blobs.append(Blob(path, id, int(size)))
     return blobs

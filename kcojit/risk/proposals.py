@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from kcojit.errors import KcojitError
-from kcojit.git.changes import FileChange, read_changes
+from kcojit.git.changes import FileChange
 from kcojit.git.commits import read_commits, read_history
 from kcojit.git.objects import open_files
+from kcojit.git.partial import add_available_lines, read_available
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.history.metrics import Meter
 from kcojit.history.paths import Kind
@@ -40,11 +41,16 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
     (tip,) = read_commits(repository, [head])
     authors = Counter(commit.author for commit in commits if not commit.is_merge) or Counter([tip.author])
     squashed = tip._replace(parents=(fork,), author=authors.most_common(1)[0][0], message=title)
-    (changes,) = read_changes(repository, [(head, fork)])
     ids = [commit.id for commit in reversed(commits)]
     scorer = Scorer(repository, stored, [head, *ids])
 
     with open_files(repository) as files:
+        (found,) = read_available(repository, files, [(head, fork)], "lines")
+        if not found.has_names:
+            raise repository.missing_objects(f"git cannot read commit {head[:12]}")
+        changes = found.changes
+        if not found.has_lines:
+            add_available_lines(changes, files)
         meter = Meter(scorer.ledger, files)
 
         def score(part: list[FileChange], besides: tuple[str, ...] = ()) -> Score:
@@ -56,7 +62,7 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
         by_file = {
             change.path: score([change], besides=("source_la", "ld"))
             for change in changes
-            if meter.kind(change.path) is Kind.SOURCE
+            if meter.kind(change) is Kind.SOURCE
         }
     ranked = sorted(by_file, key=lambda path: (-by_file[path].probability, -by_file[path].metrics.la, path))
     return Proposal(

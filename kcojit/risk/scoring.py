@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from kcojit.errors import KcojitError
 from kcojit.git.commits import Commit, find_frontier, read_commits, read_history
 from kcojit.git.objects import open_files
-from kcojit.git.repository import DEEPEN, Repository
+from kcojit.git.partial import add_available_lines
+from kcojit.git.repository import DEEPEN, REFETCH, Repository
 from kcojit.history.ledger import Ledger
 from kcojit.history.metrics import Meter, Metrics
-from kcojit.history.walking import walk
+from kcojit.history.walking import Step, walk
 from kcojit.risk.builtin import builtin_scorer
 from kcojit.risk.model import Level
 from kcojit.risk.predictor import as_columns
@@ -56,6 +57,9 @@ class Scorer:
     ) -> None:
         self._repository = repository
         self._notes = []
+        # The commits of which a partial clone lacks the trees, and those of which it lacks trees or blobs.
+        self._without_names: set[str] = set()
+        self._without_lines: set[str] = set()
         model, frontier = stored.model, None
         if model:
             frontier = find_frontier(repository, tips, model.ledger.graph.__contains__, history_limit)
@@ -72,12 +76,11 @@ class Scorer:
         self._recall(whole[:-DIFFED_COMMITS])
         recent = whole[-DIFFED_COMMITS:]
         # Without a model, all of them are measured, to tell what is usual here.
-        self._measured = self._measure(recent, set(tips) if model else {commit.id for commit in recent})
-        self._predictor, self._norms = (
-            (model.predictor, model.norms)
-            if model
-            else builtin_scorer([metrics for _, metrics in self._measured.values()])
-        )
+        self._measured = self._measure(recent, set(tips), measure_all=not model)
+        if self._without_names:
+            self._notes.append(f"this partial clone lacks old trees, so the metrics lack history. {REFETCH}")
+        usual = [metrics for id, (_, metrics) in self._measured.items() if id not in self._without_lines]
+        self._predictor, self._norms = (model.predictor, model.norms) if model else builtin_scorer(usual)
 
     def score(self, ids: Sequence[str]) -> Scores:
         notes, boundary = self._notes, self._repository.shallow_boundary
@@ -89,7 +92,16 @@ class Scorer:
                 raise KcojitError(notes[0])
         seen = read_commits(self._repository, [id for id in whole if id not in self._measured])
         self._measured |= self._measure(seen, set(whole))
-        return Scores(self._stored, [self.judge(*self._measured[id]) for id in whole], notes)
+        readable = [id for id in whole if id not in self._without_names]
+        if len(readable) < len(whole):
+            first = min(self._without_names.intersection(whole))[:7]
+            notes = [f"this partial clone lacks the trees of {first}, so it cannot be scored. {REFETCH}"]
+            if not readable:
+                raise KcojitError(notes[0])
+        elif incomplete := self._without_lines.intersection(whole):
+            problem = f"this partial clone lacks files that {min(incomplete)[:7]} changes"
+            notes = [f"{problem}, so its score leaves out their lines and may be too low. {REFETCH}", *notes]
+        return Scores(self._stored, [self.judge(*self._measured[id]) for id in readable], notes)
 
     def judge(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
         if not metrics.source_nf:
@@ -112,21 +124,32 @@ class Scorer:
         if commits:
             with open_files(self._repository) as files:
                 meter = Meter(self.ledger, files)
-                for commit, changes in walk(self._repository, commits, "renames"):
-                    meter.recall(commit, changes)
+                for step in walk(self._repository, files, commits, "renames", allow_missing=True):
+                    self._record_gaps(step)
+                    meter.recall(step.commit, step.changes, step.moves)
 
     def _measure(
-        self, commits: Sequence[Commit], wanted: Container[str]
+        self, commits: Sequence[Commit], wanted: Container[str], *, measure_all: bool = False
     ) -> dict[str, tuple[Commit, Metrics]]:
-        """Enter `commits` in the ledger, and measure those `wanted`."""
+        """Enter `commits` in the ledger. Measure those `wanted` and, if `measure_all`, all complete ones."""
         if not commits:
             return {}
         measured = {}
         with open_files(self._repository) as files:
             meter = Meter(self.ledger, files)
-            for commit, changes in walk(self._repository, commits, "lines"):
-                if commit.id in wanted:
-                    measured[commit.id] = commit, meter.measure(commit, changes)
+            for step in walk(self._repository, files, commits, "lines", allow_missing=True):
+                self._record_gaps(step)
+                commit = step.commit
+                if commit.id in wanted or (measure_all and step.has_lines):
+                    if not step.has_lines:
+                        add_available_lines(step.changes, files)
+                    measured[commit.id] = commit, meter.measure(commit, step.changes, step.moves)
                 else:
-                    meter.recall(commit, changes)
+                    meter.recall(commit, step.changes, step.moves)
         return measured
+
+    def _record_gaps(self, step: Step) -> None:
+        if not step.has_names:
+            self._without_names.add(step.commit.id)
+        if not step.has_lines:
+            self._without_lines.add(step.commit.id)

@@ -66,7 +66,7 @@ def test_a_git_that_dies_is_not_taken_for_a_closed_pipe(repo):
     with open_files(Repository.discover(repo.path)) as files:
         for path in ["../outside", "a.py", "b.py"]:  # The first is fatal to git.
             with pytest.raises(GitError, match="cannot read the attributes"):
-                files.is_foreign(path)
+                files.attributes(path)
 
 
 def test_help_into_a_closed_pipe_is_quiet():
