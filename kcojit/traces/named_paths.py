@@ -13,6 +13,7 @@ _CONFIG_FILES = (
     ".coveragerc",
     ".pytest.ini",
     "Makefile",
+    "conftest.py",
     "noxfile.py",
     "package.json",
     "pyproject.toml",
@@ -30,6 +31,8 @@ _ASSIGNMENT = re.compile(r"""(?:^|[\s;])(\w+)=("[^"]*"|'[^']*'|[^\s;]*)""")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';|&<>()])+""")
 # A colon ends a prefix, as in `xml:out.xml`, unless it follows a drive's letter.
 _SEPARATOR = re.compile(r"[=,]|(?<!\b[A-Za-z]):")
+# Each run names such a file anew, as in `out/run-$RANDOM.xml`, so its folder stands for it.
+_VARYING_NAME = re.compile(r"([^$`%{]*[/\\])(?:[^/\\]*[$`%{]|\.coverage)")
 _DEVICES = ("/dev/", "/proc/", "/sys/", "//", "\\\\")
 _SYSTEM_PATH = re.compile(
     r"(/private)?/(home|media|mnt|opt|srv|tmp|usr|usr/local|var|var/tmp"
@@ -90,6 +93,8 @@ def _candidates(word: str) -> Iterator[str]:
         for part in _SEPARATOR.split(text):
             if part and not part.startswith(_DEVICES):
                 yield part
+                if varying := _VARYING_NAME.match(part):
+                    yield varying[1]
 
 
 def _report_settings(file: Path) -> list[str]:

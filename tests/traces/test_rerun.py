@@ -162,6 +162,13 @@ def test_a_report_that_the_command_names_is_found(tmp_path, script):
     assert out / "a.xml" in named_paths(script.format(out=out), folder, {"PLACE": str(out)})
 
 
+@pytest.mark.parametrize("name", ["run-$$.xml", "$(date +%s)/a.xml", "`date`.xml", ".coverage"])
+def test_a_name_that_differs_between_runs_is_watched_through_its_folder(tmp_path, name):
+    (tmp_path / "out").mkdir()
+
+    assert tmp_path / "out" in named_paths(f"run --to={tmp_path}/out/{name}", tmp_path / "project", {})
+
+
 def test_reports_named_in_settings_are_found_and_shared_folders_are_not(tmp_path):
     (folder := tmp_path / "project").mkdir()
     (folder / "pytest.ini").write_text(f"[pytest]\naddopts = --html={tmp_path}/new/a.html\n")
