@@ -111,11 +111,16 @@ class Ledger:
                 continue
             for move in moves:
                 file = self._file_at(move.old_path, parent_position, inclusive=True)
-                if file is not None:
+                if file is None:
+                    continue
+                if move.parent == parent:
+                    files.setdefault(move.path, file)
+                elif move.old_path != move.path:
                     # Another parent's file of the same name stays where it is.
-                    files.setdefault(move.path if move.parent == parent else move.old_path, file)
+                    files.setdefault(move.old_path, file)
         for path, file in files.items():
-            self._name(path, file, position)
+            if self._file_at(path, position) != file:
+                self._name(path, file, position)
 
     def _name(self, path: str, file: int, position: int) -> None:
         self._naming_commits[key_of(path)].append(position)

@@ -1,6 +1,6 @@
 """The files that a merge brings in under a new path, as a subtree merge does."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -21,12 +21,44 @@ class Move(NamedTuple):
 def find_moves(repository: Repository, files: Files, merges: Sequence[Commit]) -> dict[str, list[Move]]:
     """The moves by merge. Few merges have a path that no parent has, and only those are searched."""
     new_paths = _new_paths(repository, merges)
-    pairs = [(merge.id, parent) for merge in merges if new_paths.get(merge.id) for parent in merge.parents]
-    moves = defaultdict(list)
-    for (id, parent), found in zip(pairs, read_available(repository, files, pairs, "renames"), strict=True):
-        for old_path, path in _sources(new_paths[id], found.changes):
-            moves[id].append(Move(parent, old_path, path))
+    sides = [(merge, parent) for merge in merges if new_paths.get(merge.id) for parent in merge.parents]
+    pairs = [(merge.id, parent) for merge, parent in sides]
+    moves: dict[str, list[Move]] = defaultdict(list)
+    for (merge, parent), found in zip(
+        sides, read_available(repository, files, pairs, "renames"), strict=True
+    ):
+        moves[merge.id] += _moves_from(merge, parent, new_paths[merge.id], found.changes)
     return moves
+
+
+def _moves_from(merge: Commit, parent: str, new_paths: set[str], changes: Sequence[FileChange]) -> list[Move]:
+    """`changes` are those from `parent` to the merge."""
+    old_paths = {path: old_path for old_path, path in _sources(new_paths, changes)}
+    folder = _subtree_folder(old_paths)
+    if folder:
+        # The changes leave out a file that both projects have alike, such as a licence.
+        for path in sorted(new_paths):
+            if path.startswith(folder):
+                old_paths.setdefault(path, path.removeprefix(folder))
+    moves = [Move(parent, old_path, path) for path, old_path in old_paths.items()]
+    if folder:
+        # The other files stay the host project's, even if the subtree once had a file of the same name.
+        host = next((other for other in merge.parents if other != parent), parent)
+        for change in changes:
+            if change.blob and not change.path.startswith(folder) and change.path not in new_paths:
+                moves.append(Move(host, change.path, change.path))
+    return moves
+
+
+def _subtree_folder(old_paths: dict[str, str]) -> str:
+    """The folder, with its slash, that the merge puts before most old paths. Empty if there is none."""
+    folders = Counter(
+        path.removesuffix(old_path) for path, old_path in old_paths.items() if path.endswith(f"/{old_path}")
+    )
+    for folder, count in folders.items():
+        if 2 * count > len(old_paths):
+            return folder
+    return ""
 
 
 def _new_paths(repository: Repository, merges: Sequence[Commit]) -> dict[str, set[str]]:

@@ -47,6 +47,17 @@ def test_a_subtree_keeps_its_past_apart_from_files_of_the_same_name(repo, librar
     assert past(repo, *commits) == [3, 3, 1]
 
 
+def test_files_that_both_projects_have_or_had_keep_their_own_pasts(repo, library, past):
+    library.commit("Add", {"same.py": source(2, "same"), "gone.py": source(2, "gone")})
+    library.commit("Extend", {"same.py": source(3, "same"), "gone.py": None})
+    repo.commit("Start", {"same.py": source(3, "same"), "gone.py": source(5)})
+    add_subtree(repo, library)
+    paths = ["libs/tax/same.py", "same.py", "gone.py"]
+    commits = [repo.commit("Replace", {path: source(1)}) for path in paths]
+
+    assert past(repo, *commits) == [2, 1, 1]
+
+
 def test_later_subtree_merges_add_to_the_past(repo, library, past):
     repo.commit("Start", {"app.py": source(2)})
     add_subtree(repo, library)
