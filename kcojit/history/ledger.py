@@ -13,8 +13,8 @@ from kcojit.durations import DAY, YEAR
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.history.graph import Ancestors, CommitGraph
-from kcojit.history.moves import Move
 from kcojit.history.postings import Postings, key_of
+from kcojit.history.subtrees import Move
 
 _FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.
 

@@ -13,8 +13,8 @@ from kcojit.history.kinds import Kinds
 from kcojit.history.ledger import FilePast, Ledger, area_of
 from kcojit.history.lines import count_lines
 from kcojit.history.messages import is_fix, is_tidying
-from kcojit.history.moves import Move
 from kcojit.history.paths import Kind, has_binary_name
+from kcojit.history.subtrees import Move
 
 
 class Metrics(NamedTuple):

@@ -13,9 +13,9 @@ from kcojit.git.revisions import default_branch, resolve_commit
 from kcojit.history.kinds import Kinds
 from kcojit.history.ledger import Ledger
 from kcojit.history.metrics import Meter, Metrics
-from kcojit.history.moves import Move
 from kcojit.history.origins import LineOrigins, Tree
 from kcojit.history.paths import Kind
+from kcojit.history.subtrees import Move
 from kcojit.history.szz import Causes, cosmetic_commits
 from kcojit.history.walking import walk
 from kcojit.settings import Settings

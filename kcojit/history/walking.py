@@ -9,7 +9,7 @@ from kcojit.git.commits import Commit
 from kcojit.git.objects import Files
 from kcojit.git.partial import Available, read_available
 from kcojit.git.repository import Repository
-from kcojit.history.moves import Move, find_moves
+from kcojit.history.subtrees import Move, find_moves
 from kcojit.progress import with_progress
 
 
