@@ -2,38 +2,62 @@
 
 from collections.abc import Iterator, Sequence
 
-from kcojit.traces.importers.matching import Matches
+from kcojit.traces.importers.pipeline import WRONG_LINES_HINT, ImportResult
 from kcojit.traces.trace import Trace
 from kcojit.wording import count, shorten
 
-_MOST_NAMES = 5
-_MANY_TESTS = 10
+MAX_NAMES = 5
+MIN_TESTS_TO_SHARE_A_LINE = 10
 
 
 def summary(trace: Trace) -> str:
     failed = sum(test.outcome == "failed" for test in trace.tests)
-    tests, files = count(len(trace.tests), "test"), count(len(trace.files), "file")
-    return f"Imported {tests} ({failed:,} failed) over {files}."
+    flaky = sum(test.outcome == "flaky" for test in trace.tests)
+    outcomes = f"{failed:,} failed, {flaky:,} flaky" if flaky else f"{failed:,} failed"
+    return f"Imported {count(len(trace.tests), 'test')} ({outcomes}) over {count(len(trace.files), 'file')}."
 
 
-def doubts(matches: Matches, trace: Trace, missing: Sequence[str]) -> Iterator[str]:
-    """`missing` are the trace's files that the project lacks."""
+def warnings(result: ImportResult) -> Iterator[str]:
+    yield from _about_tests(result)
+    yield from _about_lines(result)
+
+
+def _about_tests(result: ImportResult) -> Iterator[str]:
     for outcome in ("failed", "passed"):
-        if names := [f"{case.owner} {case.name}" for case in matches.unmeasured if case.outcome == outcome]:
-            yield f"no coverage was matched to {count(len(names), outcome + ' test')}: {_some(names)}."
-    if matches.strays:
+        if ids := result.unmeasured.get(outcome):
+            yield f"no coverage was matched to {count(len(ids), outcome + ' test')}: {_some(ids)}."
+    if result.strays:
         yield (
-            f"left out the coverage of {count(len(matches.strays), 'name')} that fit no test in the report, "
-            f"or several: {_some(matches.strays)}."
+            f"left out the coverage of {count(len(result.strays), 'name')} that fit no test in the report, "
+            f"or several: {_some(result.strays)}."
         )
-    if matches.groups:
+    if result.groups:
         yield (
-            f"{count(matches.groups, 'measurement')} covered several tests. Each counts as one test, which "
-            "failed if any of them did. Measuring each test by itself gives a sharper diagnosis."
+            f"{count(result.groups, 'measurement')} covered several tests. Each counts as failed if any of "
+            "its tests failed. Measuring each test by itself gives a sharper diagnosis."
         )
-    if missing:
-        yield f"{count(len(missing), 'file')} could not be found from this folder: {_some(missing)}."
-    if len(matches.observations) >= _MANY_TESTS and not _shares_a_line(trace):
+    if result.unnamed:
+        yield (
+            f"the source here does not have the name of {count(result.unnamed, 'test')}. Such a name may "
+            "hold a secret, so it becomes *[0], *[1] and so on, in the report's order. To keep the names, "
+            "import in the checkout that has the tests."
+        )
+
+
+def _about_lines(result: ImportResult) -> Iterator[str]:
+    if paths := result.missing_files:
+        yield f"{count(len(paths), 'file')} could not be found from this folder: {_some(paths)}."
+    if paths := result.lines.misnumbered:
+        yield (
+            f"left out {count(len(paths), 'file')} whose covered lines do not fit the source: "
+            f"{_some(paths)}. {WRONG_LINES_HINT}"
+        )
+    if paths := result.lines.past_end:
+        yield f"left out covered lines past the end of {count(len(paths), 'file')}: {_some(paths)}."
+    if paths := result.lines.not_code:
+        yield f"left out covered comments and blank lines in {count(len(paths), 'file')}: {_some(paths)}."
+    measured = sum(bool(test.lines.paths) for test in result.trace.tests)
+    if measured >= MIN_TESTS_TO_SHARE_A_LINE and not _shares_a_line(result.trace):
         yield (
             "no two tests share a line, so each line may be credited to its first test alone. "
             "For coverage.py, set COVERAGE_CORE=ctrace."
@@ -51,5 +75,5 @@ def _shares_a_line(trace: Trace) -> bool:
 
 
 def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(f"'{shorten(name.strip(), 100)}'" for name in names[:_MOST_NAMES])
-    return shown + (f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else "")
+    shown = ", ".join(f"'{shorten(name.strip(), 100)}'" for name in names[:MAX_NAMES])
+    return shown + (f" and {len(names) - MAX_NAMES:,} more" if names[MAX_NAMES:] else "")

@@ -1,44 +1,64 @@
 """Writing what was imported as a plain trace."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from kcojit.traces.importers.functions import spans_in
-from kcojit.traces.importers.model import Coverage, Covered, Observation, Span
-from kcojit.traces.importers.naming import ids_of
+from kcojit.traces.importers.model import Coverage, Covered, Observation
+from kcojit.traces.importers.naming import safe_exception
 from kcojit.traces.importers.sources import Sources
 
 
-def as_plain(observations: Sequence[Observation], coverage: Coverage, sources: Sources) -> dict[str, Any]:
-    """Files that are not the project's are left out."""
+def as_plain(
+    observations: Sequence[Observation],
+    ids: Sequence[str],
+    coverage: Coverage,
+    code_lines: dict[str, set[int]],
+    sources: Sources,
+) -> dict[str, Any]:
+    """Lines that are not in `code_lines` are left out."""
     numbers: dict[str, int] = {}
 
     def numbered(covered: Covered) -> dict[int, list[int]]:
-        lines: dict[int, set[int]] = defaultdict(set)
-        for given, found in sorted(covered.items()):
-            if found and (path := sources.path_of(given)):
-                lines[numbers.setdefault(path, len(numbers))].update(found)
-        return {number: sorted(found) for number, found in lines.items()}
+        lines = {}
+        for path, found in sorted(covered.items()):
+            if kept := code_lines.get(path, set()).intersection(found):
+                lines[numbers.setdefault(path, len(numbers))] = sorted(kept)
+        return lines
 
-    ids = ids_of((case for case, _ in observations), sources)
-    tests = [
-        {
+    tests = []
+    for id, (case, covered) in zip(ids, observations, strict=True):
+        test = {
             "id": id,
             "outcome": case.outcome,
             "duration": round(case.duration, 4),
-            "exception": case.exception,
-            "lines": numbered(covered),
+            "exception": safe_exception(case.exception, sources) if case.outcome == "failed" else "",
+            "lines": numbered(covered or {}),
         }
-        for id, (case, covered) in zip(ids, observations, strict=True)
-    ]
+        if covered is None or (covered and not test["lines"]):
+            test["measured"] = False
+        if case.outcome == "flaky":
+            # A plain trace says that a test is flaky by listing it as both failed and passed.
+            tests.append(test | {"outcome": "failed"})
+            tests.append(test | {"outcome": "passed"})
+        else:
+            tests.append(test)
+
     import_lines = numbered(coverage.at_import)
-    spans: dict[str | None, set[Span]] = defaultdict(set)
-    for given, reported in coverage.functions.items():
-        spans[sources.path_of(given)] |= reported
-    functions = [
-        [number, *span]
-        for path, number in numbers.items()
-        for span in spans_in(sources.root / path, spans[path])
-    ]
-    return {"files": list(numbers), "functions": functions, "import_lines": import_lines, "tests": tests}
+    functions = []
+    for path, number in numbers.items():
+        reported = coverage.functions[path]
+        for span in spans_in(path, reported, sources, has_declared_names=coverage.has_declared_names):
+            functions.append([number, *span])
+    return {
+        "runner": _runner(observations),
+        "files": list(numbers),
+        "functions": functions,
+        "import_lines": import_lines,
+        "tests": tests,
+    }
+
+
+def _runner(observations: Sequence[Observation]) -> str:
+    runners = {observation.case.runner for observation in observations}
+    return runners.pop() if runners in ({"pytest"}, {"unittest"}) else "unknown"

@@ -14,6 +14,7 @@ from kcojit.errors import KcojitError
 from kcojit.traces.fields import MAX_LINE
 from kcojit.traces.importers.inputs import Malformed, as_time, check_test_count, lines_of, reading
 from kcojit.traces.importers.model import Case, Coverage, Observation, Span, nothing_covered
+from kcojit.traces.importers.sources import Sources
 
 # As in org.shop$Cart$Item#price(int,java.lang.String):42
 _PROBE = re.compile(r"([\w.]*)\$([\w$-]+)#([^(]+)(\(.*\)):(-?\d{1,9})")
@@ -29,10 +30,11 @@ class _Probe(NamedTuple):
     line: int
 
 
-def read_gzoltar(place: Path) -> tuple[list[Observation], Coverage]:
+def read_gzoltar(place: Path, sources: Sources) -> tuple[list[Observation], Coverage]:
     """The tests, and the functions of their files. The report may lie anywhere below `place`."""
     folder = _report_in(place)
-    probes, cases = _probes(folder / "spectra.csv"), _cases(folder / "tests.csv")
+    probes = _probes(folder / "spectra.csv", sources)
+    cases = _cases(folder / "tests.csv")
     observations = []
     with reading(folder / "matrix.txt", "GZoltar's matrix"):
         rows = lines_of(folder / "matrix.txt")
@@ -63,13 +65,14 @@ def _report_in(place: Path) -> Path:
     return found[0].parent
 
 
-def _probes(path: Path) -> list[_Probe]:
+def _probes(path: Path, sources: Sources) -> list[_Probe]:
     probes = []
     with reading(path, "GZoltar's list of lines"):
         for number, line in lines_of(path):
             if found := _PROBE.fullmatch(line):
                 package, owner, method, signature, at = found.groups()
                 source = f"{package.replace('.', '/')}/{owner.partition('$')[0]}.java".lstrip("/")
+                source = sources.path_of(source, path) or source
                 name = ".".join([owner.replace("$", "."), _LAMBDA.sub(r"\1", method)])
                 probes.append(_Probe(source, name, method + signature, int(at) * (0 < int(at) <= MAX_LINE)))
             elif probes or line != "name":
@@ -101,7 +104,7 @@ def _functions(probes: list[_Probe]) -> Coverage:
     for probe in probes:
         if probe.line:
             lines[probe.path, probe.function, probe.signature].append(probe.line)
-    coverage = Coverage()
+    coverage = Coverage(has_declared_names=True)
     for (path, name, signature), numbers in lines.items():
         if not _LAMBDA.match(signature):  # It is part of its method.
             coverage.functions[path].add(Span(name, min(numbers), max(numbers)))

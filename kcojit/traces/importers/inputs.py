@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +15,9 @@ MAX_BYTES = 512 * 2**20
 MAX_LINE_LENGTH = 2**22
 MAX_FILES = 100_000
 
+# The JUnit reader has already replaced the control characters that XML forbids.
+_COLOR = re.compile(r"[\x1b\ufffd]\[[0-9;]*m")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\ufffd]")
 _SPLIT = "Split the suite into several jobs."
 
 
@@ -76,6 +80,11 @@ def labelled_files(places: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Pa
         names = [file.absolute().with_name(file.stem) for file in files]
     shared = os.path.commonpath([name.parent for name in names])
     return {file: name.relative_to(shared).as_posix() for file, name in zip(files, names, strict=True)}
+
+
+def clean_name(name: str) -> str:
+    """Return a test's name without terminal colors and control characters."""
+    return _CONTROL.sub(" ", _COLOR.sub("", name)).strip()
 
 
 def as_time(text: str) -> float:

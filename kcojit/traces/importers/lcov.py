@@ -4,17 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kcojit.traces.fields import MAX_LINE
-from kcojit.traces.importers.inputs import Malformed, check_test_count, labelled_files, lines_of, reading
-from kcojit.traces.importers.model import Coverage, Span, nothing_covered
+from kcojit.traces.importers.inputs import (
+    Malformed,
+    check_test_count,
+    clean_name,
+    labelled_files,
+    lines_of,
+    reading,
+)
+from kcojit.traces.importers.model import Coverage, Measurement, Span
+from kcojit.traces.importers.sources import Sources
 
-CURE = "Measure each test by itself, and name it in a TN: line or in its file's name."
+HINT = "Measure each test by itself, and name it in a TN: line or in its file's name."
 
 
-def read_lcov(places: Sequence[Path]) -> Coverage:
+def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
+    """Each `TN:` line starts a measurement, even if it repeats the name of the one before."""
     coverage = Coverage()
+    names: set[str] = set()
     for path, label in labelled_files(places, (".info", ".lcov", ".dat")).items():
         with reading(path, "an LCOV file"):
-            parser = _Parser(coverage, label)
+            parser = _Parser(coverage, path, label, sources)
             for number, line in lines_of(path):
                 try:
                     parser.read(line)
@@ -22,13 +32,21 @@ def read_lcov(places: Sequence[Path]) -> Coverage:
                     raise Malformed(f"line {number} is no record that can stand there") from error
             if parser.source is not None:
                 raise Malformed("it is cut short, with no last end_of_record")
+        names.update(measurement.name or label for measurement in parser.measurements)
+        check_test_count(len(names))
+        coverage.measurements += parser.measurements
     return coverage
 
 
 class _Parser:
-    def __init__(self, coverage: Coverage, label: str) -> None:
+    def __init__(self, coverage: Coverage, file: Path, label: str, sources: Sources) -> None:
         self._coverage = coverage
-        self._test = self._label = label
+        self._file = file
+        self._label = label
+        self._sources = sources
+        self._paths: dict[str, str | None] = {}
+        self._path: str | None = None  # None in a section about another project's file.
+        self.measurements: list[Measurement] = []
         self._leaders: dict[str, list[int]] = {}
         self.source: str | None = None
 
@@ -37,13 +55,13 @@ class _Parser:
             case "DA", _, fields if self.source:
                 number, hits, *_ = fields.split(",")
                 if float(hits) > 0 and int(number):
-                    self._coverage.by_label[self._test][self.source].append(_line(number))
+                    covered = _line(number)
+                    if self._path:
+                        self.measurements[-1].covered[self._path].append(covered)
             case "TN", _, name:
-                self._test = name.strip() or self._label
-                self._coverage.by_label.setdefault(self._test, nothing_covered())  # Even if it ran nothing.
-                check_test_count(len(self._coverage.by_label))
+                self.measurements.append(Measurement(clean_name(name), self._file, self._label))
             case "SF" | "KF", _, path:
-                self.source, self._leaders = path.strip(), {}
+                self._start_section(path.strip())
             case "FN", _, fields:
                 first, name = fields.split(",", 1)
                 last, has_end, rest = name.partition(",")
@@ -66,11 +84,20 @@ class _Parser:
             case _ if not line.startswith("#"):
                 raise ValueError(line)
 
+    def _start_section(self, source: str) -> None:
+        if not self.measurements:
+            self.measurements.append(Measurement("", self._file, self._label))
+        if source not in self._paths:
+            self._paths[source] = self._sources.path_of(source, self._file)
+        self.source = source
+        self._path = self._paths[source]
+        self._leaders = {}
+
     def _add_function(self, name: str, first: int, last: int | None = None) -> None:
         if self.source is None:
             raise ValueError(name)
-        if first:
-            self._coverage.functions[self.source].add(Span(name, _line(first), _line(last) if last else None))
+        if first and self._path:
+            self._coverage.functions[self._path].add(Span(name, _line(first), _line(last) if last else None))
 
 
 def _line(number: str | int) -> int:

@@ -55,7 +55,7 @@ def is_source(path: str) -> bool:
 
 
 class Source:
-    """The text of a project's source files, and the paths of all of its files.
+    """The text of a project's source files, and their paths.
 
     `texts` is consumed only as far as needed, so pass a generator that yields the test files first.
     """
@@ -68,7 +68,9 @@ class Source:
         self._files_by_word: dict[str, set[int]] | None = None
         self._normalized: dict[int, str] = {}
         self._answers: dict[str, bool] = {}
-        self._add("\n".join('"' + path.replace("/", '"/"') + '" ' + path for path in paths))
+        # Reports and logs may be named after a test, so only the paths of source files count.
+        code_paths = filter(is_source, paths)
+        self._add("\n".join('"' + path.replace("/", '"/"') + '" ' + path for path in code_paths))
 
     def has_word(self, word: str) -> bool:
         """Return whether this is a whole word of the source."""

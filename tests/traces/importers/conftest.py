@@ -2,7 +2,9 @@ import gzip
 
 import pytest
 
+from kcojit.traces.importers.sources import Sources
 from kcojit.traces.reading import load_traces
+from kcojit.traces.site import Site
 
 
 class Importer:
@@ -28,6 +30,11 @@ class Importer:
     def text(self):
         (path,) = self.repo.path.glob("kcojit-traces/*.gz")
         return gzip.decompress(path.read_bytes()).decode()
+
+
+@pytest.fixture(scope="session")
+def no_sources(tmp_path_factory):
+    return Sources(Site(tmp_path_factory.mktemp("empty"), None))
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """What coverage.py and pytest really write."""
 
+import json
 import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
+from coverage import CoverageData
 
 IMPORT = "coverage", ".coverage", "--junit=report.xml"
 IDS = [*(f"tests/test_calc.py::test_add[{case}]" for case in range(4)), "tests/test_calc.py::test_subtract"]
@@ -31,6 +33,7 @@ def test_contexts_replace_a_recording_and_tell_the_same(suite, imports):
         assert imports.tests == recorded
         assert suite.trace.import_lines.by_path()["src/calc.py"] == {1, 4, 8, 12}
         assert "assert" not in imports.text
+        assert json.loads(imports.text)["runner"] == "pytest"
     assert suite.diagnose()["functions"][0]["name"] == "subtract"
 
 
@@ -63,4 +66,68 @@ def test_another_database_is_refused(imports):
     with closing(sqlite3.connect(imports.repo.path / ".coverage")) as database:
         database.execute("CREATE TABLE file (id)")
 
+    before = (imports.repo.path / ".coverage").read_bytes()
+
     assert "some other database" in imports({}, *IMPORT).refusal
+    assert (imports.repo.path / ".coverage").read_bytes() == before
+
+
+BASE = """\
+import unittest
+import calc
+
+class Checks:
+    def test_result(self):
+        assert self.compute() == 2
+
+class Plain(unittest.TestCase):
+    compute = staticmethod(lambda: calc.add(1, 1))
+    def test_own(self):
+        assert self.compute() == 2
+"""
+CHILDREN = """\
+import unittest
+import calc
+import test_base
+from test_base import Checks as Shared
+
+class Adding(Shared, unittest.TestCase):
+    compute = staticmethod(lambda: calc.add(1, 1))
+
+class Subtracting(Shared, test_base.Plain):
+    compute = staticmethod(lambda: calc.subtract(9, 2))
+"""
+
+
+def test_inherited_methods_are_matched(suite, imports):
+    suite.write({"tests/test_base.py": BASE, "tests/test_children.py": CHILDREN})
+    suite.write({".coveragerc": "[run]\ndynamic_context = test_function"})
+    tests = "tests/test_base.py", "tests/test_children.py"
+    coverage(suite, "run", "--source=src", "-m", "pytest", *tests, "--junitxml=report.xml")
+
+    done = imports({}, *IMPORT)
+
+    both = {"src/calc.py": {5, 9, 13}}
+    assert imports.tests == {
+        "tests/test_base.py::Plain::test_own": ("passed", {}),
+        "tests/test_children.py::Adding::test_result": ("passed", {}),
+        "tests/test_children.py::Subtracting::test_own": ("failed", both),
+        "tests/test_children.py::Subtracting::test_result": ("failed", both),
+    }
+    assert "no coverage was matched" not in done.err
+
+
+def test_a_template_is_left_out_even_if_it_is_long_enough_for_the_numbers(suite, imports):
+    suite.write({"page.html": "<p>{{ a }}</p>\n" * 9})
+    suite.run_plainly("--cov", "--cov-context=test", "--junitxml=report.xml")
+    data = CoverageData(suite.folder / ".coverage")
+    data.read()
+    data.set_context("tests/test_calc.py::test_subtract|run")
+    data.add_lines({str(suite.folder / "page.html"): [1, 2]})
+    before = (suite.folder / ".coverage").read_bytes()
+
+    done = imports({}, *IMPORT)
+
+    assert "page.html" not in imports.trace.files
+    assert "do not fit the source: 'page.html'" in done.err
+    assert (suite.folder / ".coverage").read_bytes() == before

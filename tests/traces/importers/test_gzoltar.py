@@ -6,6 +6,7 @@ from kcojit.traces.importers.gzoltar import read_gzoltar
 from kcojit.traces.trace import Function
 
 CART = "core/src/main/java/org/shop/Cart.java"
+CART_TEST = "package org.shop; class CartTest { void adds() {} void empty() {} }"
 REPORT = {
     "spectra.csv": (
         "name\n"
@@ -28,7 +29,9 @@ def below_target(files):
 
 
 def test_a_report_becomes_a_trace(imports):
-    done = imports({CART: "", **below_target(REPORT)}, "gzoltar", "target")
+    done = imports(
+        {CART: "code();\n" * 20, "CartTest.java": CART_TEST, **below_target(REPORT)}, "gzoltar", "target"
+    )
 
     assert (done.code, done.err) == (0, "")
     assert imports.tests == {
@@ -71,7 +74,7 @@ def test_files_that_disagree_are_refused(imports, damage, cause):
         min_size=1,
     )
 )
-def test_any_report_is_read_as_written(tmp_path_factory, tests):
+def test_any_report_is_read_as_written(tmp_path_factory, no_sources, tests):
     folder, lines = tmp_path_factory.mktemp("report"), range(1, 6)
     files = {
         "spectra.csv": ["name", *(f"$A#f():{line}" for line in lines)],
@@ -83,6 +86,6 @@ def test_any_report_is_read_as_written(tmp_path_factory, tests):
     for name, rows in files.items():
         (folder / name).write_text("\n".join(rows))
 
-    observations, _ = read_gzoltar(folder)
+    observations, _ = read_gzoltar(folder, no_sources)
 
     assert [(case.name, case.outcome == "failed", set(ran["A.java"])) for case, ran in observations] == tests

@@ -12,9 +12,10 @@ CHILDREN = {
     "<failure/>": "failed",
     "<error>text</error>": "failed",
     "<skipped/>": "skipped",
-    "<flakyFailure><error/></flakyFailure>": "passed",
+    "<flakyFailure><error/></flakyFailure>": "flaky",
     "<system-out><![CDATA[<failure/>]]></system-out>": "passed",
 }
+CASE = '<testcase name="a"/>'
 CASES = st.tuples(
     st.text("a<&'é語", min_size=1, max_size=4), st.lists(st.sampled_from([*CHILDREN]), max_size=3)
 )
@@ -29,7 +30,9 @@ def test_any_report_is_read_as_written(tmp_path_factory, cases, encoding):
     file.write_text(f"<testsuite xmlns='urn:x' file='a.js'>{body}</testsuite>", encoding)
 
     def worst(children):
-        return min(map(CHILDREN.get, children), key=["failed", "skipped", "passed"].index, default="passed")
+        return min(
+            map(CHILDREN.get, children), key=["failed", "skipped", "flaky", "passed"].index, default="passed"
+        )
 
     assert [(case.name, case.outcome, case.file) for case in read_junit([file])] == [
         (name, worst(children), "a.js") for name, children in cases
@@ -38,7 +41,7 @@ def test_any_report_is_read_as_written(tmp_path_factory, cases, encoding):
 
 def test_too_many_tests_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(inputs, "MAX_TESTS", 2)
-    (tmp_path / "REPORT.XML").write_text(f"<testsuite>{'<testcase/>' * 3}</testsuite>")
+    (tmp_path / "REPORT.XML").write_text(f"<testsuite>{CASE * 3}</testsuite>")
 
     with pytest.raises(KcojitError, match="over 2 tests"):
         read_junit([tmp_path])

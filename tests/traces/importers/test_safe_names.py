@@ -15,7 +15,7 @@ TEXTS = [
     "package com.acme;\nclass CartTest { class Empty { void adds() {} fun `is free`() {} } }",
     "Scenario: A guest pays by card",
 ]
-PATHS = ["web/cart.test.js", "go/my-parser/parse_test.go"]
+PATHS = ["web/cart.test.js", "go/my-parser/parse_test.go", "coverage/hunter2.info"]
 
 
 @pytest.fixture

@@ -1,0 +1,145 @@
+"""An import from start to end: read the coverage and the reports, match them, and write the trace."""
+
+import gzip
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kcojit.errors import KcojitError
+from kcojit.files import write_atomically
+from kcojit.traces.folder import JobFiles
+from kcojit.traces.importers import coverage_py, lcov
+from kcojit.traces.importers.cases import tests_in
+from kcojit.traces.importers.document import as_plain
+from kcojit.traces.importers.gzoltar import read_gzoltar
+from kcojit.traces.importers.inheritance import shared_methods
+from kcojit.traces.importers.junit import read_junit
+from kcojit.traces.importers.line_check import LineCheck, check_lines
+from kcojit.traces.importers.matching import Matches, match
+from kcojit.traces.importers.model import Coverage, Measurement
+from kcojit.traces.importers.naming import ids_of
+from kcojit.traces.importers.sources import Sources
+from kcojit.traces.reading import parse_trace
+from kcojit.traces.recorder.safe_names import safe_prefix
+from kcojit.traces.site import Site
+from kcojit.traces.trace import Trace, merge
+
+KINDS = ("lcov", "coverage", "gzoltar")
+WRONG_LINES_HINT = (
+    "The numbers are those of a template's or transpiler's output, or of another commit. "
+    "Measure with source maps, and import in the checkout that was tested."
+)
+
+_READERS = {"lcov": (lcov.read_lcov, lcov.HINT), "coverage": (coverage_py.read_coverage_py, coverage_py.HINT)}
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    """What was imported, and what was not. No name in here holds a value."""
+
+    trace: Trace
+    unmeasured: dict[str, list[str]]  # The ids of tests that no coverage was matched to, by outcome.
+    unnamed: int  # How many tests have a name of which no part is in the source.
+    strays: list[str]  # Names in the coverage that fit no test, or several.
+    groups: int  # How many measurements covered several tests.
+    missing_files: list[str]
+    lines: LineCheck
+
+
+def import_trace(
+    kind: str, paths: Sequence[Path], reports: Sequence[Path], *, output: Path, job: str, attempt: int
+) -> ImportResult:
+    """Replace the job's trace in `output`. An import that is refused replaces nothing."""
+    site = Site.current()
+    sources = Sources(site)
+    if kind == "gzoltar":
+        matches, coverage = _read_gzoltar(paths, reports, sources)
+    else:
+        matches, coverage = _read_and_match(kind, paths, reports, sources)
+
+    lines = check_lines(_all_lines(matches, coverage), coverage.run_as_python, sources)
+    ids = ids_of([observation.case for observation in matches.observations], sources)
+    document = as_plain(matches.observations, ids, coverage, lines.kept, sources)
+    if not any(test["lines"] for test in document["tests"]):
+        if wrong := lines.misnumbered + lines.past_end + lines.not_code:
+            raise KcojitError(
+                f"the covered lines of {wrong[0]} are comments, blank or past its end. {WRONG_LINES_HINT}"
+            )
+        raise KcojitError(f"no test ran a file of {sources.root}. Import in the project that was tested.")
+
+    content = json.dumps({"commit": site.commit, "job": job, "attempt": attempt} | document).encode()
+    trace = merge([parse_trace(content, "the import")])  # This refuses what is past a trace's limits.
+    _write(content, JobFiles(output, job))
+
+    unmeasured: dict[str, list[str]] = defaultdict(list)
+    for id, (case, covered) in zip(ids, matches.observations, strict=True):
+        if covered is None:
+            unmeasured[case.outcome].append(id)
+    return ImportResult(
+        trace=trace,
+        unmeasured=unmeasured,
+        unnamed=sum(id.startswith("*[") for id in ids),
+        strays=[_describe(stray, sources) for stray in matches.strays],
+        groups=matches.groups,
+        missing_files=[path for path in trace.files if not sources.holds(path)],
+        lines=lines,
+    )
+
+
+def _read_gzoltar(
+    paths: Sequence[Path], reports: Sequence[Path], sources: Sources
+) -> tuple[Matches, Coverage]:
+    if reports or len(paths) > 1:
+        raise KcojitError("GZoltar's report has its own verdicts. Name its one folder, without --junit.")
+    observations, coverage = read_gzoltar(paths[0], sources)
+    return Matches(observations), coverage
+
+
+def _read_and_match(
+    kind: str, paths: Sequence[Path], reports: Sequence[Path], sources: Sources
+) -> tuple[Matches, Coverage]:
+    if not reports:
+        raise KcojitError("coverage files have no test results. Add --junit and the run's JUnit XML.")
+    read, hint = _READERS[kind]
+    coverage = read(paths, sources)
+    entries = read_junit(reports)
+    if coverage.is_from_pytest:
+        entries = [replace(entry, runner="pytest") for entry in entries]
+    cases = tests_in(entries, sources)
+    inherited = shared_methods(cases, sources) if kind == "coverage" and not coverage.is_from_pytest else {}
+    matches = match(coverage.measurements, cases, inherited)
+
+    is_matched = any(observation.covered is not None for observation in matches.observations)
+    is_one_total = len({(part.name, part.file) for part in coverage.measurements}) < 2
+    is_one_method = len(inherited) == 1 or len({case.name for case in cases}) == 1
+    if is_one_total and (not is_matched or (matches.groups and not is_one_method)):
+        raise KcojitError(f"the coverage in {paths[0]} is not per test. {hint}")
+    if not is_matched:
+        raise KcojitError(
+            f"no name in the coverage, such as '{_describe(matches.strays[0], sources)}', fits one test in "
+            f"the report, such as '{ids_of(cases[:1], sources)[0]}'. {hint}"
+        )
+    return matches, coverage
+
+
+def _all_lines(matches: Matches, coverage: Coverage) -> dict[str, set[int]]:
+    lines: dict[str, set[int]] = defaultdict(set)
+    for covered in (coverage.at_import, *(observation.covered for observation in matches.observations)):
+        for path, numbers in (covered or {}).items():
+            lines[path].update(numbers)
+    return lines
+
+
+def _describe(measurement: Measurement, sources: Sources) -> str:
+    """Return its name without values, since messages end up in logs."""
+    safe = safe_prefix(measurement.name, sources.code)
+    return safe if safe == measurement.name else f"{safe}*"
+
+
+def _write(content: bytes, files: JobFiles) -> None:
+    files.make_folder()
+    write_atomically(files.imported, gzip.compress(content, 6, mtime=0))
+    for path in set(files.existing()) - {files.imported}:
+        path.unlink(missing_ok=True)
