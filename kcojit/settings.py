@@ -6,21 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kcojit.errors import KcojitError
+from kcojit.fix_patterns import compile_pattern, matches
 
 FILE_NAME = ".kcojit.yml"
 MAX_BYTES = 64 * 1024
 SAMPLERS = ("kco", "none")
 LEARNERS = ("ensemble", "network")
 COMMENT_POLICIES = ("always", "risky", "never")
-_SPELLINGS = {
-    "\b": r"\b",  # Within double quotes, YAML makes a backspace of it.
-    "[:digit:]": "0-9",  # The classes of 'git log --grep'.
-    "[:xdigit:]": "0-9a-f",
-    "[:alnum:]": "0-9a-z",
-    "[:space:]": r"\s",
-    "[:blank:]": r" \t",
-    **dict.fromkeys(("[:alpha:]", "[:lower:]", "[:upper:]"), "a-z"),
-}
+_PATTERNS = "a list of regular expressions, such as ['BUG-\\d+']"
 
 
 @dataclass(frozen=True)
@@ -48,16 +41,15 @@ def _is_list_of_names(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
-def _is_list_of_patterns(value: object) -> bool:
+def _checked_pattern(text: str, place: str) -> str:
+    pattern = text.replace("\b", r"\b")  # Within double quotes, YAML makes a backspace of it.
     try:
-        return isinstance(value, list) and all(not re.search(_as_meant(pattern), "") for pattern in value)
-    except (re.error, TypeError, OverflowError, RecursionError):
-        return False
-
-
-def _as_meant(pattern: str) -> str:
-    """Python takes these spellings without an error, but for something else."""
-    return re.sub("|".join(map(re.escape, _SPELLINGS)), lambda found: _SPELLINGS[found[0]], pattern)
+        compile_pattern(pattern)
+    except ValueError as error:
+        raise KcojitError(f"{place}: the fix_patterns entry {error}. Use {_PATTERNS}.") from error
+    if matches(pattern, ""):
+        raise KcojitError(f"{place}: the fix_patterns entry '{pattern}' matches empty text. Use {_PATTERNS}.")
+    return pattern
 
 
 _RULES: dict[str, tuple[Callable[[object], bool], str]] = {
@@ -65,7 +57,7 @@ _RULES: dict[str, tuple[Callable[[object], bool], str]] = {
     "retrain": (lambda value: isinstance(value, bool), "true or false"),
     "sampler": (lambda value: value in SAMPLERS, " or ".join(SAMPLERS)),
     "learner": (lambda value: value in LEARNERS, " or ".join(LEARNERS)),
-    "fix_patterns": (_is_list_of_patterns, "a list of regular expressions, such as ['BUG-\\d+']"),
+    "fix_patterns": (_is_list_of_names, _PATTERNS),
     "history_window": (lambda value: type(value) is int and value > 0, "a number of commits, such as 50000"),
     "model_ref": (_is_ref, "a full ref name, such as refs/kcojit/model"),
     "risk_comment": (lambda value: value in COMMENT_POLICIES, "always, risky or never"),
@@ -99,9 +91,9 @@ def parse_settings(content: bytes) -> Settings:
         is_valid, expected = _RULES[key]
         if value is not None and not is_valid(value):
             raise KcojitError(f"{place}: '{key}' has a value that it cannot take. Use {expected}.")
-        values[key] = (
-            list(map(_as_meant, value)) if key == "fix_patterns" and isinstance(value, list) else value
-        )
+        values[key] = value
+        if key == "fix_patterns" and isinstance(value, list):
+            values[key] = [_checked_pattern(text, place) for text in value]
     return Settings(**{key: value for key, value in values.items() if value is not None})  # type: ignore[arg-type]
 
 

@@ -26,7 +26,7 @@ def test_settings_as_editors_save_them(content):
 def test_a_fix_pattern_as_people_type_it(pattern):
     patterns = parse_settings(b"fix_patterns: [%b]" % pattern).fix_patterns
 
-    assert [is_fix(subject, patterns) for subject in ("DEF-12", "UNDEF-12", "DEF-x")] == [True, False, False]
+    assert [is_fix(subject, patterns) for subject in ("def-12", "UNDEF-12", "DEF-x")] == [True, False, False]
 
 
 @pytest.mark.parametrize("content", [b"", b"# Nothing yet\n", b"---\n", b"block_above:\n"])
@@ -46,7 +46,10 @@ def test_an_empty_file_gives_the_defaults(content):
         (b"block_above: 0,8\n", "from 0 to 1"),
         (b"block_above: yes\n", "from 0 to 1"),
         (b"model_ref: --force\n", "full ref name"),
-        (b"fix_patterns: ['(']\n", "regular expressions"),
+        (b"fix_patterns: ['(']\n", r"entry '\(' is not valid"),
+        (b"fix_patterns: ['BUG|']\n", "matches empty text"),
+        (b"fix_patterns: ['((a{999}){999}){999}']\n", "repeats too much"),
+        (b"fix_patterns: [7]\n", "regular expressions"),
         (b"retrain: yes\nretrain: no\n", "set twice"),
         (b"retrain:no\n", "key: value"),
         (b"a: 1\n\tb: 2\n", "line 2: not valid YAML"),

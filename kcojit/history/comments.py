@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 IN_COMMENT = b"\0"  # Begins each line that begins inside a block comment or a docstring.
 
-_STRING = rb"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+_QUOTED = rb""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING = b"(?P<string>%b)" % _QUOTED
 # The look-behind spares a glob in a string, such as "src/*".
 _SLASH_STAR = rb"/\*(?<![^\s;,(){}]/\*)[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?"
 _TRIPLE_QUOTED = rb""""{3}[^"]*+(?:"(?!"")[^"]*+)*+(?:"{3})?|'{3}[^']*+(?:'(?!'')[^']*+)*+(?:'{3})?"""
@@ -16,10 +17,11 @@ _LIKE_C = (
 )
 _LIKE_SHELL = "bash cmake cr dockerfile ex exs fish jl makefile mk nim nix perl pl pm ps1 r rb sh tcl tf zsh"
 _FAMILIES = {  # By the mark of a line comment, and the pattern of a block.
-    (b"#", _TRIPLE_QUOTED): "py pyi pyx",
+    (b"#", _TRIPLE_QUOTED): "bzl coffee gd mojo pxd py pyi pyw pyx sage star",
     (b"#", b""): _LIKE_SHELL,
     (b"//", _SLASH_STAR): _LIKE_C,
-    (b"--", _SLASH_STAR): "elm hs lua sql",
+    (b"//", b""): "fs fsx jade pug sass styl",
+    (b"--", _SLASH_STAR): "elm hs lua purs sql",
     (b";", b""): "clj cljs el lisp scm",
     (b"", _SLASH_STAR): "css",
     (b"", rb"<!--.*?(?:-->|\Z)"): "htm html",
@@ -32,10 +34,15 @@ class Syntax(NamedTuple):
     line_comment: re.Pattern[bytes]
     block_comment: re.Pattern[bytes] | None
     code_line: re.Pattern[bytes]  # A line with a word on it, which no comment mark precedes.
+    text: re.Pattern[bytes]  # A comment or a string.
 
     def without_blocks(self, text: bytes) -> bytes:
         """`text` with its block comments and docstrings emptied, and every line still in its place."""
         return self.block_comment.sub(_empty_block, text) if self.block_comment else text
+
+    def without_text(self, text: bytes) -> bytes:
+        """`text` without comments and with its strings emptied, and every line still in its place."""
+        return self.text.sub(_empty_text, text)
 
     def code(self, line: bytes) -> bytes:
         """A line of `without_blocks`, less its comment."""
@@ -55,7 +62,16 @@ def _syntax(line_mark: bytes, block: bytes) -> Syntax:
     # A lone star goes on with a comment that began above the lines at hand.
     marks = b"|".join(filter(None, [line_mark, rb"\* "]))
     code_line = re.compile(rb"^[ \t]*+(?!%b)[^\w\n]*+\w.*" % marks, re.MULTILINE)
-    return Syntax(line_mark, line_comment, re.compile(block, re.DOTALL) if block else None, code_line)
+    block_comment = re.compile(block, re.DOTALL) if block else None
+    texts = [block, _QUOTED, line_mark and line_mark + rb"[^\n]*"]
+    text = re.compile(b"|".join(filter(None, texts)), re.DOTALL)
+    return Syntax(line_mark, line_comment, block_comment, code_line, text)
+
+
+def _empty_text(found: re.Match[bytes]) -> bytes:
+    text = found[0]
+    quotes = b'""' if text[0] in b"\"'" else b""
+    return quotes + (b"\n" + IN_COMMENT) * text.count(b"\n")
 
 
 def _empty_block(block: re.Match[bytes]) -> bytes:

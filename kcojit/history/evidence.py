@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from kcojit.git.hunks import Edit
@@ -17,13 +17,34 @@ _BELOW = 0.5  # Code is more often mended after the faulty line than before it.
 class Evidence:
     """Offsets in a file as it was before a fix: never those of comments, whitespace or bare punctuation."""
 
-    def __init__(self, path: str, old_text: bytes, edits: Sequence[Edit]) -> None:
+    def __init__(
+        self,
+        path: str,
+        old_text: bytes,
+        edits: Sequence[Edit],
+        *,
+        moved_out: Collection[int],
+        moved_in: Collection[int],
+        in_other_blocks: Collection[int],
+    ) -> None:
+        """`moved_in` holds offsets in the new file. The other two hold offsets in the old one."""
         self._syntax = syntax_of(path)
         self._old = self._syntax.without_blocks(old_text).split(b"\n")
-        self._edits = [edit for edit in map(self._as_code, edits) if not _is_cosmetic(edit)]
+        self._in_other_blocks = in_other_blocks
+        # Code that moves to or from another file is treated as blank lines.
+        for offset in moved_out:
+            self._old[offset] = b""
+        self._edits = []
+        for edit in map(self._as_code, edits):
+            added = _without(edit.added, edit.new_offset, moved_in)
+            remainder = edit._replace(added=added)
+            is_only_moved = (moved_out or moved_in) and not _WORD.search(b"".join(edit.removed + added))
+            if not is_only_moved and not _is_cosmetic(remainder):
+                self._edits.append(remainder)
 
     def rewritten(self) -> Iterator[int]:
         """The lines that the fix removes or changes, rather than moves."""
+        yield from self._in_other_blocks
         written_again = Counter(line for edit in self._edits for line in edit.added)
         for edit in self._edits:
             for offset, line in enumerate(edit.removed, edit.old_offset):
@@ -50,6 +71,10 @@ class Evidence:
         in_comment = b"".join(self._old[start : start + 1]).startswith(IN_COMMENT) and not any(removed)
         written = b"" if in_comment else self._syntax.without_blocks(b"".join(edit.added))
         return edit._replace(removed=removed, added=code(written.splitlines()))
+
+
+def _without(lines: list[bytes], start: int, offsets: Collection[int]) -> list[bytes]:
+    return [b"" if offset in offsets else line for offset, line in enumerate(lines, start)]
 
 
 def _is_cosmetic(edit: Edit) -> bool:

@@ -3,6 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from kcojit.fix_patterns import matches
+from kcojit.history.cjk import with_english_words
+from kcojit.history import routine
+
 _MAX_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
 # A message says what it does first. Further down, the same words tell of other commits and other designs.
 # Neither ends inside a word, or "fixtures" could become "fix".
@@ -18,14 +22,17 @@ _TYPE = re.compile(r"\W*(?P<type>\w+)(?:\((?P<scope>[^)]*)\))?!?:")
 _TRAILER = re.compile(r"\n[Ff]ixes:? +(?:[0-9a-f]{7}|\S*#\d|https?:)")
 _FIX_TYPES = {"fix", "bugfix", "hotfix", "bug"}
 _OTHER_TYPES = {"build", "chore", "ci", "doc", "docs", "feat", "perf", "refactor", "style", "test", "tests"}
+_OTHER_SCOPES = {*_OTHER_TYPES, "deps", "deps-dev", "changelog", "lint", "readme", "typo"}
 _TRIVIA = (
     r"typos?|spelling|grammar|wording|docs?|documentation|docstrings?|javadocs?|comments?|readme|changelog"
     r"|(?:es|ts|py|cpp)?lint\w*|flake8|pyflakes|pep\ ?8|mypy|rubocop|clippy|checkstyle|style|formatting"
     r"|indent\w*|white\ ?spaces?|warnings?|checkpatch|sparse|cosmetic|ci|links?|licen[cs]e|copyright"
+    r"|review\ (?:feedback|remarks|findings)|nits?"
 )
 _NO_DEFECT = _words(
     rf"""fix(?:e[sd]|ing|up)?(?:[ :]+[\w'-]+){{0,2}}?[ :]+(?:{_TRIVIA})
-       | (?:{_TRIVIA})\ fix(?:e[sd])?
+       | (?:{_TRIVIA}|review)\ fix(?:e[sd])?
+       | -fix`?\ (?:option|flag) | bug\ report\ (?:form|template|link|button)s? | crash\ report(?:er|ing)
        | failure[ -](?:messages?|handl\w+|codes?|report\w*|check\w*|log\w*|pages?)
        | fixed[ -](?:size|width|length|point)\w*
        | bug(?:\ tracker|\ templates?|(?==)|-id)|crs-fixed"""
@@ -34,16 +41,17 @@ _DEFECT = _words(
     r"""(?:bug|hot)?fix(?:e[sd]|ing|up(?!!)|_\w+)?|bugs?|defects?|crash\w*|segfault\w*|leak(?:s|ed|ing)?
       | regressions?|deadlocks?|race\ conditions?|npe|null\ ?pointer\w*|off[ -]by[ -]one|use[ -]after[ -]free
       | infinite\ (?:loop|recursion)|incorrect(?:ly)?|erroneous(?:ly)?|fails|failure|problems?|unhandled
-      | dereference|doesn't\ work|not\ work(?:ing)?"""
+      | dereference|doesn't\ work|not\ work(?:ing)?|correctly|wrong(?:ly)?|uninitiali[sz]ed|hangs?|spurious"""
 )
 # In a body these words describe anything; in the subject they describe the change.
 _DEFECT_IN_SUBJECT = _words(
-    r"""revert(?:s|ed)?|correct(?:s|ed|ly)?|wrong(?:ly)?|broken?|repair(?:s|ed)?|fail(?:ed|ing|ures)?|overflow
-      | corrupt\w*|hangs?|oops|mistakes?|prevent|work\ ?around|proper(?:ly)?|ensure|miss(?:ed|ing)
-      | forgot\w*"""
+    r"""revert(?:s|ed)?|correct(?:s|ed)?|broken?|repair(?:s|ed)?|fail(?:ed|ing|ures)?|overflow
+      | corrupt\w*|oops|mistakes?|prevent|work\ ?around|proper(?:ly)?|ensure|miss(?:ed|ing)
+      | forgot\w*|can(?:not|'t)|(?:does|should)(?:\ not|n't)|isn't|\w+(?:error|exception)|stale|undo
+      | roll(?:ed|ing)?\ back"""
 )
-# Under such a subject, a body that speaks of defects is describing the text.
-_PROSE = _words(r"docs?|document(?:ation|(?=\ ))|readme|typos?|cod(?:e|ing)\ ?style")
+# Under such a subject, a body that speaks of defects is describing text, or code that never ran.
+_PROSE = _words(r"docs?|document(?:ation|(?=\ ))|readme|typos?|cod(?:e|ing)\ ?style|unused|dead\ code")
 _TIDYING = _words(
     r"""refactor\w*|clean\w*|renam\w+|mov(?:e[ds]?|ing)|simplif\w+|style|format\w*|lint\w*|typos?|docs?
       | document\w*|comments?|chore|tidy|unused|pep\ ?8|whitespace|bump|release|version|deprecat\w+|typing
@@ -52,30 +60,53 @@ _TIDYING = _words(
 _BLAME = re.compile(
     r"""\W(?:reverts?|fixe[sd]|(?:introduced|caused|broken?|regressed)\ (?:in|by|with|since)
         |regression\ (?:in|from|since|of))
-        [\s:]+(?:commit\s+)?(?:https?://\S+/commit/)?[`(\[]?([0-9a-f]{7,64})\b""",
+        [\s:]+(?:commit\s+)?(?:https?://\S+/commit/)?[`(\[]?([0-9a-f]{7,64})(?![0-9a-z_])""",
     re.VERBOSE,
 )
 
 
 def is_fix(message: str, own_patterns: Sequence[str] = ()) -> bool:
-    if any(re.search(pattern, message.strip(), re.IGNORECASE | re.MULTILINE) for pattern in own_patterns):
+    if any(matches(pattern, message.strip()) for pattern in own_patterns):
         return True
-    text = message.strip()[:_MAX_LENGTH].lower()
-    if _declares_other_type(text):
+    text = _normalised(message)
+    has_trailer = bool(_TRAILER.search(message))
+    # Most messages fail the first look, which spares them the dearer ones.
+    if not has_trailer and not _names_defect(" " + _start(_OPENING, text)):
         return False
-    opening = " " + _start(_OPENING, text)
-    if _PROSE.search(subject := _start(_SUBJECT, opening)):
-        opening = subject
-    elif _TRAILER.search(message):
-        return True
-    # Most messages fail the first look, which spares them the dearer second one.
-    return _names_defect(opening) and _names_defect(_NO_DEFECT.sub(r"\1", opening))
+    if _declares_other_type(text) or routine.is_routine(text):
+        return False
+    title = " " + routine.merged_title(text)
+    if _NO_DEFECT.search(title) or _PROSE.search(title):
+        return _names_real_defect(title)
+    opening = " " + _start(_OPENING, routine.without_squashed_commits(text))
+    subject = _start(_SUBJECT, opening)
+    if _PROSE.search(subject) or routine.quotes_release_notes(text):
+        return _names_real_defect(subject)
+    return has_trailer or _names_real_defect(opening)
+
+
+def is_chore(message: str) -> bool:
+    """Return whether all that a message fixes is tests or a merge, so that the code had no defect."""
+    rest, count = routine.without_chores(" " + _normalised(message))
+    return count > 0 and not _TRAILER.search(message) and not is_fix(rest)
+
+
+def _normalised(message: str) -> str:
+    return with_english_words(message.strip()[:_MAX_LENGTH]).lower()
+
+
+def _names_real_defect(text: str) -> bool:
+    return _names_defect(_NO_DEFECT.sub(r"\1", text))
 
 
 def _declares_other_type(text: str) -> bool:
     """As a Conventional Commit does with "feat: ...", or with the scope in "fix(docs): ..."."""
     declared = _TYPE.match(text)
-    return bool(declared and declared["scope" if declared["type"] in _FIX_TYPES else "type"] in _OTHER_TYPES)
+    if not declared:
+        return False
+    if declared["type"] in _FIX_TYPES:
+        return declared["scope"] in _OTHER_SCOPES
+    return declared["type"] in _OTHER_TYPES
 
 
 def _names_defect(text: str) -> bool:

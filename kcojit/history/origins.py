@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 
 from kcojit.git.changes import FileChange, read_changes
@@ -10,8 +10,10 @@ from kcojit.git.commits import Commit
 from kcojit.git.objects import Files
 from kcojit.git.repository import Repository
 from kcojit.history.checksums import checksums_of, edited_checksums
+from kcojit.history.indentation import lines_in_other_blocks
 from kcojit.history.lines import NOBODY, carry
 from kcojit.history.merging import Version, clean_origins, resolved_origins
+from kcojit.history.moves import find_moves
 
 Tree = dict[str, Version]
 
@@ -48,12 +50,24 @@ class LineOrigins:
             for change in changes
             if change.blob and self._is_source(change.path)
         }
+        if not commit.is_merge:
+            self._follow_moves(before, changes, versions)
         tree = self._inherit(commit)
         for change in changes:
             tree.pop(change.old_path, None)
         tree.update((path, version) for path, version in versions.items() if version)
         if self._children_left[commit.id]:
             self._trees[commit.id] = tree
+
+    def _follow_moves(
+        self, before: Tree, changes: Sequence[FileChange], versions: dict[str, Version | None]
+    ) -> None:
+        """Give moved lines their old origins. No other tree shares the arrays of `versions` yet."""
+        followed = [change for change in changes if change.old_path in before or versions.get(change.path)]
+        for old, new in find_moves(followed):
+            if version := versions.get(followed[new.change].path):
+                source = before.get(followed[old.change].old_path)
+                version.origins[new.offset] = source.origins[old.offset] if source else NOBODY
 
     def _inherit(self, commit: Commit) -> Tree:
         tree = self.tree_before(commit)
@@ -76,12 +90,16 @@ class LineOrigins:
         else:
             return None
         origins = carry(origins, change.edits, writer, cosmetic=cosmetic)
+        if not cosmetic:
+            for line in lines_in_other_blocks(change, self._files):
+                origins[line.new_offset] = writer
         return Version(change.blob, birth, edited_checksums(checksums, change.edits), origins)
 
     def _merged(self, merge: Commit, path: str, blob: str, writer: int, cosmetic: bool) -> Version | None:
         trees = {parent: self._trees.get(parent, {}) for parent in merge.parents}
         namesakes = [tree[path] for tree in trees.values() if path in tree]
-        for version in namesakes:
+        in_subtrees = list(_in_subtrees(path, list(reversed(trees.values()))))
+        for version in namesakes + in_subtrees:
             if version.blob == blob:
                 return version
         if (text := self._files.text(blob)) is None:
@@ -90,7 +108,7 @@ class LineOrigins:
             tree.get(path) or _relative(namesakes, tree) or tree.get(self._old_path(merge, parent, path))
             for parent, tree in trees.items()
         ]
-        parents, checksums = [version for version in found if version], checksums_of(text)
+        parents, checksums = [version for version in found if version] or in_subtrees, checksums_of(text)
         # A line that no followed parent has may still come from one that was not followed.
         origins = clean_origins(checksums, parents) or resolved_origins(
             text, parents, self._files, writer if all(found) else NOBODY, cosmetic=cosmetic
@@ -104,6 +122,17 @@ class LineOrigins:
 def _renames(repository: Repository, commit: str, base: str) -> dict[str, str]:
     (changes,) = read_changes(repository, [(commit, base)], "renames")
     return {change.path: change.old_path for change in changes}
+
+
+def _in_subtrees(path: str, trees: Sequence[Tree]) -> Iterator[Version]:
+    """Yield the files that would get this path if a tree were merged in under a folder.
+
+    Git sees no rename there if the other parent has a file of the old name, such as setup.py.
+    """
+    while path := path.partition("/")[2]:
+        for tree in trees:
+            if path in tree:
+                yield tree[path]
 
 
 def _relative(versions: Sequence[Version], tree: Tree) -> Version | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,8 +12,10 @@ from kcojit.git.commits import Commit
 from kcojit.git.objects import Files
 from kcojit.git.repository import Repository
 from kcojit.history.evidence import Evidence
+from kcojit.history.indentation import lines_in_other_blocks
 from kcojit.history.lines import NOBODY
-from kcojit.history.messages import blamed_hashes
+from kcojit.history.messages import blamed_hashes, is_chore
+from kcojit.history.moves import find_moves
 from kcojit.history.origins import Tree
 
 # Fitted to the causes that the developers of git, iproute2, libuv and redis named in their own fixes.
@@ -53,6 +56,8 @@ class Causes:
         """The commits that the fix names, else its best candidate from before the bug was reported."""
         if hints and (named := self._named_by(fix)):
             return named
+        if hints and reported_at is None and is_chore(self._commits[fix].message):
+            return []
         if (commit := self._commits[fix]).is_merge:
             (changes,) = read_changes(self._repository, [(commit.id, commit.parents[0])])
         for candidate in self._candidates(commit, tree, changes):
@@ -72,14 +77,31 @@ class Causes:
                 named += matches
         return sorted(set(named), reverse=True)
 
+    def _evidence(self, tree: Tree, changes: Sequence[FileChange]) -> list[tuple["array[int]", Evidence]]:
+        """Return the origins and the evidence of each source file that a fix edits."""
+        changes = [change for change in changes if change.old_path in tree or not change.old_blob]
+        moved_out: defaultdict[int, set[int]] = defaultdict(set)
+        moved_in: defaultdict[int, set[int]] = defaultdict(set)
+        for old, new in find_moves(changes):
+            moved_out[old.change].add(old.offset)
+            moved_in[new.change].add(new.offset)
+        found = []
+        for index, change in enumerate(changes):
+            if change.old_blob and change.edits and (text := self._files.text(change.old_blob)):
+                evidence = Evidence(
+                    change.old_path,
+                    text,
+                    change.edits,
+                    moved_out=moved_out[index],
+                    moved_in=moved_in[index],
+                    in_other_blocks=[line.old_offset for line in lines_in_other_blocks(change, self._files)],
+                )
+                found.append((tree[change.old_path].origins, evidence))
+        return found
+
     def _candidates(self, fix: Commit, tree: Tree, changes: Sequence[FileChange]) -> list[int]:
         """Who wrote the code that a fix rewrites or, if it only inserts, the code around it; best first."""
-        evidence = [
-            (tree[change.old_path].origins, Evidence(change.old_path, text, change.edits))
-            for change in changes
-            if change.old_blob and change.edits and change.old_path in tree
-            if (text := self._files.text(change.old_blob))
-        ]
+        evidence = self._evidence(tree, changes)
         support: defaultdict[int, float] = defaultdict(float)
         if rewritten := [origins[offset] for origins, clues in evidence for offset in clues.rewritten()]:
             for writer in rewritten:

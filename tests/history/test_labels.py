@@ -38,6 +38,14 @@ def test_a_change_that_is_no_fix_labels_nothing_but_has_an_origin_on_request(rep
     assert origins(repo, change) == [start]
 
 
+def test_a_fix_of_tests_or_of_a_merge_labels_nothing(repo, labelled, origins):
+    start = repo.commit("Start", {"a.py": BUGGY})
+    chore = repo.commit("Fix merge conflict", {"a.py": MENDED})
+
+    assert labelled(repo) == []
+    assert origins(repo, chore, "--no-hints") == [start]
+
+
 @pytest.mark.parametrize(
     "restyled",
     [
