@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from kcojit.fix_patterns import matches
-from kcojit.history.cjk import with_english_words
 from kcojit.history import routine
+from kcojit.history.cjk import with_english_words
 
 _MAX_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
 # A message says what it does first. Further down, the same words tell of other commits and other designs.
