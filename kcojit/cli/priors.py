@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from kcojit.diagnosis.checkout import diff_since, own_work
+from kcojit.diagnosis.checkout import diff_since, kind_overrides, own_work
 from kcojit.diagnosis.diagnose import Diff, diagnose
 from kcojit.diagnosis.priors import FITTED, UNIFORM
 from kcojit.diagnosis.result import Diagnosis
@@ -51,7 +51,9 @@ def diagnoser(
     elif repository and not arguments.no_diff:
         diff = own_work(repository, trace, stored)
     file_priors = stored.model.file_priors if stored.model else None
-    return partial(diagnose, diff=diff, file_priors=file_priors, weights=FITTED if is_learned else UNIFORM)
+    weights = FITTED if is_learned else UNIFORM
+    overrides = kind_overrides(repository, trace) if repository else {}
+    return partial(diagnose, diff=diff, file_priors=file_priors, weights=weights, overrides=overrides)
 
 
 def _saved_diff(name: str, trace: Trace) -> Diff:

@@ -5,9 +5,12 @@ from pathlib import Path
 
 from kcojit.diagnosis.branch import contributions
 from kcojit.diagnosis.diagnose import Diff
+from kcojit.git.objects import open_files
 from kcojit.git.patches import Changes, changed_lines
 from kcojit.git.repository import GitError, Repository
 from kcojit.git.revisions import default_base, find_commit, resolve_commit
+from kcojit.history.kinds import override_of
+from kcojit.history.paths import Kind
 from kcojit.risk.store import Stored
 from kcojit.traces.recorder.journal import checksum
 from kcojit.traces.trace import Trace
@@ -22,6 +25,22 @@ def edited_since(trace: Trace, root: Path) -> list[str]:
         for path, tested in trace.files.items()
         if tested is not None and (source := _read(root, path)) is not None and checksum(source) != tested
     ]
+
+
+def kind_overrides(repository: Repository, trace: Trace) -> dict[str, bool]:
+    """Whether each traced file is a test, where .gitattributes says so."""
+    overrides = {}
+    with open_files(repository) as files:
+        for path in filter(_is_inside, trace.files):
+            kind = override_of(path, files)
+            if kind in (Kind.SOURCE, Kind.TEST):
+                overrides[path] = kind is Kind.TEST
+    return overrides
+
+
+def _is_inside(path: str) -> bool:
+    """A trace may name any path, and git refuses those outside the repository."""
+    return "\0" not in path and {"", ".."}.isdisjoint(path.split("/"))
 
 
 def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stored) -> Diff:

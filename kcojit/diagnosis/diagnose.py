@@ -18,6 +18,7 @@ from kcojit.diagnosis.ranking import explanations
 from kcojit.diagnosis.result import Cause, Diagnosis
 from kcojit.diagnosis.rival import rival_of, without_diff
 from kcojit.diagnosis.spectrum import Spectrum
+from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides
 from kcojit.diagnosis.suspects import Lineup
 from kcojit.git.patches import Changes
 from kcojit.traces.trace import Trace
@@ -35,6 +36,7 @@ def diagnose(
     diff: Diff | None = None,
     file_priors: Mapping[str, float] | None = None,
     weights: Weights = FITTED,
+    overrides: Overrides = NO_OVERRIDES,
 ) -> Diagnosis:
     changes, _, commits, unknown = diff or Diff({}, "")
     result = Diagnosis(
@@ -42,6 +44,7 @@ def diagnose(
         passed=sum(test.outcome == "passed" for test in trace.tests),
         diff=diff.name if diff else None,
         is_partial=trace.is_partial,
+        gaps=tuple(trace.gaps),
         has_history=not trace.files.keys().isdisjoint(file_priors or ()),
         flaky=tuple(test.id for test in trace.tests if test.outcome == "flaky"),
         unfinished=tuple(test.id for test in trace.tests if test.outcome == "unfinished"),
@@ -50,7 +53,7 @@ def diagnose(
     if not any(test.outcome == "failed" for test in trace.tests):
         return result
     layout = Layout(trace)
-    spectrum = Spectrum(trace, layout, layout.keys_of(changes))
+    spectrum = Spectrum(trace, layout, layout.keys_of(changes), overrides)
     unexplained = tuple(describe(test, layout, spectrum, changes, unknown) for test in spectrum.unexplained)
     result = replace(result, unexplained=unexplained, unknown_changes=unknown)
     if not spectrum.explained:

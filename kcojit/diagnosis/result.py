@@ -69,7 +69,8 @@ class Diagnosis:
     passed: int
     diff: str | None  # Words for the diff that served as a prior.
     unknown_changes: frozenset[str] = frozenset()  # Changed files whose changed lines are not known.
-    is_partial: bool = False  # The recording was cut short.
+    is_partial: bool = False  # The recording was cut short, or has gaps.
+    gaps: tuple[str, ...] = ()  # Codes for what could not be recorded.
     has_history: bool = False  # A model's file priors served too.
     failures: tuple[Failure, ...] = ()  # Those that ran the likeliest line come first.
     unexplained: tuple[Failure, ...] = ()  # Failures that ran no source, and blame nothing.

@@ -12,7 +12,7 @@ from kcojit.diagnosis.changes import with_statements
 from kcojit.diagnosis.import_time import ImportTime
 from kcojit.diagnosis.layout import Keys, Layout
 from kcojit.diagnosis.likelihood import Bits
-from kcojit.diagnosis.suite import mark_test_code
+from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides, mark_test_code
 from kcojit.traces.trace import MODULE, Run, Trace
 
 MAX_BITS = 2**29  # Lines times failures. Beyond it, an even sample of the failures is diagnosed.
@@ -30,10 +30,12 @@ class Tally:
 class Spectrum:
     """A suspect is a source line that a failing test ran, or one that it may depend on that ran at import."""
 
-    def __init__(self, trace: Trace, layout: Layout, changed: Keys) -> None:
+    def __init__(
+        self, trace: Trace, layout: Layout, changed: Keys, overrides: Overrides = NO_OVERRIDES
+    ) -> None:
         self._layout = layout
         failed = [test for test in trace.tests if test.outcome == "failed"]
-        self._is_source = ~np.array(mark_test_code(layout.functions, trace.tests), bool)
+        self._is_source = ~np.array(mark_test_code(layout.functions, trace.tests, overrides), bool)
         ran = np.empty(0, np.int64)
         for start in range(0, len(failed), 100):
             ran = distinct(np.concatenate([ran, *map(self.keys_of, failed[start : start + 100])]))

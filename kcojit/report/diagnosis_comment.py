@@ -75,8 +75,7 @@ class RunView:
     def _account(self, diagnosis: Diagnosis, inherited: Sequence[str]) -> Iterator[str]:
         failed = words.failure_count(diagnosis, len(inherited))
         yield f"{self._status('failed')}: {failed.lower()} and {diagnosis.passed:,} passed."
-        if diagnosis.is_partial:
-            yield words.PARTIAL
+        yield from words.what_is_missing(diagnosis)
         if inherited:
             shared = count(len(inherited), "failure") if inherited[1:] else "one failure"
             yield f"No code is blamed for the {shared} that {name(self.base_branch)} has too."

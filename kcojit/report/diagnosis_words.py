@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from kcojit.diagnosis.result import Culprit, Diagnosis, Evidence, Failure, Suspect
 from kcojit.report.terminal import printable
+from kcojit.traces.trace import THREADS_GAP, TRACER_GAP
 from kcojit.wording import count, percent
 
 MAX_RANGES = 4
@@ -17,7 +18,11 @@ WORTH_SHOWING = 0.005
 # The most that real bugs bear out, however certain Barinel is. See docs/diagnosis.md.
 SUREST_OF_CHANGED, SUREST_OF_OTHERS = 0.9, 0.7
 RIVAL = "If the change only exposed an older fault"  # Its chance is not shown: the others' assume the diff.
-PARTIAL = "The recording was cut short, so tests may be missing."
+_CUT_SHORT = "The recording was cut short, so tests may be missing."
+_GAPS = {
+    THREADS_GAP: "Threads that native code started are missing. Python 3.12 or later records them.",
+    TRACER_GAP: "A debugger or another tool paused the recording, so lines are missing.",
+}
 
 _PYTEST_ID = re.compile(r"[^:]+\.(py|rst|txt|md)(::|$)")
 
@@ -34,7 +39,13 @@ def some(names: Sequence[str]) -> str:
 
 def tally(diagnosis: Diagnosis) -> str:
     sentence = f"{failure_count(diagnosis)}, {diagnosis.passed:,} passed."
-    return f"{sentence} {PARTIAL}" if diagnosis.is_partial else sentence
+    return " ".join([sentence, *what_is_missing(diagnosis)])
+
+
+def what_is_missing(diagnosis: Diagnosis) -> list[str]:
+    if diagnosis.gaps:
+        return [_GAPS[gap] for gap in diagnosis.gaps]
+    return [_CUT_SHORT] if diagnosis.is_partial else []
 
 
 def failure_count(diagnosis: Diagnosis, others: int = 0) -> str:

@@ -161,3 +161,13 @@ def test_uniform_priors_do_not_claim_to_weigh_the_changes(repo, base, kcojit):
 
     assert "Weighing" not in outcome.out
     assert "ignores the changes" in outcome.err
+
+
+def test_gitattributes_say_which_files_are_tests(repo, base, kcojit):
+    ran = {"tests/shipped.py": [1], "a.py": [1], "../outside.py": [1]}
+    repo.write({".gitattributes": "tests/shipped.py kcojit=source\na.py kcojit=test\n"})
+    repo.write({"t.json": saved({"t": ("failed", ran)})})
+
+    files = kcojit(repo, "diagnose", "t.json", "--format=json").json["files"]
+
+    assert {file["path"] for file in files} == {"tests/shipped.py", "../outside.py"}
