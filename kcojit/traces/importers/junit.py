@@ -153,6 +153,8 @@ def _parse(content: bytes, collector: _Collector) -> None:
     # Runners copy terminal output into reports, with control characters that XML forbids.
     text = _FORBIDDEN.sub("\ufffd", _REFERENCE.sub(_allowed_reference, text))
     document = text.lstrip("\ufeff\ufffd \t\r\n")
+    if not document:
+        raise Malformed("it is empty")
     skipped_lines = text.count("\n", 0, len(text) - len(document))
 
     parser = XMLParser(target=collector)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from pygments.lexers import get_lexer_for_filename
-from pygments.token import Comment
 from pygments.util import ClassNotFound
 
 from kcojit.traces.importers.sources import Sources
@@ -16,6 +15,7 @@ from kcojit.traces.recorder.safe_names import is_source
 MIN_WRONG_LINES = 2
 MIN_WRONG_SHARE = 0.1
 
+_COMMENT_TOKEN = re.compile(r"Token\.Comment(?!\.Preproc)")
 _MAYBE_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|^[ \t]*(?://|#|--|;|%|!)", re.S | re.M)
 
 
@@ -71,7 +71,7 @@ def _lines_without_code(path: str, rows: list[str], covered: set[int]) -> set[in
     without_code = set(range(1, len(rows) + 1))
     line = 1
     for token, value in lexer.get_tokens(text):
-        is_code = token not in Comment or token in (Comment.Preproc, Comment.PreprocFile)
+        is_code = not _COMMENT_TOKEN.match(str(token))
         for offset, piece in enumerate(value.split("\n")):
             if is_code and piece.strip():
                 without_code.discard(line + offset)

@@ -114,6 +114,8 @@ def _read_and_match(
     is_matched = any(observation.covered is not None for observation in matches.observations)
     is_one_total = len({(part.name, part.file) for part in coverage.measurements}) < 2
     is_one_method = len(inherited) == 1 or len({case.name for case in cases}) == 1
+    if kind == "lcov" and not coverage.measurements:
+        raise KcojitError(f"the coverage in {paths[0]} is empty. Have the tool write it again.")
     if is_one_total and (not is_matched or (matches.groups and not is_one_method)):
         raise KcojitError(f"the coverage in {paths[0]} is not per test. {hint}")
     if not is_matched:

@@ -13,7 +13,8 @@ project's source code. A name that does not is cut back to its longest prefix th
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable
 
 MAX_NAME_LENGTH = 500
 
@@ -64,7 +65,7 @@ class Source:
         self._unread = iter(texts)
         self._texts: list[str] = []
         self._words: set[str] = set()
-        self._strings: set[str] | None = None
+        self._strings: list[str] | None = None
         self._files_by_word: dict[str, set[int]] | None = None
         self._normalized: dict[int, str] = {}
         self._answers: dict[str, bool] = {}
@@ -81,13 +82,13 @@ class Source:
 
     def has_string(self, text: str) -> bool:
         """Return whether this is a whole string literal of the source, or the name of a file or folder."""
-        if self._strings is None:
-            found: set[str] = set()
-            for source in self._all_texts():
-                for pattern in _STRINGS:
-                    found.update(pattern.findall(source))
-            self._strings = {string.translate(_IGNORED) for string in found} - {""}
-        return text.translate(_IGNORED) in self._strings
+        wanted = text.translate(_IGNORED)
+        return bool(wanted) and self._first_string_from(wanted) == wanted
+
+    def starts_string(self, text: str) -> bool:
+        """Return whether a string literal of the source starts with this."""
+        wanted = text.translate(_IGNORED)
+        return bool(wanted) and self._first_string_from(wanted).startswith(wanted)
 
     def occurs(self, text: str) -> bool:
         """Return whether the text occurs anywhere in the source."""
@@ -96,6 +97,17 @@ class Source:
             files = self._files_with(_LETTERS_AND_DIGITS.findall(text))
             self._answers[text] = any(wanted in self._normalize(file) for file in files)
         return self._answers[text]
+
+    def _first_string_from(self, start: str) -> str:
+        """Return the first string literal that does not sort before `start`."""
+        if self._strings is None:
+            found: set[str] = set()
+            for source in self._all_texts():
+                for pattern in _STRINGS:
+                    found.update(pattern.findall(source))
+            self._strings = sorted(string.translate(_IGNORED) for string in found)
+        index = bisect_left(self._strings, start)
+        return self._strings[index] if index < len(self._strings) else ""
 
     def _files_with(self, words: list[str]) -> set[int]:
         if self._files_by_word is None:
@@ -204,12 +216,11 @@ def _safe_length(name: str, source: Source) -> int:
         return length
 
     # What is left may start with the fixed words of a template, as in "adds %i to %i".
-    length = max(length, _occurring_length(name, "", source))
-    for first in reached - {0}:
+    for first in reached:
         start, separator = starts[first]
-        if separator not in _QUALIFIERS and (more := _occurring_length(name[start:], '"', source)):
+        if separator not in _QUALIFIERS and (more := _longest(name[start:], source.starts_string)):
             length = max(length, start + more)
-    return length
+    return _longest(name, source.occurs, at_least=length)
 
 
 def _is_part(part: str, before: str, separator: str, source: Source) -> bool:
@@ -226,16 +237,11 @@ def _is_part(part: str, before: str, separator: str, source: Source) -> bool:
     return separator not in _QUALIFIERS and source.has_string(part)
 
 
-def _occurring_length(text: str, opening: str, source: Source) -> int:
-    """Return the length of the longest run of whole words that starts the text and follows `opening`."""
-    if source.occurs(opening + text):
-        return len(text)
-    ends = [0, *(word.end() for word in _LETTERS_AND_DIGITS.finditer(text))]
-    low, high = 0, len(ends) - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        if source.occurs(opening + text[: ends[middle]]):
-            low = middle
-        else:
-            high = middle - 1
-    return ends[low]
+def _longest(text: str, is_safe: Callable[[str], bool], at_least: int = 0) -> int:
+    """Return the length of the longest safe run of whole words at the start of the text."""
+    length = at_least
+    for word in _LETTERS_AND_DIGITS.finditer(text, at_least):
+        if not is_safe(text[: word.end()]):
+            return length
+        length = word.end()
+    return len(text) if is_safe(text) else length

@@ -190,12 +190,14 @@ def test_a_class_that_was_measured_as_one_counts_as_one(imports):
         (REPORT, REPORT, "line 1 is no record"),
         (section("x", [10**12]), REPORT, "line 3 is no record"),
         (COVERAGE.encode("utf-16"), REPORT, "not UTF-8"),
+        ("", REPORT, "is empty"),
+        (COVERAGE, "", "is empty"),
         (COVERAGE, REPORT[:-9], "XML is broken"),
         (COVERAGE, "<testsuites/>", "names no test"),
         (COVERAGE, "<a>" * 101, "nests over 100 deep"),
         (COVERAGE, '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "declares entities"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_bad_input_is_refused_and_the_earlier_trace_kept(imports, coverage, xml, cause):
     imports.lcov(COVERAGE, REPORT)
