@@ -24,7 +24,18 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: make lint
+      - name: Install the programs without which tests skip
+        run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/git" \
+            --override-channels --channel conda-forge "git>=2.54" git-lfs
+          npm install --no-audit --no-fund --ignore-scripts --prefix "$RUNNER_TEMP/npm" husky@9 simple-git-hooks@2
+          .venv/bin/pip install --quiet lefthook prek tox
+          mkdir "$RUNNER_TEMP/bin"
+          ln -s "$RUNNER_TEMP"/git/bin/{git,git-lfs} "$RUNNER_TEMP"/npm/node_modules/.bin/* "$RUNNER_TEMP/bin"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - uses: ./
+        env:
+          REQUIRE_HOOK_TOOLS: "1" # A hook test fails, instead of skipping, if its program is missing.
         with:
           run: make test
           record: after-failure

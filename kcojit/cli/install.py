@@ -1,6 +1,6 @@
 """Score every push from this clone: add the hook, and fetch or train a model.
 
-Existing hooks and hook managers keep working. Run it again to mend the hook.
+Existing hooks and hook managers keep working. Run it again to repair the hook.
 
 examples:
   kcojit install
@@ -14,7 +14,9 @@ from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.progress import busy
+from kcojit.push.check import TURNED_OFF, is_turned_off
 from kcojit.push.installing import confirm_route, install_hook
+from kcojit.push.lock import installation_lock
 from kcojit.push.refspec import subscribe
 from kcojit.report.model import describe
 from kcojit.report.terminal import printable, warn
@@ -30,17 +32,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     repository = Repository.discover(Path.cwd())
     settings = load_settings(repository.root)
-    for note in install_hook(repository):
-        warn(note)
-    route = confirm_route(repository)
-    print(printable(f"Every push is now scored ({route.through}: {route.file})."), flush=True)
+    with installation_lock(repository):
+        for note in install_hook(repository):
+            warn(note)
+        route = confirm_route(repository)
+        if is_turned_off(repository):
+            print(f"The hook is installed, but {TURNED_OFF}", flush=True)
+        else:
+            print(printable(f"Every push is now scored ({route.through}: {route.file})."), flush=True)
+        for note in subscribe(repository, settings.model_ref):
+            warn(note)
     print(describe(_get_model(repository, settings)))
     return 0
 
 
 def _get_model(repository: Repository, settings: Settings) -> Stored:
-    for note in subscribe(repository, settings.model_ref):
-        warn(note)
     stored = load_newest(repository)
     for problem in stored.problems:
         warn(problem)

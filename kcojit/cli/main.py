@@ -7,17 +7,20 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 from kcojit import __version__
+from kcojit.cli.streams import flush_output, replace_closed_streams
 from kcojit.errors import KcojitError
+from kcojit.memory import OUT_OF_MEMORY, has_memory_limit, is_out_of_memory, prepare_for_memory_limit
 from kcojit.report.terminal import warn
 
 # Each has a module here, with `add_arguments(parser)` and `run(arguments) -> exit code`.
 COMMANDS = {
     "install": "add the pre-push hook, and get a model",
     "uninstall": "remove the hook, and restore what was there",
-    "status": "show the hook, the model, and how to mend any problem",
+    "status": "show the hook, the model, and how to fix any problem",
     "score": "tell how likely commits are to hide a defect",
     "train": "learn from this repository's history",
     "mine": "write each commit's metrics and label as CSV",
@@ -34,6 +37,8 @@ COMMANDS = {
     "pre-push": "score a push (the hook runs this)",
 }
 _HOOK_COMMANDS = ("install", "uninstall", "status")
+_TEST_COMMANDS = ("trace", "troubleshoot")
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,27 +48,51 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    closed_output = replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(50_000)  # A history is millions of objects that live long and form no cycles.
     try:
         try:
-            return _dispatch(argv)
+            code = _dispatch(argv)
         finally:
-            sys.stdout.flush()
+            flush_output()
     except KcojitError as error:
         warn(str(error))
         return 1
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has left, as `head` does.
         return 141
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
-        warn(f"{cause}. Check the permissions and the free space, also of the folder for temporary files.")
+    except MemoryError as error:
+        error.__traceback__ = None  # Its frames hold the memory that printing needs.
+        warn(OUT_OF_MEMORY)
         return 1
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        message = _describe(error)
+        if message is None:
+            raise
+        warn(message)
+        return 1
+    if closed_output and closed_output.was_written:
+        warn("standard output is closed, so the result is not shown. To discard it, use '>/dev/null'.")
+        return code or 1
+    return code
+
+
+def _describe(error: Exception) -> str | None:
+    """The message for a failure of the machine or the installation, or None for a bug in kcojit."""
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
+    if isinstance(error, ImportError):
+        cause = str(error).strip().rpartition("\n")[2].rstrip(".")
+        return f"cannot load a library: {cause}. Check the free memory, or install kcojit again."
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        if error.filename:
+            cause = f"{error.filename}: {cause}"
+        return f"{cause}. Check the permissions and the free space, also of the folder for temporary files."
+    return None
 
 
 def _dispatch(argv: Sequence[str] | None) -> int:
@@ -91,12 +120,26 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     if chosen.folder:
         _enter(chosen.folder)
 
-    command = importlib.import_module(f"kcojit.cli.{name.replace('-', '_')}")
+    command = _load(name)
     command_parser = _Parser(
         prog=f"kcojit {name}", description=command.__doc__, formatter_class=parser.formatter_class
     )
     command.add_arguments(command_parser)
     return int(command.run(command_parser.parse_args(words)))
+
+
+def _load(name: str) -> ModuleType:
+    module = f"kcojit.cli.{name.replace('-', '_')}"
+    if not has_memory_limit():
+        return importlib.import_module(module)
+    prepare_for_memory_limit()
+    # Each thread of numpy's BLAS reserves memory. If one cannot start, BLAS interrupts the process.
+    was_set = _BLAS_THREADS in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")
+    command = importlib.import_module(module)
+    if name in _TEST_COMMANDS and not was_set:
+        del os.environ[_BLAS_THREADS]  # The user's tests must not inherit it.
+    return command
 
 
 def _enter(folder: str) -> None:

@@ -1,6 +1,6 @@
-"""Show the hook and the model, and each problem with its cure.
+"""Show the hook and the model, and each problem with its fix.
 
-Exits with 1 if something is broken.
+Scores a commit as the hook would, to check that it can. Exits with 1 if something is broken.
 
 examples:
   kcojit status

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kcojit.git.repository import Repository
 from kcojit.push.background import log_path
+from kcojit.push.lock import installation_lock
 from kcojit.push.refspec import unsubscribe
 from kcojit.push.removing import is_installed, remove_hook
 from kcojit.report.terminal import printable, warn
@@ -22,13 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     repository = Repository.discover(Path.cwd())
-    was_installed = is_installed(repository)
-    for note in remove_hook(repository):
-        warn(note)
-    log_path(repository).unlink(missing_ok=True)
-    unsubscribe(repository)
-    with suppress(OSError):
-        repository.state_dir.rmdir()
+    with installation_lock(repository):
+        was_installed = is_installed(repository)
+        for note in remove_hook(repository):
+            warn(note)
+        log_path(repository).unlink(missing_ok=True)
+        unsubscribe(repository)
+        with suppress(OSError):
+            repository.state_dir.rmdir()
     print("The hook is removed." if was_installed else "The hook was not installed.")
     if local_path(repository).exists():
         print(printable(f"The local model stays in {repository.state_dir}, for 'kcojit score'."))

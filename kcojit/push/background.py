@@ -19,7 +19,9 @@ from kcojit.push.interpreter import ISOLATION
 from kcojit.risk.store import Stored, has_published, local_path
 from kcojit.settings import Settings
 
-_RETRY_SECONDS = DAY / 4
+MAX_INTERVAL_DAYS = 14
+_COMMITS_PER_DAY_OF_INTERVAL = 5_000
+_RETRIES_PER_INTERVAL = 4
 
 
 def log_path(repository: Repository) -> Path:
@@ -34,29 +36,52 @@ def is_enabled(repository: Repository, settings: Settings) -> bool:
     return is_wanted and not has_published(repository)
 
 
-def retrain_if_due(repository: Repository, settings: Settings, stored: Stored) -> None:
-    """Start `kcojit train`, unseen and at the lowest priority, if the model is missing or a day old."""
-    if (stored.model and _is_within(DAY, stored.model.card.trained_at)) or not is_enabled(
-        repository, settings
-    ):
-        return
+def interval_days(stored: Stored) -> int:
+    """How old the model may get. A large history costs more to learn from, and a day changes it less."""
+    if stored.model is None:
+        return 1
+    days = stored.model.card.commits // _COMMITS_PER_DAY_OF_INTERVAL
+    return min(max(days, 1), MAX_INTERVAL_DAYS)
+
+
+def retrain_if_due(
+    repository: Repository, settings: Settings, stored: Stored, *, is_urgent: bool = False
+) -> bool:
+    """Start `kcojit train` in the background if the model is missing or old. Return whether it started.
+
+    An urgent training waits only a day, however large the history is.
+    """
+    interval = DAY if is_urgent else interval_days(stored) * DAY
+    if stored.model and _is_within(interval, stored.model.card.trained_at):
+        return False
+    if not is_enabled(repository, settings):
+        return False
+    last_start = _modified(log_path(repository))
+    if _is_fruitless(repository) and _is_within(interval / _RETRIES_PER_INTERVAL, last_start):
+        return False
+    try:
+        return _start_trainer(repository)
+    except OSError:  # The push matters more, and 'kcojit status' shows an ageing model.
+        return False
+
+
+def _start_trainer(repository: Repository) -> bool:
     path = log_path(repository)
-    if _is_fruitless(repository) and _is_within(_RETRY_SECONDS, _modified(path)):
-        return
-    with suppress(OSError):  # The push matters more, and 'kcojit status' shows an ageing model.
-        path.parent.mkdir(exist_ok=True)
-        with path.open("ab") as log:
-            if _lock(log):
-                log.truncate(0)
-                os.utime(path)
-                subprocess.Popen(
-                    ["nice", "-n", "19", sys.executable, *ISOLATION, "-m", "kcojit", "train"],
-                    cwd=repository.root,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=log,
-                    start_new_session=True,
-                )
+    path.parent.mkdir(exist_ok=True)
+    with path.open("ab") as log:
+        if not _lock(log):
+            return False
+        log.truncate(0)
+        os.utime(path)
+        subprocess.Popen(
+            ["nice", "-n", "19", sys.executable, *ISOLATION, "-m", "kcojit", "train"],
+            cwd=repository.root,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            start_new_session=True,
+        )
+    return True
 
 
 def is_running(repository: Repository) -> bool:

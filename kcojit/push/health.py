@@ -1,4 +1,4 @@
-"""What state the hook and the model are in, and what would mend it."""
+"""What state the hook and the model are in, and what would fix it."""
 
 import time
 from collections.abc import Iterator
@@ -10,11 +10,14 @@ from kcojit.errors import KcojitError
 from kcojit.git.commits import find_frontier
 from kcojit.git.repository import Repository
 from kcojit.git.revisions import find_commit, remotes
-from kcojit.push import background, interpreter, lefthook, refspec
-from kcojit.push.deadline import HISTORY_LIMIT, time_limit
-from kcojit.push.launcher import interpreter_of
+from kcojit.push import background, interpreter, refspec
+from kcojit.push.check import TURNED_OFF, describe_failure, is_turned_off
+from kcojit.push.deadline import HISTORY_LIMIT, Overdue, deadline, time_limit
+from kcojit.push.launcher import interpreter_of, is_launcher
+from kcojit.push.managers import manager_of, runs_legacy_hook
 from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
+from kcojit.push.verdict import score_push
 from kcojit.risk.model import Model
 from kcojit.risk.scoring import CATCH_UP
 from kcojit.risk.store import Stored, load_newest
@@ -29,11 +32,12 @@ _MISNAMED_SETTINGS = (".kcojit.yaml", "kcojit.yml")
 
 @dataclass(frozen=True)
 class Health:
-    route: Route | None  # None unless the next push will be scored.
+    route: Route | None  # None unless the next push will reach kcojit.
+    is_turned_off: bool
     stored: Stored
     retraining: Retraining
     block_above: float | None
-    faults: list[str]  # What is broken. Each line has its cure.
+    faults: list[str]  # What is broken. Each line has its fix.
     advice: list[str]  # What is only missing or old.
 
 
@@ -55,13 +59,21 @@ def examine(repository: Repository) -> Health:
     ]
 
     route = find_route(repository)
-    if route and route.launcher and (fault := interpreter.fault_of(interpreter_of(route.launcher) or "")):
+    is_off = is_turned_off(repository)
+    if is_off:
+        advice.append(f"the hook is {TURNED_OFF}")
+        route = None
+    elif route and route.launcher and (fault := interpreter.fault_of(interpreter_of(route.launcher) or "")):
         faults.append(f"the hook is broken: {fault}. Run 'kcojit install' from a working installation.")
         route = None
     elif not route and is_installed(repository):
-        faults.append(f"the hook does not run: {_usurper(repository)}. Run 'kcojit install' again.")
+        faults.append(f"the hook does not run: {_why_not_run(repository)}. Run 'kcojit install' again.")
     elif not route:
         advice.append("the hook is not installed. Run 'kcojit install'.")
+
+    # Bad settings stop the hook before it scores, and are reported above.
+    if route and not faults and (failure := _scoring_failure(repository)):
+        faults.append(f"the hook cannot score: {failure}")
 
     stored = load_newest(repository)
     faults += stored.problems
@@ -74,18 +86,34 @@ def examine(repository: Repository) -> Health:
     if retraining != "running":
         advice += _model_advice(repository, stored)
     advice += _delivery_advice(repository, settings)
-    return Health(route, stored, retraining, settings.block_above, faults, advice)
+    return Health(route, is_off, stored, retraining, settings.block_above, faults, advice)
 
 
-def _usurper(repository: Repository) -> str:
+def _scoring_failure(repository: Repository) -> str | None:
+    """Score HEAD as the hook would, within its time limit, and return why that failed, if it did."""
+    head = find_commit(repository, "HEAD")
+    if head is None or head in repository.shallow_boundary:
+        return None  # There is nothing to try, and the advice on the model says why.
+    try:
+        with deadline(time_limit(repository)):
+            score_push(repository, [head], load_newest(repository))
+    except (Exception, Overdue) as error:
+        return describe_failure(error)
+    return None
+
+
+def _why_not_run(repository: Repository) -> str:
     folder = hooks_folder(repository)
-    if lefthook.wrote(folder / "pre-push"):
-        return "lefthook has taken its place"
+    hook = folder / "pre-push"
     if husky_script(folder):
         return "husky has taken its place"
+    if runs_legacy_hook(hook):
+        return f"{manager_of(hook)} runs {hook}.legacy, which was replaced, removed or made non-executable"
+    if not is_launcher(hook) and (manager := manager_of(hook)):
+        return f"{manager} has taken its place"
     if "core.hookspath" in repository.config:
         return f"core.hooksPath sends git to {folder}"
-    return f"{folder / 'pre-push'} was replaced, removed or made non-executable"
+    return f"{hook} was replaced, removed or made non-executable"
 
 
 def _model_advice(repository: Repository, stored: Stored) -> Iterator[str]:

@@ -9,9 +9,10 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.push import interpreter, launcher, lefthook, twin
-from kcojit.push.blocks import add_block
+from kcojit.push.blocks import add_block, remove_block
 from kcojit.push.files import text_of
 from kcojit.push.launcher import CONFIG_COMMAND, HOOK_LINE, is_launcher
+from kcojit.push.managers import runs_legacy_hook
 from kcojit.push.removing import exclude_file, withdraw
 from kcojit.push.routes import (
     Route,
@@ -46,6 +47,9 @@ def install_hook(repository: Repository) -> Iterator[str]:
         yield from _take_slot(slot)
     if not is_run_from_config(repository):
         yield from _join_from_work_tree(repository, folder)
+    if runs_legacy_hook(folder / "pre-push") and (is_private or _is_project_folder(repository, folder)):
+        # Version 0.2.0 added its line to prek's own file, where it would now score a second time.
+        remove_block(folder / "pre-push")
 
 
 def confirm_route(repository: Repository) -> Route:
@@ -82,7 +86,7 @@ def _take_slot(slot: Path) -> Iterator[str]:
 
 def _join_from_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
     """Use the hook managers of this checkout, also those that are not installed yet."""
-    root, hook = repository.root, folder / "pre-push"
+    root, hook = repository.root, hook_slot(folder)
     is_ours = _is_project_folder(repository, folder)
     personal = []
     if is_ours and (script := husky_script(folder)):

@@ -9,7 +9,7 @@ _CHECK_SECONDS = 60
 
 def fault_of(python: str) -> str | None:
     """Why a launcher could not score with `python`, if it could not."""
-    command = [python, *ISOLATION, "-c", "import kcojit.cli.pre_push, kcojit.report.scores"]
+    command = [python, *ISOLATION, "-c", "import kcojit.cli.pre_push, kcojit.cli.push_verdict, yaml"]
     try:
         done = subprocess.run(command, capture_output=True, errors="replace", timeout=_CHECK_SECONDS)
     except OSError as error:

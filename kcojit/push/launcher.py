@@ -29,8 +29,8 @@ def is_launcher(path: Path) -> bool:
     return interpreter_of(path) is not None
 
 
-def write_launcher(path: Path) -> None:
-    script = _shipped("pre-push").replace("@PYTHON@", shlex.quote(sys.executable))
+def write_launcher(path: Path, *, footer: str = "") -> None:
+    script = _shipped("pre-push").replace("@PYTHON@", shlex.quote(sys.executable)) + footer
     write_atomically(path, script.encode(errors="surrogateescape"), mode=0o777)
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from kcojit.push.blocks import add_block, with_block, without_block
 from kcojit.push.files import content_of, text_of
 from kcojit.push.launcher import HOOK_LINE
+from kcojit.push.managers import manager_of
 
 _COMMAND_MARK = "kcojit/sourced.sh"
 
 
 def wrote(hook: Path) -> bool:
-    return "call_lefthook" in text_of(hook)
+    return manager_of(hook) == "lefthook"
 
 
 def wants_pre_push(root: Path) -> bool:

@@ -10,13 +10,13 @@ from kcojit.push.blocks import has_block, remove_block
 from kcojit.push.launcher import is_launcher, shared_launcher, sourced_script
 from kcojit.push.routes import hooks_folder, husky_script
 
-# Git's name for the hook, and the names to which pre-commit and lefthook move one that is in their way.
-_SLOTS = ("pre-push", "pre-push.legacy", "pre-push.old")
+# Git's name for the hook, and where pre-commit, prek, lefthook and overcommit move one in their way.
+_SLOTS = ("pre-push", "pre-push.legacy", "pre-push.old", "old-hooks/pre-push")
 
 
 def is_installed(repository: Repository) -> bool:
     """Whether `kcojit install` has run here, whatever became of the hook."""
-    return shared_launcher(repository).exists() or "hook.kcojit.event" in repository.config
+    return shared_launcher(repository).exists() or "hook.kcojit.command" in repository.config
 
 
 def exclude_file(repository: Repository) -> Path:
@@ -40,7 +40,7 @@ def withdraw(folder: Path, *, sparing: Path | None = None) -> Iterator[str]:
         return
     for slot in (folder / name for name in _SLOTS):
         if slot != sparing and is_launcher(slot):
-            twin.vacate(slot)
+            twin.vacate(folder, slot)
     if not (sparing and is_launcher(sparing)):
         yield from twin.dissolve_twin(folder)
 

@@ -12,6 +12,10 @@ from itertools import count
 from pathlib import Path
 
 from kcojit.push.launcher import is_launcher, write_launcher
+from kcojit.push.managers import OVERCOMMIT_SIGNATURE, manager_of
+
+# Overcommit moves a hook that is not its own into old-hooks/, over the user's hook that it saved there.
+_OVERCOMMIT_FOOTER = f"# Overcommit may overwrite this file: {OVERCOMMIT_SIGNATURE}\n"
 
 
 def earlier_hook(folder: Path) -> Path:
@@ -27,12 +31,15 @@ def occupy(slot: Path) -> Iterator[str]:
         shutil.copy2(slot, earlier, follow_symlinks=False)
         if os.access(slot, os.X_OK):
             yield f"your earlier hook now runs after kcojit, from {earlier}."
-    write_launcher(slot)
+    if manager_of(earlier_hook(slot.parent)) == "overcommit":
+        write_launcher(slot, footer=_OVERCOMMIT_FOOTER)
+    else:
+        write_launcher(slot)
 
 
-def vacate(slot: Path) -> None:
-    """Replace the launcher at `slot` with whatever it replaced."""
-    earlier = earlier_hook(slot.parent)
+def vacate(folder: Path, slot: Path) -> None:
+    """Replace the launcher at `slot`, somewhere in the hooks folder, with whatever it replaced."""
+    earlier = earlier_hook(folder)
     if os.path.lexists(earlier):
         earlier.replace(slot)
     else:

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable
 
-from kcojit.push.health import Health, Retraining
+from kcojit.push.background import interval_days
+from kcojit.push.health import Health
 from kcojit.report import markdown, model
 from kcojit.report.terminal import paint, printable
-
-_RETRAINING: dict[Retraining, str] = {
-    "running": "Running now, in the background.",
-    "on": "In the background, on a push with a day-old model.",
-    "off": "Not in the background.",
-}
+from kcojit.wording import count
 
 
 def as_text(health: Health, *, colour: bool) -> str:
@@ -35,6 +31,7 @@ def as_json(health: Health) -> dict[str, object]:
     return {
         "hook": {
             "active": bool(route),
+            "enabled": not health.is_turned_off,
             "through": route and route.through,
             "file": route and str(route.file),
         },
@@ -47,10 +44,27 @@ def as_json(health: Health) -> dict[str, object]:
 
 
 def _facts(health: Health, quote: Callable[[str], str]) -> list[tuple[str, str]]:
-    route, limit = health.route, health.block_above
+    limit = health.block_above
     return [
-        ("Hook", f"Active ({route.through}): {quote(str(route.file))}" if route else "Not active."),
+        ("Hook", _hook(health, quote)),
         ("Model", model.describe(health.stored)),
-        ("Retraining", _RETRAINING[health.retraining]),
+        ("Retraining", _retraining(health)),
         ("Blocking", "Never." if limit is None else f"Above a probability of {limit:g}."),
     ]
+
+
+def _hook(health: Health, quote: Callable[[str], str]) -> str:
+    if health.is_turned_off:
+        return "Turned off."
+    if health.route is None:
+        return "Not active."
+    return f"Active ({health.route.through}): {quote(str(health.route.file))}"
+
+
+def _retraining(health: Health) -> str:
+    if health.retraining == "running":
+        return "Running now, in the background."
+    if health.retraining == "off":
+        return "Not in the background."
+    age = count(interval_days(health.stored), "day")
+    return f"In the background, on a push once the model is {age} old."

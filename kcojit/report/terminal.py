@@ -35,5 +35,15 @@ def paint(text: str, style: Style, *, colour: bool) -> str:
 
 
 def warn(message: str) -> None:
-    """One line on standard error."""
-    print(f"kcojit: {printable(message)}", file=sys.stderr)
+    """Print one line on standard error. If nobody can read it, the command still goes on."""
+    try:
+        print(f"kcojit: {printable(message)}", file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send what `stream` still holds, and all later output, to the null device."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, stream.fileno())
+    os.close(null)

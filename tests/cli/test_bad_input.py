@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 
@@ -77,6 +78,70 @@ def test_help_into_a_closed_pipe_is_quiet():
     os.close(writer)
 
     assert done.stderr == b""
+
+
+def run_in_shell(folder, line):
+    """Run a shell line in which `kcojit` is this installation, with Python's usual buffering."""
+    script = f'kcojit() {{ exec {shlex.quote(sys.executable)} -m kcojit "$@"; }}; {line}'
+    environment = dict(os.environ)
+    environment.pop("PYTHONUNBUFFERED", None)
+    environment.pop("OPENBLAS_NUM_THREADS", None)
+    command = ["sh", "-c", script]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=120)
+
+
+only_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and a working 'ulimit -v'")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("kcojit score HEAD >&-", "standard output is closed"),
+        ("kcojit mine --output - <&- >&-", "standard output is closed"),
+        pytest.param("kcojit status >/dev/full", "No space left", marks=only_linux),
+        pytest.param("ulimit -v 45000; kcojit score HEAD", "not enough memory", marks=only_linux),
+        pytest.param("ulimit -v 210000; kcojit train", "not enough memory", marks=only_linux),
+    ],
+)
+def test_a_failure_of_the_machine_is_one_line(repo, line, cause):
+    repo.commit("Start", {"a.py": source(1)})
+
+    done = run_in_shell(repo.path, line)
+
+    assert done.returncode == 1
+    (message,) = done.stderr.splitlines()
+    assert cause in message
+
+
+def test_a_closed_standard_error_keeps_messages_out_of_the_output(tmp_path):
+    done = run_in_shell(tmp_path, "kcojit score 2>&-")
+
+    assert (done.returncode, done.stdout) == (1, "")
+
+
+@pytest.mark.parametrize("code", [0, 3])
+@pytest.mark.parametrize(
+    "streams", [">&-", "2>&-", "<&- >&- 2>&-", pytest.param("2>/dev/full", marks=only_linux)]
+)
+def test_trace_keeps_the_exit_code_whatever_becomes_of_its_output(repo, streams, code):
+    done = run_in_shell(repo.path, f"kcojit trace -- sh -c 'echo output; exit {code}' {streams}")
+
+    assert done.returncode == code
+    assert "Traceback" not in done.stderr
+
+
+@only_linux
+def test_traced_tests_do_not_inherit_the_thread_limit(repo):
+    done = run_in_shell(repo.path, "ulimit -v 4000000; kcojit trace -- env")
+
+    assert "PATH=" in done.stdout
+    assert "OPENBLAS_NUM_THREADS" not in done.stdout
+
+
+def test_memory_that_runs_out_during_a_command(repo, kcojit, monkeypatch):
+    monkeypatch.setattr(Repository, "discover", lambda start: bytearray(sys.maxsize // 2))
+
+    assert "not enough memory" in kcojit(repo, "score").refusal
 
 
 def test_windows_is_told_that_the_hook_needs_wsl(repo, kcojit, monkeypatch):

@@ -16,6 +16,13 @@ from kcojit.risk.store import load_newest, save_local
 from support import DAY, Repo, git_version, source
 
 
+def skip_without(tool):
+    """Skip the test, except in a CI job that is meant to have every tool."""
+    if os.environ.get("REQUIRE_HOOK_TOOLS"):
+        pytest.fail(f"{tool} is not installed")
+    pytest.skip(f"{tool} is not installed")
+
+
 class Push:
     def __init__(self, done):
         self.went_through = done.returncode == 0
@@ -68,7 +75,7 @@ class Clone(Repo):
 
     def tool(self, *command):
         if not shutil.which(command[0]):
-            pytest.skip(f"{command[0]} is not installed")
+            skip_without(command[0])
         done = subprocess.run(command, cwd=self.path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -89,9 +96,14 @@ class Clone(Repo):
 def personal_config(tmp_path, monkeypatch):
     """A global configuration to write to. It rules out background work, and makes any git use hook files."""
     path = Path(shutil.copy(os.environ["GIT_CONFIG_GLOBAL"], tmp_path / "gitconfig"))
-    path.write_text(path.read_text() + '[kcojit]\nretrain = false\n[hook "kcojit"]\nenabled = false\n')
+    path.write_text(path.read_text() + "[kcojit]\nretrain = false\n")
+    # An empty value clears the events of a configured hook, and the environment is read last.
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
+    monkeypatch.setenv("GIT_CONFIG_KEY_0", "hook.kcojit.event")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", "")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(path))
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
+    monkeypatch.setenv("PREK_HOME", str(tmp_path / "prek"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     return path
 
@@ -104,10 +116,10 @@ def _check_each_interpreter_once():
 
 
 @pytest.fixture
-def config_hooks(repo):
+def config_hooks(monkeypatch, personal_config):
     if git_version() < (2, 54):
-        pytest.skip("hooks in the configuration need git 2.54")
-    repo.git("config", "--global", "--remove-section", "hook.kcojit")
+        skip_without("git 2.54")
+    monkeypatch.delenv("GIT_CONFIG_COUNT")
 
 
 @pytest.fixture

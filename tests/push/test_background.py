@@ -3,12 +3,13 @@
 import os
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
 from kcojit.git.repository import Repository
-from kcojit.push import background
-from kcojit.risk.store import load_newest
+from kcojit.push import background, verdict
+from kcojit.risk.store import load_newest, save_local
 from kcojit.settings import load_settings
 
 from support import DAY
@@ -59,11 +60,42 @@ echo No room >&2
 
 
 def test_a_push_renews_a_day_old_model_without_waiting_for_it(stale):
-    assert stale.scores_next_push()
+    id = stale.change()
+    push = stale.push()
+    assert (push.went_through, push.scored) == (True, [id[:7]])
+    (line,) = push.warnings
+    assert "training a new model in the background" in line
     assert background.is_running(stale.repository)
     wait_for_trainer(stale)
     assert load_newest(stale.repository).model.card.commits == 2
     assert stale.kcojit("status", "--format=json").json["retraining"] == "on"
+    assert stale.scores_next_push()
+
+
+def grow_history(clone, commits):
+    model = load_newest(clone.repository).model
+    save_local(clone.repository, replace(model, card=replace(model.card, commits=commits)))
+
+
+@pytest.mark.parametrize(("commits", "days"), [(30_000, 6), (1_000_000, 14)])
+def test_a_large_history_retrains_less_often(stale, attempts, age_model, commits, days):
+    grow_history(stale, commits)
+    age_model(stale, days - 2)
+    assert attempts() == []
+    assert f"once the model is {days} days old" in stale.kcojit("status").out
+    age_model(stale, 1)
+    assert len(attempts()) == 1
+
+
+def test_a_large_history_does_not_wait_with_a_model_that_is_too_far_behind(stale, monkeypatch):
+    grow_history(stale, 30_000)
+    monkeypatch.setattr(verdict, "HISTORY_LIMIT", 1)
+    monkeypatch.setattr(sys, "executable", "true")
+    settings, notes = load_settings(stale.path), []
+    verdict.judge_push(stale.repository, settings, [stale.change()], notes.append)
+    assert notes == []
+    verdict.judge_push(stale.repository, settings, [stale.change()], notes.append)
+    assert len(notes) == 1
 
 
 def test_one_runs_at_a_time_at_the_lowest_priority(stale, attempts):

@@ -2,13 +2,16 @@
 
 import os
 import shutil
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
 
 from kcojit.git.repository import Repository
 from kcojit.push.installing import install_hook
+from kcojit.push.lock import installation_lock
 from kcojit.push.removing import remove_hook
 
 RECORD = 'printf "%s\\n" "$@" >>../seen; cat >>../seen; test ! -e ../veto\n'
@@ -122,6 +125,50 @@ def test_a_hook_that_wrapped_the_launcher_makes_no_loop(hooked):
     hooked.script(hooked.hook, '#!/bin/sh\nexec .git/hooks/wrapped "$@"\n')
     hooked.install()
     assert hooked.scores_next_push()
+
+
+@pytest.mark.parametrize("second_command", ["install", "uninstall"])
+def test_a_second_command_waits_for_an_install_that_is_half_done(clone, second_command, monkeypatch):
+    clone.script(clone.hook, "#!/bin/sh\necho vetoed; exit 1\n")
+    before = clone.snapshot()
+    # The second process reports when it starts to wait for a lock.
+    script = (
+        "import sys; from kcojit.cli.main import main\n"
+        "sys.addaudithook(lambda event, _: event == 'fcntl.flock' and print(flush=True))\n"
+        f"sys.exit(main(['{second_command}']))"
+    )
+    started = []
+    copy = shutil.copy2
+
+    def start_second_then_copy(*arguments, **options):
+        second = subprocess.Popen([sys.executable, "-c", script], cwd=clone.path, stdout=subprocess.PIPE)
+        started.append(second)
+        assert second.stdout.readline() == b"\n"
+        return copy(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copy2", start_second_then_copy)
+        clone.install()
+
+    (second,) = started
+    second.communicate()
+    assert second.returncode == 0
+    assert clone.push().out.count("vetoed") == 1
+    clone.kcojit("uninstall")
+    assert clone.snapshot() == before
+
+
+def test_the_lock_has_one_holder_at_a_time(clone):
+    repository = Repository.discover(clone.path)
+    only_one = clone.path / "only-one"
+
+    def hold(_):
+        with installation_lock(repository):
+            only_one.mkdir()
+            only_one.rmdir()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(hold, range(400)))
 
 
 class Killed(BaseException):

@@ -43,6 +43,13 @@ def test_a_missing_interpreter(hooked, tmp_path):
     assert hooked.scores_next_push()
 
 
+def test_a_hook_that_is_turned_off_does_not_warn(hooked, tmp_path):
+    use_interpreter(hooked, tmp_path / "gone/python")
+    hooked.git("config", "hook.kcojit.enabled", "false")
+    hooked.change()
+    assert hooked.push().scores()
+
+
 def test_an_interpreter_that_lost_kcojit(hooked, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     use_interpreter(hooked, tmp_path / "bare/bin/python")

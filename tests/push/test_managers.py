@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kcojit.push.blocks import add_block
 from kcojit.push.launcher import HOOK_LINE
 
 from support import Repo
@@ -31,6 +32,21 @@ def pre_commit(clone, *more_hooks):
     return "pre-commit", "install", "--hook-type=pre-push"
 
 
+def prek(clone, *more_hooks):
+    return "prek", *pre_commit(clone, *more_hooks)[1:]
+
+
+def prek_in_a_file(clone):
+    """With git 2.54, prek otherwise registers itself in the configuration."""
+    return *prek(clone), "--git-dir=.git"
+
+
+def simple_git_hooks(clone):
+    settings = {"simple-git-hooks": {"pre-push": THEIR_CHECK}}
+    clone.commit("Use simple-git-hooks", {"package.json": json.dumps(settings)})
+    return ("simple-git-hooks",)
+
+
 def both_run_once(clone):
     id = clone.change()
     veto = clone.path.with_name("veto")
@@ -42,7 +58,7 @@ def both_run_once(clone):
     return push.scores(id)
 
 
-each_manager = pytest.mark.parametrize("manager", [husky, lefthook, pre_commit])
+each_manager = pytest.mark.parametrize("manager", [husky, lefthook, pre_commit, prek])
 
 
 @each_manager
@@ -78,13 +94,15 @@ def test_a_project_whose_manager_is_installed_later(clone, manager):
     assert [path for path in clone.path.glob(".git/hooks*/*") if "kcojit" in path.read_text()] == []
 
 
-@pytest.mark.parametrize("manager", [husky, lefthook])
+@pytest.mark.parametrize("manager", [husky, lefthook, simple_git_hooks])
 def test_status_notices_a_manager_that_the_project_adopts_later(hooked, manager):
     hooked.tool(*manager(hooked))
     hooked.push()
     status = hooked.kcojit("status")
     assert status.code == 1
-    assert f"{manager.__name__} has taken its place. Run 'kcojit install' again." in status.out
+    assert (
+        f"{manager.__name__.replace('_', '-')} has taken its place. Run 'kcojit install' again." in status.out
+    )
     hooked.install()
     assert both_run_once(hooked)
 
@@ -99,6 +117,94 @@ def test_a_current_git_outlives_any_manager_and_needs_no_project_file(hooked, ma
     hooked.install()
     assert hooked.git("status", "--porcelain") == ""
     assert hooked.kcojit("status", "--format=json").json["hook"]["through"] == "git configuration"
+
+
+@pytest.mark.parametrize("manager", [pre_commit, prek_in_a_file])
+def test_an_earlier_hook_a_manager_and_kcojit_all_run_once_whoever_installs_last(clone, manager):
+    clone.script(clone.hook, "#!/bin/sh\necho my own hook\n")
+    command = manager(clone)
+    clone.push()
+    clone.install()
+    for step in (lambda: clone.tool(*command), clone.install, lambda: clone.tool(*command)):
+        step()
+        id = clone.change()
+        push = clone.push()
+        assert push.scores(id)
+        assert (push.out.count("my own hook"), push.out.count("their check")) == (1, 1)
+
+    clone.tool(*command, "--overwrite")
+    assert f"{command[0]} runs {clone.hook}.legacy, which was" in clone.kcojit("status").out
+
+
+def test_prek_in_a_hooks_folder_of_the_project_can_reinstall_itself(clone):
+    clone.git("config", "core.hooksPath", ".githooks")
+    command = prek(clone)
+    clone.tool(*command)
+    clone.push()
+    clone.install()
+    clone.tool(*command)
+    assert clone.kcojit("status").code == 0
+    assert both_run_once(clone)
+
+
+def test_a_line_in_the_file_that_prek_generates_is_replaced_by_the_launcher(clone):
+    clone.tool(*prek_in_a_file(clone))
+    clone.push()
+    generated = clone.hook.read_text()
+    add_block(clone.hook, HOOK_LINE)
+    clone.install()
+    assert clone.hook.read_text() == generated
+    assert both_run_once(clone)
+
+
+def test_a_manager_that_overwrites_the_launcher_on_each_install(clone):
+    command = simple_git_hooks(clone)
+    clone.push()
+    clone.tool(*command)
+    before = clone.snapshot()
+    for _ in range(2):
+        clone.install()
+        assert both_run_once(clone)
+        clone.tool(*command)
+        assert clone.kcojit("status").code == 1
+    clone.kcojit("uninstall")
+    assert clone.snapshot() == before
+
+
+def install_overcommit(clone):
+    """Do what `overcommit --install` does to the hook, without needing Ruby."""
+    if clone.hook.exists() and "OVERCOMMIT_DISABLE" not in clone.hook.read_text():
+        (clone.hook.parent / "old-hooks").mkdir(exist_ok=True)
+        clone.hook.replace(clone.hook.parent / "old-hooks/pre-push")
+    clone.script(clone.hook, f'#!/bin/sh\n[ -z "$OVERCOMMIT_DISABLE" ] || exit 0\n{THEIR_CHECK}\n')
+
+
+@pytest.mark.parametrize("overcommit_is_first", [True, False])
+def test_overcommit_keeps_the_hook_that_it_saved(clone, overcommit_is_first):
+    own = "#!/bin/sh\necho my own hook\n"
+    clone.script(clone.hook, own)
+    if overcommit_is_first:
+        install_overcommit(clone)
+    clone.install()
+
+    install_overcommit(clone)
+
+    assert "overcommit has taken its place" in clone.kcojit("status").out
+    clone.install()
+    assert both_run_once(clone)
+    clone.kcojit("uninstall")
+    assert (clone.hook.parent / "old-hooks/pre-push").read_text() == own
+
+
+@each_manager
+def test_turning_the_hook_off_silences_kcojit_but_not_the_manager(clone, manager):
+    clone.tool(*manager(clone))
+    clone.install()
+    clone.git("config", "hook.kcojit.enabled", "false")
+    clone.change()
+    push = clone.push()
+    assert push.scores()
+    assert (push.out + push.err).count("their check") == 1
 
 
 def test_lefthook_scores_a_branch_other_than_the_current_one(clone):
@@ -145,22 +251,27 @@ def test_the_preamble_of_an_old_husky_exits_or_runs_the_hook_again(clone, helper
     assert both_run_once(clone)
 
 
-def test_the_hook_for_pre_commit_scores_blocks_and_defers_to_the_launcher(clone):
+@pytest.mark.parametrize("manager", [pre_commit, prek])
+def test_the_hook_for_pre_commit_scores_blocks_and_defers_to_the_launcher(clone, manager):
     (entry,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
-    clone.tool(
-        *pre_commit(clone, entry | {"language": "system"})
-    )  # Building its environment takes a network.
+    command = manager(clone, entry | {"language": "system"})  # Building its environment takes a network.
+    clone.tool(*command)
     clone.git("remote", "remove", "origin")
     clone.add_remote("fresh")
     clone.git("remote", "rename", "fresh", "origin")
     assert clone.push().scores(*clone.git("rev-list", "HEAD").split())
-    assert clone.kcojit("status", "--format=json").json["hook"]["through"] == "pre-commit"
+    assert clone.kcojit("status", "--format=json").json["hook"]["through"] == command[0]
 
     clone.commit("Set a threshold", {".kcojit.yml": "block_above: 0\n", "more.py": "x = 1\n"})
     assert not clone.push().went_through
     clone.commit("Mistype it", {".kcojit.yml": "block: 0\n"})
     push = clone.push()
     assert (push.went_through, len(push.warnings)) == (True, 1)
+
+    clone.git("config", "hook.kcojit.enabled", "false")
+    clone.change()
+    assert clone.push().scores()
+    clone.git("config", "--unset", "hook.kcojit.enabled")
 
     clone.write({".kcojit.yml": None})
     clone.install()

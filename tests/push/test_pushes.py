@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from kcojit.cli.push_verdict import MAX_COMMITS
+from kcojit.push.verdict import MAX_COMMITS
 
 from support import Repo, source
 

@@ -17,7 +17,12 @@ def test_a_healthy_clone_shows_its_hook_and_the_model_s_quality(trained, as_clon
 
     status = clone.kcojit("status", "--format=json").json
 
-    assert status["hook"] == {"active": True, "through": "hook file", "file": str(clone.hook)}
+    assert status["hook"] == {
+        "active": True,
+        "enabled": True,
+        "through": "hook file",
+        "file": str(clone.hook),
+    }
     assert (status["model"]["source"], status["problems"], status["advice"]) == ("local", [], [])
     for format in ("text", "markdown"):
         shown = clone.kcojit("status", "--format", format).out
@@ -67,6 +72,40 @@ def test_each_fault_comes_with_its_cure(hooked):
     assert "kcojit train" in model
     page = MarkdownIt().render(hooked.kcojit("status", "--format=markdown").out)
     assert "<b>" not in page
+
+
+def test_a_clone_that_cannot_score_is_not_approved(hooked):
+    hooked.change()
+    blob = hooked.git("ls-tree", "-r", "HEAD").splitlines()[-1].split()[2]
+    hooked.commit("Change every module", dict.fromkeys(hooked.git("ls-files").split(), "x = 1\n"))
+    (hooked.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+    status = hooked.kcojit("status", "--format=json")
+
+    assert status.code == 1
+    (problem,) = json.loads(status.out)["problems"]
+    assert problem.startswith("the hook cannot score: ")
+    assert "git fsck" in problem
+
+
+@pytest.mark.parametrize("hooks", ["personal_config", "config_hooks"])
+def test_a_hook_that_is_turned_off_is_silent_and_status_says_so(request, clone, hooks):
+    request.getfixturevalue(hooks)
+    clone.script(clone.hook, "#!/bin/sh\necho my own hook\n")
+    clone.write({".kcojit.yml": "block_above: 0\n"})
+    clone.git("config", "--global", "hook.kcojit.enabled", "Off")
+    assert "installed, but turned off" in clone.install().out
+    clone.change()
+
+    push = clone.push("--quiet", "origin", "main")
+
+    assert (push.went_through, push.out + push.err) == (True, "my own hook\n")
+    assert "Turned off." in clone.kcojit("status").out
+    hook = clone.kcojit("status", "--format=json").json["hook"]
+    assert (hook["active"], hook["enabled"]) == (False, False)
+    clone.git("config", "hook.kcojit.enabled", "true")
+    clone.change()
+    assert not clone.push().went_through
 
 
 def test_an_old_model_is_explained(hooked, age_model):
