@@ -9,7 +9,7 @@ from kcojit.durations import DAY
 from kcojit.errors import KcojitError
 from kcojit.git.commits import find_frontier
 from kcojit.git.repository import Repository
-from kcojit.git.revisions import find_commit, remotes
+from kcojit.git.revisions import find_commit, remotes, unpushed_commits
 from kcojit.push import background, interpreter, refspec
 from kcojit.push.check import TURNED_OFF, describe_failure, is_turned_off
 from kcojit.push.deadline import HISTORY_LIMIT, Overdue, deadline, time_limit
@@ -19,7 +19,7 @@ from kcojit.push.removing import is_installed
 from kcojit.push.routes import Route, find_route, hooks_folder, husky_script
 from kcojit.push.verdict import score_push
 from kcojit.risk.model import Model
-from kcojit.risk.scoring import CATCH_UP
+from kcojit.risk.scoring import CATCH_UP, Scorer
 from kcojit.risk.store import Stored, load_newest
 from kcojit.settings import FILE_NAME, Settings, load_settings
 from kcojit.wording import duration
@@ -96,7 +96,12 @@ def _scoring_failure(repository: Repository) -> str | None:
         return None  # There is nothing to try, and the advice on the model says why.
     try:
         with deadline(time_limit(repository)):
-            score_push(repository, [head], load_newest(repository))
+            stored = load_newest(repository)
+            if repository.is_partial and not unpushed_commits(repository):
+                # The clone may lack what HEAD changed, which the next push will not need.
+                Scorer(repository, stored, [head], HISTORY_LIMIT)
+            else:
+                score_push(repository, [head], stored)
     except (Exception, Overdue) as error:
         return describe_failure(error)
     return None

@@ -29,7 +29,7 @@ class Push:
         self.out, self.err = done.stdout, done.stderr
         text = self.out + self.err
         self.scored = sorted(re.findall(r"\b([0-9a-f]{7})  (?:low|medium|high) ", text))
-        self.warnings = [line for line in text.splitlines() if re.match("kcojit: (?!risk of)", line)]
+        self.warnings = [line for line in text.splitlines() if re.match(r"\W*kcojit: (?!risk of)", line)]
 
     def scores(self, *ids):
         """Whether the push succeeded, and showed exactly these commits, each once, with no warning."""

@@ -5,7 +5,7 @@ import pytest
 from kcojit.git.repository import Repository
 from kcojit.risk.store import load_newest
 
-from support import Repo
+from support import Repo, source
 
 REFSPEC = "+refs/kcojit/*:refs/kcojit/*"
 
@@ -42,6 +42,32 @@ def test_a_published_model_is_fetched_instead_of_training(clone, teammate, optio
     assert not list(mate.path.glob(".git/kcojit/model*"))
     assert (mate.path / ".git/FETCH_HEAD").read_text() == "untouched"
     assert (mate.path / ".git/shallow").exists() == ("--depth=1" in options)
+
+
+@pytest.mark.parametrize("is_published", [True, False])
+@pytest.mark.parametrize("filter", ["blob:none", "tree:0"])
+def test_a_partial_clone_scores_without_a_model_or_with_one_that_is_behind(
+    clone, teammate, filter, is_published
+):
+    clone.commit("Start", {"app.py": source(1)})
+    if is_published:
+        clone.push()
+        publish(clone)
+    for lines in (2, 3):
+        clone.commit("Grow", {"app.py": source(lines, f"version_{lines}")})
+    clone.push()
+    mate = teammate(f"--filter={filter}")
+    mate.install()
+    status = mate.kcojit("status", "--format=json").json
+    assert status["model"].get("commits") == (2 if is_published else None)
+    id = mate.commit("Grow more", {"app.py": source(4)})
+    assert mate.kcojit("status").code == 0
+
+    push = mate.push()
+
+    assert (push.went_through, push.scored) == (True, [id[:7]])
+    if filter == "blob:none":
+        assert push.warnings == []
 
 
 def test_an_ordinary_fetch_works_before_any_model_and_brings_each_new_one(clone, teammate):
