@@ -4,22 +4,33 @@ import errno
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kcojit import __version__
+from kcojit.traces.recorder.project_source import LISTING
 
 _PACKAGE = "kcojit_recorder"
-PLUGIN = f"{_PACKAGE}.entry"
+_PLUGIN = f"{_PACKAGE}.entry"
 
 # With less, Python might leave the plugin's bytecode cut short, and the next pytest would die of it.
 _LEAST_FREE = 2**20
 
+_WATCHDOG = f"""
+import sys
+if not sys.stdin.buffer.read():
+    sys.path.insert(0, sys.argv[1])
+    from {_PACKAGE}.remains import salvage_when_ended
+    salvage_when_ended(*sys.argv[1:])
+"""
+
 
 @contextmanager
-def recorder_home(settings: object) -> Iterator[Path]:
+def recorder_home(settings: object, listing: object) -> Iterator[Path]:
     """A temporary folder that holds the plugin as an installed package would.
 
     Pytest finds an entry point only along with the code. A plugin that is merely named would stop
@@ -33,6 +44,8 @@ def recorder_home(settings: object) -> Iterator[Path]:
         (home / _PACKAGE).mkdir()
         for module in Path(__file__).with_name("recorder").glob("*.py"):
             shutil.copyfile(module, home / _PACKAGE / module.name)
+        shutil.copyfile(home / _PACKAGE / "autoload.py", home / "sitecustomize.py")
+        (home / LISTING).write_text(json.dumps(listing))
         (home / "settings.json").write_text(json.dumps(settings))
         metadata = home / f"{_PACKAGE}-{__version__}.dist-info"
         metadata.mkdir()
@@ -40,16 +53,28 @@ def recorder_home(settings: object) -> Iterator[Path]:
             f"Metadata-Version: 2.1\nName: {_PACKAGE}\nVersion: {__version__}\n"
         )
         (metadata / "entry_points.txt").write_text(
-            f"[pytest11]\n{PLUGIN} = {PLUGIN}\n[tox]\n{_PACKAGE} = {_PACKAGE}.tox_plugin\n"
+            f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n[tox]\n{_PACKAGE} = {_PACKAGE}.tox_plugin\n"
         )
         yield home
 
 
-def environment_with(home: Path, command: Sequence[str]) -> dict[str, str]:
-    additions = [("PYTHONPATH", os.pathsep, str(home))]
-    if os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") or "--disable-plugin-autoload" in command:
-        additions.append(("PYTEST_PLUGINS", ",", PLUGIN))
-    return os.environ | {
-        name: separator.join(filter(None, (os.environ.get(name), ours)))
-        for name, separator, ours in additions
-    }
+def environment_with(home: Path) -> dict[str, str]:
+    # Ours goes first, or the user's `sitecustomize` would hide it.
+    entries = filter(None, (str(home), os.environ.get("PYTHONPATH")))
+    return os.environ | {"PYTHONPATH": os.pathsep.join(entries)}
+
+
+@contextmanager
+def watchdog(home: Path, name_pattern: str) -> Iterator[None]:
+    """Keep a process at hand that saves the running test's lines if this one is killed with the tests."""
+    command = [sys.executable, "-I", "-S", "-B", "-c", _WATCHDOG, str(home), name_pattern]
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # Windows has no sessions.
+    )
+    try:
+        yield
+    finally:
+        process.communicate(b"done")

@@ -1,6 +1,8 @@
 """Running a test command under the recorder. This imports only the standard library."""
 
+import gzip
 import os
+import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -9,14 +11,15 @@ from typing import NamedTuple
 
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.folder import JobFiles
-from kcojit.traces.handover import PLUGIN, environment_with, recorder_home
+from kcojit.traces.handover import environment_with, recorder_home, watchdog
+from kcojit.traces.listing import list_files
 from kcojit.traces.process import SIGNALLED, run_to_its_end
 from kcojit.traces.recorder.remains import abandoned_folders, salvage
 from kcojit.traces.site import Site
 
 _NOT_REACHED = (
-    "nothing was recorded, because no pytest with the recorder collected any tests. The command must "
-    f"run pytest and keep PYTHONPATH; where plugins do not load by themselves, add '-p {PLUGIN}'."
+    "nothing was recorded, because no pytest with the recorder ran any test. "
+    "The command must run pytest, select at least one test, and keep PYTHONPATH."
 )
 _CUT_SHORT = "nothing was recorded, because the run or its recording stopped before the first test."
 
@@ -54,7 +57,7 @@ def record(
     site = Site.current()
     header = {FORMAT_KEY: FORMAT_VERSION, "commit": site.commit, "job": job, "attempt": attempt}
     settings = {
-        "root": str(site.root) if site.repository else None,
+        "root": str(site.root) if site.work_tree else None,
         "start": str(site.here),
         "file": files.recorded,
         "header": header | ({"replaces": [path.name for path in earlier]} if earlier else {}),
@@ -63,17 +66,36 @@ def record(
     with ExitStack() as stack:
         try:
             files.make_folder()
-            home = stack.enter_context(recorder_home(settings))
+            home = stack.enter_context(recorder_home(settings, list_files(site)))
+            stack.enter_context(watchdog(home, files.recorded))
         except OSError as error:  # The tests matter more than their trace.
             why = f"nothing was recorded: {error.strerror}. Free some space for traces and temporary files."
             return Recording(*run_to_its_end(command, os.environ, log, timeout), kept=earlier, why_empty=why)
-        ending = run_to_its_end(command, environment_with(home, command), log, timeout)
+        ending = run_to_its_end(command, environment_with(home), log, timeout)
         abandoned = abandoned_folders(home)
         salvage(abandoned, files.recorded)
     new = sorted(set(files.existing()) - set(earlier))
+    if not any(map(_holds_a_test, new)):
+        _delete(new)
+        new = []
     if abandoned or ending.interrupted or ending.timed_out or ending.exit_code > SIGNALLED:
         return Recording(*ending, files=new, kept=earlier, why_empty=_CUT_SHORT)
-    for path in earlier:
+    if not new:
+        return Recording(*ending, kept=earlier)
+    _delete(earlier)
+    return Recording(*ending, files=new)
+
+
+def _holds_a_test(path: Path) -> bool:
+    line = b""
+    with suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
+        for line in file:
+            if line.startswith(b'{"type":"test"'):
+                return True
+    return line.startswith(b'{"type":"start"')  # An unfinished one.
+
+
+def _delete(paths: Sequence[Path]) -> None:
+    for path in paths:
         with suppress(OSError):  # Readers pass over it all the same.
             path.unlink()
-    return Recording(*ending, files=new)

@@ -85,7 +85,13 @@ def load_traces(places: Sequence[Path], on_other_file: Callable[[Path], None]) -
                 if path == place:
                     raise
                 on_other_file(path)
-    replaced = {path.parent / name for path, trace in traces.items() for name in trace.replaces}
+    replaced = {
+        path.parent / name for path, trace in traces.items() if trace.tests for name in trace.replaces
+    }
+    for path, trace in traces.items():
+        # A run that was killed before its first test replaces nothing.
+        if any(path.parent / name in traces.keys() - replaced for name in trace.replaces):
+            replaced.add(path)
     if not (current := [trace for path, trace in traces.items() if path not in replaced]):
         raise TraceError(f"there is no trace in {places[0]}. Record one with 'kcojit trace -- pytest'.")
     return merge(current)

@@ -27,7 +27,7 @@ class Runner:
         """The first of these tests that still exists, and that the command does not filter out."""
         trace, _ = self._run(Plan(ids[:1], alone=True), subprocess.DEVNULL)
         if ids[1:] and all(test.id != ids[0] for test in trace.tests):
-            trace, _ = self._run(Plan(ids[1:], alone=True), subprocess.DEVNULL)  # This collects more files.
+            trace, _ = self._run(Plan(ids[1:], alone=True), subprocess.DEVNULL)  # This imports more files.
         return trace
 
     def _aloud(self, plan: Plan | None) -> Trace:

@@ -66,6 +66,17 @@ class Suite:
         unused = [name for name, flag in ON_DEMAND.items() if not any(at.startswith(flag) for at in options)]
         return [self.python, "-m", "pytest", "-q", *(f"-pno:{name}" for name in unused), *options]
 
+    def need(self, module):
+        if subprocess.run([self.python, "-c", f"import {module}"], capture_output=True).returncode:
+            pytest.skip(f"this Python has no {module}")
+
+    @property
+    def has_monitoring(self):
+        return (
+            subprocess.run([self.python, "-c", "from sys import monitoring"], capture_output=True).returncode
+            == 0
+        )
+
     def run_plainly(self, *options):
         return subprocess.run(self.command(*options), cwd=self.folder, capture_output=True, text=True)
 

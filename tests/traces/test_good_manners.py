@@ -97,7 +97,8 @@ def test_a_fault_in_the_recorder_or_a_helper_that_is_gone_never_fails_the_suite(
         del unittest.case._common_shorten_repr, _pytest.assertion.rewrite._call_reprcompare
 
         def test_before(): pass
-        def test_sabotage(): sys.modules["kcojit_recorder.journal"]._encode = None
+        def test_sabotage(pytestconfig):
+            pytestconfig.pluginmanager.get_plugin("kcojit-recording")._journal._append = None
         def test_after(): pass
     """
     suite.write({"tests/test_calc.py": sabotage})
@@ -115,8 +116,9 @@ def test_ctrl_c_in_the_middle_of_a_record_is_an_ordinary_interruption(suite):
 
         def test_before(): pass
 
-        def test_interrupted():
-            gzip = sys.modules["kcojit_recorder.journal"].GrowingGzip
+        def test_interrupted(pytestconfig):
+            (file,) = pytestconfig.pluginmanager.get_plugin("kcojit-recording")._journal._files.values()
+            gzip = type(file)
             write = gzip._write_at_end
 
             def interrupt(file, data):
@@ -132,7 +134,9 @@ def test_ctrl_c_in_the_middle_of_a_record_is_an_ordinary_interruption(suite):
     assert list(suite.outcomes.values()) == ["passed", "unfinished"]
 
 
-def test_a_script_that_replaces_the_path_still_runs_its_tests(suite):
+def test_a_script_that_replaces_the_path_still_runs_its_tests(suite, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
     done = suite.kcojit(suite.folder, "trace", "--", "env", "PYTHONPATH=src", *suite.command("-k", "add"))
 
     assert (done.code, "4 passed" in done.out) == (0, True)
@@ -145,6 +149,19 @@ def test_it_loads_where_plugins_do_not_load_by_themselves(suite, monkeypatch):
     suite.record()
 
     assert suite.lines("test_subtract") == {5, 13}
+
+
+def test_it_loads_when_a_script_turns_autoloading_off_and_keeps_the_users_sitecustomize(suite, monkeypatch):
+    suite.need("_pytest.subtests")  # The option is about as new.
+    monkeypatch.setenv("PYTHONPATH", "own")
+    suite.write({"own/sitecustomize.py": "OWNER = 'user'"})
+    suite.write({"tests/test_own.py": "import sitecustomize\ndef test_own(): assert sitecustomize.OWNER"})
+
+    suite.kcojit(
+        suite.folder, "trace", "--", "sh", "-c", f"{suite.python} -m pytest --disable-plugin-autoload"
+    )
+
+    assert (suite.lines("test_subtract"), suite.test("test_own").outcome) == ({5, 13}, "passed")
 
 
 def test_two_runs_in_one_process_are_both_recorded(suite):

@@ -27,16 +27,20 @@ def test_a_second_run_replaces_the_first_and_spares_other_files(suite):
     assert "kcojit-traces" not in suite.repo.git("status", "--porcelain")
 
 
-def test_a_mistyped_command_keeps_the_trace_but_another_command_does_not(suite):
+def test_a_run_that_records_no_test_keeps_the_trace(suite):
     suite.record()
+    earlier = suite.text
 
     mistyped = suite.kcojit(suite.folder, "trace", "--", "pytets")
     assert (mistyped.code, "cannot run 'pytets'" in mistyped.refusal) == (127, True)
-    assert suite.test("test_subtract").outcome == "failed"
 
-    other = suite.kcojit(suite.folder, "trace", "sh", "-c", "exit 7")
-    assert (other.code, "nothing was recorded" in other.refusal) == (7, True)
-    assert "there is no trace" in suite.kcojit(suite.folder, "diagnose").refusal
+    for command, code in [
+        (["sh", "-c", "exit 7"], 7),
+        (suite.command("--wrong"), 4),
+        (suite.command("-kz_"), 5),
+    ]:
+        done = suite.kcojit(suite.folder, "trace", "--", *command)
+        assert (done.code, "nothing was recorded" in done.err, suite.text) == (code, True, earlier)
 
 
 def trace_apart(suite, *options, largest_file=resource.RLIM_INFINITY):
@@ -62,10 +66,12 @@ def test_a_full_disk_or_a_kill_costs_neither_the_tests_nor_the_earlier_trace(sui
         assert "nothing was recorded" in done.stderr
         assert earlier.name in done.stderr
 
-    suite.write({"tests/test_a.py": "import os\ndef test_a(): os.kill(os.getppid(), 9); os._exit(1)"})
+    killing = "import os, calc\ndef test_a(): calc.add(1, 1); os.kill(os.getppid(), 9); os._exit(1)"
+    suite.write({"tests/test_a.py": killing})
     assert trace_apart(suite).returncode == -signal.SIGKILL
     assert earlier.read_bytes() == content
     assert suite.outcomes == {"tests/test_a.py::test_a": "unfinished"}
+    assert suite.lines("test_a") == {5, 9}
     assert "cut short" in suite.diagnose()["summary"]
 
     suite.record("-k", "subtract")

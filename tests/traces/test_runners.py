@@ -1,18 +1,11 @@
 """Tools that `make test` does without. .ci/pythons installs them."""
 
-import subprocess
-
 import pytest
-
-
-def need(suite, module):
-    if subprocess.run([suite.python, "-c", f"import {module}"], capture_output=True).returncode:
-        pytest.skip(f"this Python has no {module}")
 
 
 @pytest.mark.parametrize("setting", ["", "set_env = PYTHONPATH = {tox_root}/src"])
 def test_tox_needs_no_setting(suite, monkeypatch, setting):
-    need(suite, "tox")
+    suite.need("tox")
     monkeypatch.setenv("VIRTUALENV_NO_SEED", "1")
     monkeypatch.setenv("TOX_LIST_DEPENDENCIES", "false")  # In CI tox would ask pip, which is not seeded.
     commands = f"allowlist_externals = *\ncommands = {suite.python} -m pytest"
@@ -26,7 +19,7 @@ def test_tox_needs_no_setting(suite, monkeypatch, setting):
 
 
 def test_pytest_rerunfailures_shows_what_is_flaky(suite):
-    need(suite, "pytest_rerunfailures")
+    suite.need("pytest_rerunfailures")
     suite.write({"tests/test_flaky.py": "runs = []\ndef test_flaky():\n runs.append(1)\n assert runs[1:]"})
 
     suite.record("--reruns=1")
@@ -37,10 +30,39 @@ def test_pytest_rerunfailures_shows_what_is_flaky(suite):
 
 
 def test_pytest_asyncio(suite):
-    need(suite, "pytest_asyncio")
+    suite.need("pytest_asyncio")
     waiting = "import asyncio, calc\nasync def test_wait():\n await asyncio.sleep(0)\n calc.add(1, 1)"
     suite.write({"tests/test_wait.py": waiting, "pytest.ini": "[pytest]\npythonpath = src"})
 
     suite.record("--asyncio-mode=auto")
 
     assert (suite.test("test_wait").outcome, suite.lines("test_wait")) == ("passed", {5, 9})
+
+
+@pytest.mark.parametrize(("method", "outcome"), [("thread", "unfinished"), ("signal", "failed")])
+def test_pytest_timeout_leaves_the_lines_of_the_hung_test(suite, method, outcome):
+    suite.need("pytest_timeout")
+    suite.write({"tests/test_calc.py": "import calc\ndef test_hang():\n while True: calc.add(1, 1)"})
+
+    suite.record("--timeout=1", f"--timeout-method={method}")
+
+    assert (suite.test("test_hang").outcome, suite.lines("test_hang")) == (outcome, {5, 9})
+    assert not suite.trace.gaps
+
+
+def test_gevent_starts_programs_at_once_and_only_python_is_followed(suite):
+    suite.need("gevent")
+    together = """
+        from gevent import monkey; monkey.patch_all()
+        import gevent, subprocess, sys
+
+        def test_together():
+            commands = [[sys.executable, "-c", "import calc; calc.add(1, 1)"], ["env"]] * 3
+            jobs = [gevent.spawn(subprocess.check_output, command, cwd="src") for command in commands]
+            assert not any(b"PYTHONPATH=" in job.get() for job in jobs)
+    """
+    suite.write({"tests/test_calc.py": together})
+
+    assert suite.record().code == 0
+
+    assert suite.lines("test_together") >= {5, 9}

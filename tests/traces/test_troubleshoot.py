@@ -46,7 +46,7 @@ def test_it_runs_only_telling_tests_and_keeps_the_earlier_trace(shop):
     earlier = shop.text
     shop.write({"src/first.py": "# Moved down.\n\ndef step(number):\n    return number + 1\n"})
 
-    done, ran = troubleshoot(shop, "tests/test_calc.py::test_all", ours=["--format=json"])
+    done, ran = troubleshoot(shop, "tests/test_calc.py", ours=["--format=json"])
 
     assert (ran[0], sorted(ran[1:])) == ("test_all", ["test_stage[secret one]", "test_stage[secret two]"])
     assert (done.json["stopped"], done.json["files"][0]["path"]) == ("no_telling_test", "src/second.py")
@@ -60,7 +60,7 @@ def test_it_stops_as_soon_as_it_is_sure_and_runs_no_workers_for_one_test(shop):
     shop.record("-k", "test_all or test_second or unrelated")
     shop.folder = shop.repo.path / "tests"
 
-    done, ran = troubleshoot(shop, "-n", "1", "test_calc.py::test_all")
+    done, ran = troubleshoot(shop, "-n", "1", "-k", "test_all or test_second")
 
     assert ran == ["test_all"]
     assert done.out.endswith(
@@ -83,6 +83,28 @@ def test_it_stays_within_its_limit_and_the_commands_filters(shop, ours, options,
 
     assert ran == ["test_all"]
     assert reason in done.out
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["tests"],
+        ["tests/test_calc.py::test_all"],
+        ["-o", "testpaths=tests"],
+        ["--ignore=live"],
+        ["--pyargs", "tests"],
+    ],
+)
+def test_it_imports_no_test_outside_the_commands_paths(shop, options):
+    live = "import second\nopen('touched', 'w').close()\ndef test_live(): assert second.step(0) == 1"
+    shop.write({"live/test_live.py": live, "tests/__init__.py": ""})
+    shop.record("-k", "test_all or test_live")
+    (shop.folder / "touched").unlink()
+
+    done, ran = troubleshoot(shop, *options, ours=["--format=json"])
+
+    assert (ran, done.json["stopped"]) == (["test_all"], "cannot_run")
+    assert not (shop.folder / "touched").exists()
 
 
 def test_it_weighs_the_diff_as_diagnose_does(shop):

@@ -6,10 +6,10 @@ A `__repr__` that pytest calls for its report runs in failing tests alone, and w
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
+from .private import real_sys
 from .tracers import Tracer
 from .trail import Hits
 
@@ -33,9 +33,9 @@ class Aftermath:
     def watch(self) -> None:
         """Surround the describers that are imported by now."""
         for module, name in _DESCRIBERS:
-            if (module, name) not in self._originals and hasattr(sys.modules.get(module), name):
-                describer = self._originals[module, name] = getattr(sys.modules[module], name)
-                setattr(sys.modules[module], name, self._surrounded(describer))
+            if (module, name) not in self._originals and hasattr(real_sys.modules.get(module), name):
+                describer = self._originals[module, name] = getattr(real_sys.modules[module], name)
+                setattr(real_sys.modules[module], name, self._surrounded(describer))
 
     def begin(self) -> None:
         for filename, lines in self._tracer.take().items():
@@ -55,8 +55,8 @@ class Aftermath:
 
     def close(self) -> None:
         for (module, name), describer in self._originals.items():
-            if module in sys.modules:
-                setattr(sys.modules[module], name, describer)
+            if module in real_sys.modules:
+                setattr(real_sys.modules[module], name, describer)
 
     def _surrounded(self, describer: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(describer)

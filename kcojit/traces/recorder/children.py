@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from os import fsdecode, stat, truncate
 from pathlib import Path
@@ -19,7 +18,7 @@ class Children:
         self._imported: Hits = {}
         (folder / REPORTS).touch()
         (folder / IMPORTABLE).write_bytes(os.fsencode("\n".join(importable)))
-        shutil.copyfile(Path(__file__).with_name("startup.py"), folder / "sitecustomize.py")
+        (folder / "sitecustomize.py").write_bytes(Path(__file__).with_name("startup.py").read_bytes())
 
     def note_imports(self, hits: Hits) -> None:
         for filename, lines in hits.items():
@@ -31,7 +30,7 @@ class Children:
         A child imports again what pytest imported before the tests. Only such a test would have those
         definitions, and if it failed they would be the prime suspects.
         """
-        if stat(self._reports).st_size:  # noqa: PTH116 (bound before any mock)
+        if stat(self._reports).st_size:  # noqa: PTH116 (this runs twice for each test)
             for filename, line, in_function in reports_in(self._folder):
                 if in_function or line not in self._imported.get(filename, ()):
                     hits.setdefault(filename, set()).add(line)

@@ -1,37 +1,40 @@
-"""What pytest loads."""
+"""What pytest loads. The rest of the recorder is loaded privately, where no patch can reach it."""
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from json import loads
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from .plugin import Recorder, Wrapper
-from .selection import Selection
+from .private import PrivateModules
 
 _NAME = "kcojit-recording"
 _HOME = Path(__file__).parent.parent  # The folder that `kcojit trace` put on the path.
+_MODULES = PrivateModules()
+_Recorder = _MODULES.load("plugin").Recorder
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     # The earliest hook of all. A run that a test starts in this process is part of that test.
-    if Recorder.busy:
+    if _Recorder.busy:
         return
     try:
         settings = loads((_HOME / "settings.json").read_bytes())
     except OSError:  # This process has outlived `kcojit trace`.
         return
-    recorder = Recorder(_HOME, settings)
+    recorder = _Recorder(str(_HOME), settings)
     pluginmanager.register(recorder, _NAME)
     if settings["plan"]:
-        pluginmanager.register(Selection(recorder, **settings["plan"]))
+        pluginmanager.register(_MODULES.load("selection").Selection(recorder, **settings["plan"]))
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper:
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     # The recorder starts inside this hook, after pytest-cov has. Only a wrapper sees how the hook ends.
     outcome = yield
-    recorder = early_config.pluginmanager.get_plugin(_NAME)
-    if isinstance(recorder, Recorder):
+    recorder: Any = early_config.pluginmanager.get_plugin(_NAME)
+    if recorder is not None:
         recorder.conftests_loaded(outcome.excinfo[1] if outcome.excinfo else None)

@@ -10,7 +10,8 @@ import sys
 from os import O_APPEND, O_WRONLY, close, fsencode, sep, write
 from os import open as open_file
 
-from .sieve import may_hold
+from .overflow import CALLS_BETWEEN_CHECKS, check_depth
+from .sieve import Sieve
 from .spawning import Spawning
 
 TYPE_CHECKING = False  # A test's subprocess loads this, and must not pay for `typing`.
@@ -38,17 +39,17 @@ def report(folder: str, filename: str, line: int, in_function: int = 1) -> None:
 
 def follow(folder: str) -> None:
     with open(folder + sep + IMPORTABLE, "rb") as file:  # noqa: PTH123
-        importable = set(file.read().decode(errors="replace").split("\n"))
+        sieve = Sieve(set(file.read().decode(errors="replace").split("\n")))
     spawning = Spawning(folder)
 
     def is_wanted(code: CodeType) -> bool:
         # By now `subprocess` or `multiprocessing` is whole.
         if code.co_name in ("__init__", "ensure_running"):
             spawning.watch()
-        return may_hold(importable, code.co_filename)
+        return sieve.accepts(code)
 
     def on_line(code: CodeType, line: int) -> None:
-        report(folder, code.co_filename, line, code.co_flags & _IS_FUNCTION)
+        report(folder, sieve.absolute(code.co_filename), line, code.co_flags & _IS_FUNCTION)
 
     if monitoring := getattr(sys, "monitoring", None):
         _by_monitoring(monitoring, is_wanted, on_line)
@@ -59,11 +60,11 @@ def follow(folder: str) -> None:
 def _by_monitoring(
     monitoring: Any, is_wanted: Callable[[CodeType], bool], on_line: Callable[[CodeType, int], None]
 ) -> None:
-    tool, events, disable = 3, monitoring.events, monitoring.DISABLE
+    tool, events, disable, watch = 3, monitoring.events, monitoring.DISABLE, monitoring.set_local_events
 
     def on_start(code: CodeType, _offset: int) -> Any:
         if is_wanted(code):
-            monitoring.set_local_events(tool, code, events.LINE)
+            watch(tool, code, events.LINE)
         return disable
 
     def on_step(code: CodeType, line: int) -> Any:
@@ -80,8 +81,11 @@ def _by_monitoring(
 def _by_settrace(is_wanted: Callable[[CodeType], bool], on_line: Callable[[CodeType, int], None]) -> None:
     known: dict[tuple[str, int], bool] = {}
     seen: set[tuple[str, int]] = set()
+    countdown = CALLS_BETWEEN_CHECKS
 
     def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
+        nonlocal countdown
+        countdown = countdown - 1 if countdown > 0 else check_depth()
         code = frame.f_code
         if (key := (code.co_filename, code.co_firstlineno)) not in known:
             known[key] = is_wanted(code)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import struct
 import zlib
+from collections.abc import Iterator
 from json import JSONEncoder
 from os import getpid, urandom
 from pathlib import Path
-from traceback import walk_tb
+from types import CodeType
 from typing import Any
 
+from .names import exception_name, function_name
 from .project import Project, functions_in
 from .trail import Hits
 
@@ -27,6 +29,14 @@ def checksum(source: bytes) -> int:
 
 def _line(record: dict[str, Any]) -> bytes:
     return _encode(record).encode() + b"\n"
+
+
+def stack_of(error: BaseException) -> Iterator[tuple[CodeType, int]]:
+    """The code and line of each frame in the traceback, outermost first."""
+    entry = error.__traceback__
+    while entry is not None:
+        yield entry.tb_frame.f_code, entry.tb_lineno
+        entry = entry.tb_next
 
 
 class GrowingGzip:
@@ -83,7 +93,9 @@ class Journal:
         if hits is not None:
             fields["lines"] = self._lines(hits)
         if error is not None:
-            fields.update(exception=error.__class__.__name__, traceback=self._frames(error))
+            files = ["", *(code.co_filename for code, _ in stack_of(error))]
+            fields["exception"] = exception_name(self._project, error, raised_in=files[-1])
+            fields["traceback"] = self._frames(error)
         self._append({"type": type, **fields})
 
     def close(self, *, complete: bool) -> None:
@@ -110,12 +122,14 @@ class Journal:
         return by_file
 
     def _frames(self, error: BaseException) -> list[tuple[str, int, str]]:
+        sieve = self._project.sieve
         stack = [
-            (at.f_code.co_filename, line, at.f_code.co_name) for at, line in walk_tb(error.__traceback__)
+            (code.co_filename, line, code.co_name) for code, line in stack_of(error) if sieve.accepts(code)
         ]
         if (
             isinstance(error, SyntaxError)
             and isinstance(error.filename, str)
+            and (error.filename.endswith(".py") or self._is_script(error.filename))
             and isinstance(error.lineno, int)
         ):
             stack.append((error.filename, error.lineno, "<module>"))
@@ -126,18 +140,23 @@ class Journal:
         ][-MAX_FRAMES:]
         for path, _, _ in frames:
             self._number(path)
-        return frames
+        return [(path, line, function_name(self._project, name, path)) for path, line, name in frames]
+
+    def _is_script(self, filename: str) -> bool:
+        path = self._project.path_of(filename)
+        if path is None:
+            return False
+        first_line = (self._project.root / path).read_bytes().partition(b"\n")[0]
+        return first_line.startswith(b"#!") and b"python" in first_line
 
     def _number(self, path: str) -> int:
         if path not in self._numbers:
             source = (self._project.root / path).read_bytes()
-            self._append(
-                {
-                    "type": "file",
-                    "path": path,
-                    "checksum": checksum(source),
-                    "functions": functions_in(source),
-                }
-            )
+            functions = functions_in(source)
+            if self._project.source.is_generated(self._project.root / path):
+                functions = [
+                    (function_name(self._project, name, path), first, last) for name, first, last in functions
+                ]
+            self._append({"type": "file", "path": path, "checksum": checksum(source), "functions": functions})
             self._numbers[path] = len(self._numbers)
         return self._numbers[path]

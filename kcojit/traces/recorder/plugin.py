@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import functools
 import os
-import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from os import getpid
 from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import pytest
 
+from . import tracers
 from .aftermath import Aftermath
 from .children import Children
-from .journal import Journal
+from .descriptions import Descriptions
+from .journal import Journal, stack_of
 from .names import Names
+from .private import real_sys
 from .project import Project
 from .remains import mark_finished, new_folder
 from .spawning import Spawning
-from .tracers import best_tracer
 from .trail import Hits, Trail
 
 Wrapper = Generator[None, Any, None]
@@ -57,15 +59,18 @@ def _raising_through(outcome: Any) -> Iterator[None]:
 class Recorder:
     busy = False
 
-    def __init__(self, home: Path, settings: dict[str, Any]) -> None:
-        self._home, self._settings = home, settings
+    def __init__(self, home: str, settings: dict[str, Any]) -> None:
+        self._home, self._settings = Path(home), settings
         self._process = getpid()
         self.fault: BaseException | None = None
         self._cleanups: list[Callable[[], object]] = []
         self._running: str | None = None
         self._is_describing = self._is_interrupted = False
         self._reports: list[Any] = []
-        self._error: BaseException | None = None
+        self._errors: list[BaseException] = []
+        self._reads_logs = False
+        self._collecting: str | None = None
+        self._gaps: set[str] = set()
 
     @_safely
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
@@ -74,22 +79,22 @@ class Recorder:
         settings = self._settings
         folder, start = Path.cwd(), Path(settings["start"])
         # Outside a repository, the project reaches as far up as pytest thinks it does.
-        root = settings["root"] or (
-            early_config.rootpath if early_config.rootpath in start.parents else start
-        )
+        rootpath = Path(early_config.rootpath)
+        root = settings["root"] or (rootpath if rootpath in start.parents else start)
         scratch = early_config.known_args_namespace.basetemp
-        self.project = Project(Path(root), scratch and Path(scratch))
+        self.project = Project(Path(root), scratch and Path(scratch), self._home)
         self.names = Names(self.project)
         header = {**settings["header"], "folder": self.project.relative(folder) or "."}
         self._journal = Journal(self.project, settings["file"], header)
         own = new_folder(self._home, self.project, header)
         self._cleanups.append(lambda: self._finish_journal(own))
-        self._trail = Trail(own)
+        self._trail = Trail(own, self.project.sieve.absolute)
         self._children = Children(own, self.project.importable)
         self._spawning = Spawning(str(own))
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._trail.forked)
-        self._tracer = best_tracer(self._meet, self._trail)
+        self._descriptions = Descriptions(self.project.sieve.accepts)
+        self._tracer = tracers.best_tracer(self._meet, self._trail, self._descriptions)
         self._aftermath = Aftermath(self._tracer)
         self._cleanups += [self._trail.close, self._spawning.close, self._tracer.close, self._aftermath.close]
         self._tracer.start()
@@ -97,7 +102,7 @@ class Recorder:
     @_safely
     def conftests_loaded(self, error: BaseException | None) -> None:
         self._tracer.stop()
-        self._conftest_hits = self._aftermath.own_lines()
+        self._conftest_hits = self._own_lines()
         if error is not None and (path := getattr(error, "path", None)):
             self._write_imports(self._conftest_hits)
             self._collection_failed(self.project.relative(Path(path)) or "conftest.py", error)
@@ -133,13 +138,17 @@ class Recorder:
             self._hide()
             self._write_imports(self._conftest_hits)
         if isinstance(collector, pytest.File):
-            self._journal.write("start", id=self.names.of(collector))
+            self._collecting = self.names.of(collector)
+            self._journal.write("start", id=self._collecting)
+            self._trail.begin(self._collecting)  # An import may hang or crash too.
         self._tracer.start()
 
     @_safely
     def _finish_collecting(self, collector: pytest.Collector, report: Any) -> None:
         self._tracer.stop()
-        self._write_imports(self._aftermath.own_lines())
+        self._write_imports(self._own_lines())
+        self._collecting = None
+        self._trail.begin(None)
         self.names.learn(report.result)
         if report.failed:
             raised = getattr(getattr(report, "call", None), "excinfo", None)
@@ -156,7 +165,9 @@ class Recorder:
 
     @_safely
     def _begin_test(self, item: pytest.Item) -> None:
-        self._running, self._reports, self._error = self.names.of(item), [], None
+        self._running, self._reports, self._errors = self.names.of(item), [], []
+        self._collecting = None
+        self._reads_logs = "caplog" in getattr(item, "fixturenames", ())
         self._journal.write("start", id=self._running)
         self._trail.begin(self._running)
         self._children.add_to({})  # What ran between tests belongs to none.
@@ -166,6 +177,7 @@ class Recorder:
 
     @_safely
     def _begin_report(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        self._note_gaps(call.excinfo.value if call.excinfo else None)
         # A unittest case keeps its failure to itself until the report is made.
         self._is_describing = bool(call.excinfo or getattr(item, "_excinfo", None))
         if self._is_describing:
@@ -178,43 +190,63 @@ class Recorder:
         if self._is_describing:
             self._aftermath.end()
         self._reports.append(report)
-        if report.failed and call.excinfo and self._error is None:
-            self._error = call.excinfo.value
+        if report.failed and call.excinfo:
+            self._errors.append(call.excinfo.value)
         if report.when == "teardown":
-            self._finish_test("passed" if all(report.passed for report in self._reports) else "skipped")
+            self._finish_test("passed" if all(own.passed for own in self._own_reports()) else "skipped")
+
+    def _own_reports(self) -> list[Any]:
+        """The test's report for each phase. Those of its subtests come before its own."""
+        return list({report.when: report for report in self._reports}.values())
+
+    def _note_gaps(self, error: BaseException | None) -> None:
+        gaps = set(self._tracer.gaps()) - self._gaps
+        # A signal handler that raises inside the trace function removes it, but also ends the test.
+        if (
+            gaps
+            and error is not None
+            and any(code.co_filename == tracers.__file__ for code, _ in stack_of(error))
+        ):
+            gaps.discard("tracer")
+        for code in sorted(gaps):
+            self._journal.write("gap", code=code)
+        self._gaps |= gaps
+
+    def _own_lines(self) -> Hits:
+        return self._descriptions.give_back(self._aftermath.own_lines(), self._errors, self._reads_logs)
 
     @_safely
     def _finish_test(self, unless_failed: str) -> None:
         self._tracer.stop()
-        hits = self._children.add_to(self._aftermath.own_lines())
+        hits = self._children.add_to(self._own_lines())
         phase = next((report.when for report in self._reports if report.failed), None)
         verdict = {"outcome": "failed", "phase": phase} if phase else {"outcome": unless_failed}
-        duration = round(sum(report.duration for report in self._reports), 4)
-        self._journal.write("test", hits, self._error, id=self._running, duration=duration, **verdict)
+        duration = round(sum(report.duration for report in self._own_reports()), 4)
+        error = self._errors[0] if self._errors else None
+        self._journal.write("test", hits, error, id=self._running, duration=duration, **verdict)
         if getpid() != self._process:  # pytest-forked runs a test in a child, which ends without a word.
             self._journal.write("end")
         self._trail.begin(None)
-        self._running, self._reports, self._error = None, [], None
+        self._running, self._reports, self._errors = None, [], []
 
-    def _meet(self, filename: str) -> bool:
+    def _meet(self, code: CodeType) -> bool:
         if self._running is not None:
             self._spawning.watch()  # The test may have just imported `multiprocessing`.
-        return self.project.may_hold(filename)
+        return self.project.sieve.accepts(code)
 
     def _hide(self) -> None:
         """Leave the tests, and the programs that they start, the environment that they would have had."""
-        for name, separator, ours in (
-            ("PYTHONPATH", os.pathsep, str(self._home)),
-            ("PYTEST_PLUGINS", ",", f"{__package__}.entry"),
-        ):
-            entries = os.environ.get(name, "").split(separator)
-            if ours in entries:
-                self._cleanups.append(functools.partial(os.environ.update, {name: os.environ.pop(name)}))
-                if others := [entry for entry in entries if entry != ours]:
-                    os.environ[name] = separator.join(others)
-        if str(self._home) in sys.path:
-            sys.path[:] = [entry for entry in sys.path if entry != str(self._home)]
-            self._cleanups.append(lambda: sys.path.append(str(self._home)))
+        home = str(self._home)
+        entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        if home in entries:
+            self._cleanups.append(
+                functools.partial(os.environ.update, PYTHONPATH=os.environ.pop("PYTHONPATH"))
+            )
+            if others := [entry for entry in entries if entry != home]:
+                os.environ["PYTHONPATH"] = os.pathsep.join(others)
+        if home in real_sys.path:
+            real_sys.path[:] = [entry for entry in real_sys.path if entry != home]
+            self._cleanups.append(lambda: real_sys.path.append(home))
 
     def _finish_journal(self, own: Path) -> None:
         is_whole = self.fault is None and not self._is_interrupted
@@ -223,6 +255,8 @@ class Recorder:
             mark_finished(own)
 
     def _close(self) -> None:
+        self._running = self._running or self._collecting
+        self._collecting = None
         if self._running is not None:
             self._finish_test("unfinished")
         while self._cleanups:
@@ -231,5 +265,8 @@ class Recorder:
             except Exception as error:
                 self.fault = self.fault or error
         if self.fault and Recorder.busy and not isinstance(self.fault, KeyboardInterrupt):
-            print(f"kcojit: recording stopped early, and the tests went on: {self.fault!r}", file=sys.stderr)
+            print(
+                f"kcojit: recording stopped early, and the tests went on: {self.fault!r}",
+                file=real_sys.stderr,
+            )
         Recorder.busy = False

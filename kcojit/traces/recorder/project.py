@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ast
-import filecmp
+import _ast
 import os
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from .sieve import installed_path, may_hold
+from .project_source import ProjectSource
+from .sieve import Sieve, compile_quietly, installed_path
 
 _NO_SOURCE = {"__pycache__", "build", "dist", "node_modules"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
@@ -17,23 +16,28 @@ _SEARCH_DEPTH = 4  # As deep as packages/name/src/name.
 
 
 class Project:
-    def __init__(self, root: Path, scratch: Path | None) -> None:
+    def __init__(self, root: Path, scratch: Path | None, home: Path) -> None:
         self.root = root.resolve()
         self.scratch = scratch and scratch.resolve()
         self._paths: dict[str, str | None] = {}
         self.importable: dict[str, list[Path]] = {}
         for path in _importable_paths(self.root, _SEARCH_DEPTH):
             self.importable.setdefault(path.name, []).append(path)
-
-    def may_hold(self, filename: str) -> bool:
-        return may_hold(self.importable, filename)
+        self.sieve = Sieve(self.importable)
+        self.source = ProjectSource(self.root, home)
 
     def path_of(self, filename: str) -> str | None:
         """The path from the root to the source that runs as `filename`, if it is the project's."""
         if filename not in self._paths:
-            source = self._source_of(filename) if self.may_hold(filename) else None
-            self._paths[filename] = self.relative(source) if source else None
+            file = self._source_of(self.sieve.absolute(filename)) if self.sieve.may_hold(filename) else None
+            path = self.relative(file) if file else None
+            if path and self.source.is_generated(self.root / path) and self.source.safe_path(path) != path:
+                path = None  # The run wrote it, under a name that may hold a value.
+            self._paths[filename] = path
         return self._paths[filename]
+
+    def leave_out(self, filename: str) -> None:
+        self._paths[filename] = None
 
     def relative(self, path: Path) -> str | None:
         path = path.resolve()
@@ -44,12 +48,13 @@ class Project:
         if not os.path.isfile(path) or self._is_scratch(path.resolve()):  # noqa: PTH113 (this one never raises)
             return None
         if not (installed := installed_path(filename)):
-            return path
+            # An environment's `bin` folder holds scripts that an installer wrote.
+            is_launcher = any(os.path.exists(path.parent.parent / mark) for mark in _ENVIRONMENT_MARKS)  # noqa: PTH110
+            return None if is_launcher and path.suffix != ".py" else path
         # Only an exact copy has the same line numbers.
-        twins = (top.parent / installed for top in self.importable[installed.partition("/")[0]])
-        return next(
-            (twin for twin in twins if twin.is_file() and filecmp.cmp(twin, path, shallow=False)), None
-        )
+        twins = (top.parent / installed for top in self.importable.get(installed.partition("/")[0], ()))
+        content = path.read_bytes()
+        return next((twin for twin in twins if twin.is_file() and twin.read_bytes() == content), None)
 
     def _is_scratch(self, path: Path) -> bool:
         """Whether a test wrote it. Such folders are named after the test's parameters."""
@@ -79,21 +84,20 @@ def _importable_paths(folder: Path, depth: int) -> Iterator[Path]:
 
 def functions_in(source: bytes) -> list[tuple[str, int, int]]:
     """Each function's qualified name, first line and last line."""
+    tree = compile_quietly(source, _ast.PyCF_ONLY_AST)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return list(_functions_under(ast.parse(source), ""))
-    except (SyntaxError, ValueError, RecursionError):
+        return list(_functions_under(tree, "")) if tree else []
+    except RecursionError:
         return []
 
 
-def _functions_under(parent: ast.AST, prefix: str) -> Iterator[tuple[str, int, int]]:
+def _functions_under(parent: _ast.AST, prefix: str) -> Iterator[tuple[str, int, int]]:
     for block in ("body", "handlers", "cases", "orelse", "finalbody"):
         for node in getattr(parent, block, ()):
-            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            if isinstance(node, (_ast.FunctionDef, _ast.AsyncFunctionDef)):
                 yield prefix + node.name, node.lineno, node.end_lineno or node.lineno
                 yield from _functions_under(node, f"{prefix}{node.name}.<locals>.")
-            elif isinstance(node, ast.ClassDef):
+            elif isinstance(node, _ast.ClassDef):
                 yield from _functions_under(node, f"{prefix}{node.name}.")
             else:
                 yield from _functions_under(node, prefix)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import tempfile
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from .children import reports_in
 from .journal import Journal
 from .project import Project
-from .trail import left_in
+from .trail import left_in, wait_for_process
 
 _PREFIX = "process-"
 _CONTEXT = "context.json"
@@ -19,9 +19,10 @@ _FINISHED = "finished"
 
 
 def new_folder(home: Path, project: Project, header: dict[str, Any]) -> Path:
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=home))
+    folder = home / (_PREFIX + os.urandom(6).hex())
+    folder.mkdir()
     context = {"root": str(project.root), "scratch": str(project.scratch or ""), "header": header}
-    (folder / _CONTEXT).write_text(json.dumps(context))
+    (folder / _CONTEXT).write_bytes(json.dumps(context).encode())
     return folder
 
 
@@ -34,6 +35,13 @@ def abandoned_folders(home: Path) -> list[Path]:
     return [folder for folder in home.glob(f"{_PREFIX}*") if not (folder / _FINISHED).exists()]
 
 
+def salvage_when_ended(home: str, name_pattern: str) -> None:
+    """Do what `kcojit trace` would have done, had it not been killed."""
+    for folder in abandoned_folders(Path(home)):
+        wait_for_process(folder)
+    salvage(abandoned_folders(Path(home)), name_pattern)
+
+
 def salvage(folders: list[Path], name_pattern: str) -> None:
     for folder in folders:
         with suppress(OSError, ValueError):  # It died before its first test, or the disk is full.
@@ -44,7 +52,8 @@ def salvage(folders: list[Path], name_pattern: str) -> None:
                 if in_function:
                     hits.setdefault(filename, set()).add(line)
             context = json.loads((folder / _CONTEXT).read_bytes())
-            project = Project(Path(context["root"]), context["scratch"] and Path(context["scratch"]))
+            scratch = context["scratch"] and Path(context["scratch"])
+            project = Project(Path(context["root"]), scratch, folder.parent)
             journal = Journal(project, name_pattern, context["header"])
             journal.write("test", hits, id=test, outcome="unfinished")
             journal.close(complete=False)

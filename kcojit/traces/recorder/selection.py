@@ -1,8 +1,12 @@
-"""Running the tests that `kcojit troubleshoot` asks for, by the ids that a trace gives them."""
+"""Running the tests that `kcojit troubleshoot` asks for, by the ids that a trace gives them.
+
+It only ever narrows what the command selects. A test that the command leaves out may have side effects.
+"""
 
 from __future__ import annotations
 
-from fnmatch import fnmatch
+from os import fspath
+from os.path import isfile
 from pathlib import Path
 
 import pytest
@@ -16,19 +20,28 @@ class Selection:
     def __init__(self, recorder: Recorder, wanted: list[str], alone: bool) -> None:
         self._recorder = recorder
         self._places = {id: place for place, id in enumerate(wanted)}
+        self._files = {id.partition("::")[0] for id in wanted}
         self._alone = alone
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         if self._alone and self._recorder.fault is None:
-            files = {self._recorder.project.root / id.partition("::")[0] for id in self._places}
-            config.args = [str(file) for file in sorted(files) if self._may_run(file, config)] or config.args
             # One test needs no workers, and another's broken file must not keep it from running.
             vars(config.option).update(numprocesses=0, continue_on_collection_errors=True, maxfail=0)
             config.option.usepdb = False  # Nobody would see its prompt.
         else:
             config.option.maxfail = 1
         yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Import no file that holds none of the wanted tests. None leaves the decision to the command."""
+        filename = fspath(collection_path)
+        if not self._alone or self._recorder.fault or filename.endswith("__init__.py"):
+            return None
+        if isfile(filename) and self._recorder.names.of_file(filename) not in self._files:  # noqa: PTH113
+            return True
+        return None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Wrapper:
@@ -41,16 +54,3 @@ class Selection:
             items[:] = sorted(wanted, key=lambda item: self._places[name(item)])[:1]
         else:
             items[:] = wanted + [item for item in items if name(item) not in self._places]
-
-    def _may_run(self, file: Path, config: pytest.Config) -> bool:
-        """Pytest ignores no file that it is given by name."""
-        ignored = [*(config.option.ignore or ()), *(config.option.ignore_glob or ())]
-        return (
-            file.is_file()
-            and self._recorder.project.relative(file) is not None
-            and not any(
-                fnmatch(str(place), str(Path(pattern).resolve()))
-                for pattern in ignored
-                for place in (file, *file.parents)
-            )
-        )

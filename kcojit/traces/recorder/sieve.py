@@ -1,15 +1,58 @@
-"""A first guess at whether code is the project's. It runs in the middle of tests, and touches no file."""
+"""A first guess at whether running code is the project's. It is made in the middle of tests."""
 
 from __future__ import annotations
 
+import _warnings
 import os
+
+from .private import real_sys
 
 TYPE_CHECKING = False  # A test's subprocess loads this, and must not pay for `typing`.
 if TYPE_CHECKING:
     from collections.abc import Container
+    from types import CodeType
+    from typing import Any
+
+STANDARD_LIBRARY = os.__file__.rpartition(os.sep)[0] + os.sep
 
 # Source that is not on disk, Python's own, and the recorder's.
-_FOREIGN = ("<", *(file.rpartition(os.sep)[0] + os.sep for file in (os.__file__, __file__)))
+_FOREIGN = ("<", STANDARD_LIBRARY, __file__.rpartition(os.sep)[0] + os.sep)
+_OUR_FILENAME = "<kcojit>"
+_IGNORE_OUR_WARNINGS = ("ignore", None, Warning, _OUR_FILENAME, 0)
+
+
+class Sieve:
+    def __init__(self, importable: Container[str]) -> None:
+        """`importable` names the project's packages and modules."""
+        self._importable = importable
+        self._answers: dict[str, bool] = {}
+        self._absolute: dict[str, str] = {}
+
+    def accepts(self, code: CodeType) -> bool:
+        filename = code.co_filename
+        if filename not in self._answers:
+            is_accepted = self.may_hold(filename)
+            if is_accepted and not filename.endswith(".py"):
+                is_accepted = _is_compiled_from_its_file(code)
+            if is_accepted:
+                self.absolute(filename)
+            self._answers[filename] = is_accepted
+        return self._answers[filename]
+
+    def may_hold(self, filename: str) -> bool:
+        if installed := installed_path(filename):
+            return installed.partition("/")[0] in self._importable
+        return not filename.startswith(_FOREIGN)
+
+    def absolute(self, filename: str) -> str:
+        """Return what the name meant when its code first ran. A test may have changed the folder since."""
+        if filename not in self._absolute:
+            try:
+                folder = "" if os.path.isabs(filename) else os.getcwd()  # noqa: PTH109, PTH117
+            except OSError:  # The folder has been deleted.
+                folder = ""
+            self._absolute[filename] = os.path.join(folder, filename)  # noqa: PTH118
+        return self._absolute[filename]
 
 
 def installed_path(filename: str) -> str | None:
@@ -19,8 +62,35 @@ def installed_path(filename: str) -> str | None:
     return path if is_installed else None
 
 
-def may_hold(importable: Container[str], filename: str) -> bool:
-    """`importable` names the project's packages and modules."""
-    if installed := installed_path(filename):
-        return installed.partition("/")[0] in importable
-    return filename.endswith(".py") and not filename.startswith(_FOREIGN)
+def compile_quietly(source: bytes, flags: int = 0) -> Any:
+    """Return the code or tree, or None if this is not Python. The tests see none of its warnings."""
+    filters = getattr(real_sys.modules.get("warnings"), "filters", _warnings.filters)
+    filters.insert(0, _IGNORE_OUR_WARNINGS)  # type: ignore[arg-type]
+    try:
+        return compile(source, _OUR_FILENAME, "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    finally:
+        filters[:] = [entry for entry in filters if entry is not _IGNORE_OUR_WARNINGS]
+
+
+def _is_compiled_from_its_file(code: CodeType) -> bool:
+    """Tell a script from a template, whose code has the template's name but not its line numbers."""
+    try:
+        if not os.path.isfile(code.co_filename):  # noqa: PTH113 (reading a pipe would empty it)
+            return False
+        with open(code.co_filename, "rb") as file:  # noqa: PTH123
+            candidates = [compile_quietly(file.read())]
+    except OSError:
+        return False
+    while candidates:
+        candidate = candidates.pop()
+        if isinstance(candidate, type(code)):
+            if _signature(candidate) == _signature(code):
+                return True
+            candidates.extend(candidate.co_consts)
+    return False
+
+
+def _signature(code: CodeType) -> object:
+    return code.co_name, code.co_firstlineno, code.co_names

@@ -1,16 +1,17 @@
 """Handing the recorder to the Python processes that a test starts, and to no other program.
 
 A folder goes onto PYTHONPATH for the moment of the start, and startup.py takes it off again, so neither the
-test nor its child ever sees it. Tests may have mocked `os`, so what is needed of it is bound at import.
+test nor its child ever sees it.
 """
 
 from __future__ import annotations
 
 import os
-import sys
-from _thread import RLock
+from _thread import RLock, get_ident
 from os import O_RDONLY, close, defpath, environ, fsdecode, pathsep, putenv, read, sep, unsetenv
 from os import open as open_file
+
+from .private import real_sys
 
 TYPE_CHECKING = False  # A test's subprocess loads this, and must not pay for `typing`.
 if TYPE_CHECKING:
@@ -21,6 +22,12 @@ _NAME = "PYTHONPATH"
 # Under these options nothing would take the folder off again, or our imports would be printed.
 _LEFT_ALONE = frozenset("EISv")
 _TAKES_A_VALUE = frozenset("WX")
+# The module, class and function of each way to start a process.
+_STARTERS = (
+    ("subprocess", "Popen", "_execute_child"),
+    ("gevent.subprocess", "Popen", "_execute_child"),
+    ("multiprocessing.util", None, "spawnv_passfds"),
+)
 _SHELL_SYNTAX = frozenset("$`;&|(\n")
 
 
@@ -28,20 +35,22 @@ class Spawning:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._originals: dict[tuple[Any, str], Callable[..., Any]] = {}
+        self._setter: int | None = None  # The thread for which the variable is set.
         self._new_lock()
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._new_lock)
+            os.register_at_fork(after_in_child=self._new_lock, after_in_parent=self._restore)
 
     def watch(self) -> None:
         """Surround the ways to start a process that are imported by now."""
-        for owner, name, surrounded in (
-            (getattr(sys.modules.get("subprocess"), "Popen", None), "_execute_child", self._for_subprocess),
-            (sys.modules.get("multiprocessing.util"), "spawnv_passfds", self._for_multiprocessing),
-        ):
-            original: Any = getattr(owner, name, None)
+        for module, class_name, name in _STARTERS:
+            owner: Any = real_sys.modules.get(module)
+            if class_name:
+                owner = getattr(owner, "__dict__", {}).get(class_name)
+            original: Any = getattr(owner, "__dict__", {}).get(name)
             # Not a mock, and not yet surrounded.
             if type(original).__name__ == "function" and (owner, name) not in self._originals:
                 self._originals[owner, name] = original
+                surrounded = self._for_subprocess if class_name else self._for_multiprocessing
                 setattr(owner, name, surrounded(original))
 
     def close(self) -> None:
@@ -52,10 +61,13 @@ class Spawning:
         self._lock = RLock()  # While the variable is set, no other thread may start a program.
 
     def _for_subprocess(self, execute: Callable[..., Any]) -> Callable[..., Any]:
+        parameters = execute.__code__.co_varnames[1:]  # gevent's are in another order.
+
         def execute_child(popen: Any, *arguments: Any) -> Any:
             __tracebackhide__ = True
             try:
-                words, program, _, _, _, cwd, env, _, _, shell, *_ = arguments
+                words, program, _, _, _, cwd, env, *_ = arguments
+                shell = arguments[parameters.index("shell")]
                 named = environ if env is None else {fsdecode(key): fsdecode(env[key]) for key in env}
                 is_python = starts_python(_command(words, program, shell), cwd, named)
             except Exception:  # Let `subprocess` object to these arguments in its own words.
@@ -79,13 +91,25 @@ class Spawning:
         """Through `putenv`, which `os.environ` does not show."""
         __tracebackhide__ = True
         with self._lock:
+            # The lock does not keep out the greenlets of this thread, and one may be waiting in `start`.
+            self._restore()
             if not is_python:
                 return start(*arguments)
             putenv(_NAME, self._with_folder(environ))
+            self._setter = get_ident()
             try:
                 return start(*arguments)
             finally:
-                putenv(_NAME, environ[_NAME]) if _NAME in environ else unsetenv(_NAME)
+                self._restore()
+
+    def _restore(self) -> None:
+        if self._setter != get_ident():
+            return
+        self._setter = None
+        if _NAME in environ:
+            putenv(_NAME, environ[_NAME])
+        else:
+            unsetenv(_NAME)
 
     def _with_folder(self, env: Mapping[str, str]) -> str:
         # Twice stands for a variable that was empty, since an empty entry would mean the current folder.

@@ -14,4 +14,4 @@ def tox_before_run_commands(tox_env: Any) -> None:
     home, variables = str(Path(__file__).parent.parent), tox_env.environment_variables
     theirs = variables.get("PYTHONPATH", "")
     if home not in theirs.split(os.pathsep):
-        variables["PYTHONPATH"] = theirs + os.pathsep + home if theirs else home
+        variables["PYTHONPATH"] = home + os.pathsep + theirs if theirs else home

@@ -1,7 +1,6 @@
 """Two ways to learn which lines ran.
 
-Their callbacks run in the middle of tests, which may have mocked anything, so they do no I/O and call no
-library function.
+Their callbacks run in the middle of tests, so they do as little as they can.
 """
 
 from __future__ import annotations
@@ -9,13 +8,19 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable
-from sys import gettrace, settrace
-from types import CodeType, FrameType
+from sys import _getframe, gettrace, settrace
+from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, Protocol
 
+from .descriptions import DESCRIBING_METHODS, Descriptions
+from .overflow import CALLS_BETWEEN_CHECKS, check_depth
+from .private import real_sys
+from .threads import Threads
 from .trail import Hits, Trail
 
-Wanted = Callable[[str], bool]
+_THREADING = vars(real_sys.modules["threading"])
+
+Wanted = Callable[[CodeType], bool]
 TraceFunction = Callable[[FrameType, Any, Any], Any]
 
 
@@ -27,33 +32,44 @@ class Tracer(Protocol):
     def take(self) -> Hits:
         """What ran, in any thread, since this was last asked."""
 
+    def gaps(self) -> list[str]:
+        """The codes for what it has been unable to record. It takes up recording again if it can."""
+
     def close(self) -> None: ...
 
 
-def best_tracer(wanted: Wanted, trail: Trail) -> Tracer:
+def best_tracer(wanted: Wanted, trail: Trail, descriptions: Descriptions) -> Tracer:
     monitoring = getattr(sys, "monitoring", None)
     # The other tool ids belong, by convention, to debuggers, coverage, profilers and optimisers.
     free = [tool for tool in (4, 3) if monitoring and monitoring.get_tool(tool) is None]
-    return MonitoringTracer(wanted, trail, monitoring, free[0]) if free else SettraceTracer(wanted, trail)
+    if not free:
+        return SettraceTracer(wanted, trail, descriptions)
+    # A copy, which no patch reaches.
+    return MonitoringTracer(wanted, trail, descriptions, SimpleNamespace(**vars(monitoring)), free[0])
 
 
 class MonitoringTracer:
     """For Python 3.12 and later. A line reports once per test, and foreign code once per run."""
 
-    def __init__(self, wanted: Wanted, trail: Trail, monitoring: Any, tool: int) -> None:
+    def __init__(
+        self, wanted: Wanted, trail: Trail, descriptions: Descriptions, monitoring: Any, tool: int
+    ) -> None:
         self._monitoring = monitoring
         self._tool = tool
         # Keyed by identity: equal code objects may come from different files.
         ran: dict[int, tuple[CodeType, list[int], int]] = {}
         self._ran = ran
         events, disable, watch = monitoring.events, monitoring.DISABLE, monitoring.set_local_events
+        aside = descriptions.aside
 
         def on_start(code: CodeType, _offset: int) -> Any:
-            if wanted(code.co_filename):
+            if wanted(code):
                 watch(tool, code, events.LINE)
             return disable
 
         def on_line(code: CodeType, line: int) -> Any:
+            if (aside or code.co_name in DESCRIBING_METHODS) and descriptions.set_aside(_getframe(1)):
+                return None  # The test may yet run this line for itself.
             try:
                 _, lines, base = ran[id(code)]
             except KeyError:
@@ -75,6 +91,9 @@ class MonitoringTracer:
         """Monitoring stays on between tests: switching it would instrument all code anew."""
 
     stop = start
+
+    def gaps(self) -> list[str]:
+        return []
 
     def take(self) -> Hits:
         hits: Hits = {}
@@ -100,14 +119,16 @@ class MonitoringTracer:
 class SettraceTracer:
     """For older Pythons. A thread has one trace function, so ours passes events on to the one it found."""
 
-    def __init__(self, wanted: Wanted, trail: Trail) -> None:
+    def __init__(self, wanted: Wanted, trail: Trail, descriptions: Descriptions) -> None:
         self._wanted = wanted
+        self._descriptions = descriptions
         self._trail = trail
         self._hits: Hits = {}
         self._line_tracers: dict[str, TraceFunction | None] = {}
         self._ours: TraceFunction | None = None
         self._earlier: TraceFunction | None = None
         self._earlier_for_threads: TraceFunction | None = None
+        self._threads = Threads(on_start=lambda: settrace(self._call_tracer(None)))
 
     def start(self) -> None:
         self.stop()  # Collectors may nest, and we must never pass events on to ourselves.
@@ -123,14 +144,24 @@ class SettraceTracer:
         return hits
 
     def stop(self) -> None:
-        # A debugger that has taken over keeps its place. A stack overflow leaves no trace function at all.
+        # A debugger that has taken over keeps its place.
         if self._ours and gettrace() in (self._ours, None):
             settrace(self._earlier)
         if _thread_hook() == self._enter_thread:
             threading.settrace(self._earlier_for_threads)
         self._ours = None
 
-    close = stop
+    def gaps(self) -> list[str]:
+        gaps = ["threads"] if self._threads.has_foreign() else []
+        if self._ours and gettrace() is not self._ours:
+            gaps.append("tracer")
+            if gettrace() is None:
+                settrace(self._ours)
+        return gaps
+
+    def close(self) -> None:
+        self.stop()
+        self._threads.close()
 
     def _enter_thread(self, frame: FrameType, event: str, argument: Any) -> Any:
         on_call = self._call_tracer(self._earlier_for_threads)
@@ -139,12 +170,15 @@ class SettraceTracer:
 
     def _call_tracer(self, earlier: TraceFunction | None) -> TraceFunction:
         known = self._line_tracers
+        countdown = CALLS_BETWEEN_CHECKS
 
         def alone(frame: FrameType, _event: str, _argument: Any) -> TraceFunction | None:
+            nonlocal countdown
+            countdown = countdown - 1 if countdown else check_depth()
             try:
                 return known[frame.f_code.co_filename]
             except KeyError:
-                return self._meet(frame.f_code.co_filename)
+                return self._meet(frame.f_code)
 
         def shared(frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
             nonlocal earlier
@@ -157,17 +191,22 @@ class SettraceTracer:
 
         return shared if earlier else alone
 
-    def _meet(self, name: str) -> TraceFunction | None:
-        tracer = None
-        if self._wanted(name):
-            tracer = _adding_to(self._hits.setdefault(name, set()), self._trail, self._trail.base_of(name))
+    def _meet(self, code: CodeType) -> TraceFunction | None:
+        name, tracer = code.co_filename, None
+        if self._wanted(code):
+            lines = self._hits.setdefault(name, set())
+            tracer = _adding_to(lines, self._trail, self._trail.base_of(name), self._descriptions)
         self._line_tracers[name] = tracer
         return tracer
 
 
-def _adding_to(lines: set[int], trail: Trail, base: int) -> TraceFunction:
+def _adding_to(lines: set[int], trail: Trail, base: int, descriptions: Descriptions) -> TraceFunction:
+    aside = descriptions.aside
+
     def on_line(frame: FrameType, _event: str, _argument: Any) -> TraceFunction:
         if frame.f_lineno not in lines:
+            if (aside or frame.f_code.co_name in DESCRIBING_METHODS) and descriptions.set_aside(frame):
+                return on_line
             lines.add(frame.f_lineno)
             try:  # noqa: SIM105
                 trail.marks[next(trail.slots)] = base + frame.f_lineno
@@ -189,4 +228,4 @@ def _both(ours: TraceFunction, theirs: TraceFunction) -> TraceFunction:
 
 
 def _thread_hook() -> Any:
-    return getattr(threading, "_trace_hook", None)  # threading.gettrace() came with Python 3.10.
+    return _THREADING.get("_trace_hook")  # threading.gettrace() came with Python 3.10.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from json import dumps, loads
@@ -10,6 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from .follower import report
+
+if sys.platform != "win32":
+    from fcntl import LOCK_EX, flock
 
 Hits = dict[str, set[int]]  # Line numbers by a code object's file name.
 
@@ -28,10 +33,12 @@ class Trail:
     When the slots run out, that raises IndexError.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, absolute: Callable[[str], str]) -> None:
         self._folder = folder
+        self._absolute = absolute
         with (folder / FILE).open("w+b", buffering=0) as file:
             file.write(bytes(_SIZE))  # With holes in it, a full disk would crash the tests.
+            _lock(file.fileno())  # The map shares the lock, which so lasts as long as this process.
             self._memory = mmap(file.fileno(), _SIZE)
         self._memory.seek(_NAMES_AT)
         self._bases: dict[str, int] = {}
@@ -41,6 +48,7 @@ class Trail:
         self.slots = count()
 
     def base_of(self, filename: str) -> int:
+        filename = self._absolute(filename)
         if filename not in self._bases:
             number = next(self._numbers)
             self._bases[filename] = number << _LINE_BITS
@@ -79,6 +87,18 @@ class _Reporting:
         if number not in self._names:
             self._names = {base >> _LINE_BITS: name for name, base in list(self._bases.items())}
         report(self._folder, self._names.get(number, ""), line)
+
+
+def _lock(descriptor: int) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):  # Some file systems have no locks.
+            flock(descriptor, LOCK_EX)
+
+
+def wait_for_process(folder: Path) -> None:
+    """Wait until the process that records in this folder has ended."""
+    with suppress(OSError), (folder / FILE).open("rb") as file:
+        _lock(file.fileno())
 
 
 def left_in(folder: Path) -> tuple[str | None, Hits]:
