@@ -16,7 +16,7 @@ SPYING = """
         def spy(*arguments, **options):
             # Pytest's own calls do not count, nor do those of a test that we only stand around.
             frame = getframe(1)
-            while frame and frame.f_globals.get("__package__", "") not in ("_pytest", "pluggy"):
+            while frame and not frame.f_globals.get("__name__", "").startswith(("_pytest", "pluggy")):
                 if "kcojit_recorder" in frame.f_code.co_filename:
                     seen.append((name, frame.f_code.co_name))
                 if frame.f_code.co_name.startswith("test_"):

@@ -65,7 +65,7 @@ class Names:
         owner = vars(node.parent).get("_obj")  # Asking for `obj` could run the suite's code.
         if owner is None:
             return []
-        definers = list(owner.__mro__) if isinstance(owner, type) else []
+        definers: list[Any] = list(owner.__mro__) if isinstance(owner, type) else []
         definers.append(getattr(owner, "__dict__", {}).get(node.name.partition("[")[0]))
         return [fspath(node.path), *filter(None, map(_file_of, definers))]
 
@@ -86,7 +86,7 @@ def exception_name(project: Project, error: BaseException, raised_in: str) -> st
 
 def function_name(project: Project, name: str, path: str) -> str:
     """Return the name, cut if a value made it. `path` is that of the function's file, from the root."""
-    kept = []
+    kept: list[str] = []
     for part in name.split("."):
         if part not in _UNNAMED and not project.source.defines(part, [str(project.root / path)]):
             return ".".join([*kept, safe_prefix(part, project.source) + "*"])

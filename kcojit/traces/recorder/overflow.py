@@ -34,7 +34,7 @@ def check_depth() -> int:
 def _fail_near_the_limit(event: str, _arguments: object) -> None:
     if event != "sys.settrace":
         return
-    if sys.version_info >= (3, 10):  # noqa: UP036
+    if sys.version_info >= (3, 10):
         _recurse(_MARGIN)
         return
     try:

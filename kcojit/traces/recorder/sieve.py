@@ -65,7 +65,7 @@ def installed_path(filename: str) -> str | None:
 def compile_quietly(source: bytes, flags: int = 0) -> Any:
     """Return the code or tree, or None if this is not Python. The tests see none of its warnings."""
     filters = getattr(real_sys.modules.get("warnings"), "filters", _warnings.filters)
-    filters.insert(0, _IGNORE_OUR_WARNINGS)  # type: ignore[arg-type]
+    filters.insert(0, _IGNORE_OUR_WARNINGS)
     try:
         return compile(source, _OUR_FILENAME, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
