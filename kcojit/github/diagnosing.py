@@ -13,12 +13,15 @@ from kcojit.errors import KcojitError
 from kcojit.git.patches import lines_of_patch
 from kcojit.github import RISK_ARTIFACT, surroundings
 from kcojit.github.artifacts import named
+from kcojit.github.base_failures import read_inherited_failures
 from kcojit.github.comments import Commenter
+from kcojit.github.diffs import DiffReader
 from kcojit.github.faults import PassingFault, Refusal
 from kcojit.github.records import Artifact, PullRequest, Run
 from kcojit.github.risk_comments import relay_risk
-from kcojit.github.run_traces import failing_tests, is_red, read_traces
+from kcojit.github.run_traces import is_red, read_traces
 from kcojit.github.runs import is_overruled, pulls_of
+from kcojit.github.tested_commit import TestedCommit
 from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.sections import MARKER, Section, with_section
 from kcojit.settings import Settings
@@ -114,25 +117,33 @@ class _Answer:
         return None
 
     def _diagnose(self, view: RunView, trace: Trace, gaps: list[str]) -> str:
-        project, diff, inherited = self.commenter.project, self._diff(view.commit), set[str]()
+        project = self.commenter.project
+        tested = TestedCommit(project, self.pull, self.run, view.commit)
+
+        inherited: set[str] = set()
+        with self._doing_without("the base branch's trace"):
+            inherited = read_inherited_failures(tested, trace)
+        own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
+        trace = replace(trace, tests=own)
+
+        diff = self._diff(DiffReader(tested, trace))
         if diff is None:
             gaps.append("The diff could not be read, so changed lines count no more than others.")
-        with self._doing_without("the base branch's trace"):
-            inherited = failing_tests(trace) & surroundings.read_base_failures(project, self.pull, self.run)
+
         model = None
         with self._doing_without("the model"):
             model = surroundings.read_model(project, self._settings.model_ref)
-        own = [test for test in trace.tests if test.outcome != "failed" or test.id not in inherited]
-        diagnosis = diagnose(replace(trace, tests=own), diff, model.file_priors if model else None)
+        diagnosis = diagnose(trace, diff, model.file_priors if model else None)
         return view.failed(diagnosis, sorted(inherited), gaps)
 
-    def _diff(self, tested: str) -> Diff | None:
-        project, diff = self.commenter.project, None
+    def _diff(self, reader: DiffReader) -> Diff | None:
+        diff = None
         with self._doing_without("the diff"):
-            patches = surroundings.read_patches(project, self.pull, tested)
-            diff = Diff({path: lines_of_patch(patch) for path, patch in patches.items()}, "this pull request")
+            patches = reader.read_patches()
+            changes = {path: lines_of_patch(hunks) for path, hunks in patches.hunks.items()}
+            diff = Diff(changes, "this pull request", unknown=frozenset(patches.unknown))
             with self._doing_without("the commits"):
-                diff = diff._replace(commits=surroundings.read_contributions(project, self.pull, patches))
+                diff = diff._replace(commits=reader.read_contributions(patches))
         return diff
 
     @cached_property

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from kcojit.github.client import Client
+from kcojit.github.client import PAGE_SIZE, Client
 from kcojit.github.faults import unless_missing
-from kcojit.github.records import Artifact, Comment, Json, PullRequest, Run
+from kcojit.github.records import Artifact, ChangedFile, Comment, Comparison, Json, PullRequest, Run
 
 _RAW = "application/vnd.github.raw+json"
 
@@ -18,21 +18,29 @@ class Project:
     def pull(self, number: int) -> PullRequest:
         return PullRequest.from_json(self.client.get(f"{self._path}/pulls/{number}"))
 
-    def open_pulls(self, owner: str, branch: str) -> Iterator[PullRequest]:
-        listing = self.client.pages(f"{self._path}/pulls", state="open", head=f"{owner}:{branch}")
-        return map(PullRequest.from_json, listing)
+    def open_pulls(self, **filters: str) -> Iterator[PullRequest]:
+        return map(PullRequest.from_json, self.client.pages(f"{self._path}/pulls", state="open", **filters))
 
     def pull_commits(self, number: int) -> Iterator[Json]:
         return self.client.pages(f"{self._path}/pulls/{number}/commits")
 
-    def pull_files(self, number: int) -> Iterator[Json]:
+    def pull_files(self, number: int) -> Iterator[ChangedFile]:
         """At most 3,000, with the line numbers of the pull request's head."""
-        return self.client.pages(f"{self._path}/pulls/{number}/files")
+        return map(ChangedFile.from_json, self.client.pages(f"{self._path}/pulls/{number}/files"))
 
-    def compared_files(self, base: str, head: str) -> list[Json]:
-        """At most 300: what `head` changes since it left `base`."""
-        comparison = self.client.get(f"{self._path}/compare/{quote(base)}...{quote(head)}", per_page=1)
-        return list(comparison.get("files", ()))
+    def compare(self, base: str, head: str) -> Comparison:
+        """What `head` changes since it left `base`."""
+        path = f"{self._path}/compare/{quote(base)}...{quote(head)}"
+        return Comparison.from_json(self.client.get(path, per_page=1))
+
+    def parents(self, commit: str) -> list[str]:
+        data = self.client.get(f"{self._path}/commits/{quote(commit)}", per_page=1)
+        return [parent["sha"] for parent in data["parents"]]
+
+    def first_parents(self, commit: str) -> dict[str, str]:
+        """The first parent of each of the newest hundred commits in the history of `commit`."""
+        history = self.client.get(f"{self._path}/commits", sha=commit, per_page=PAGE_SIZE)
+        return {each["sha"]: each["parents"][0]["sha"] for each in history if each["parents"]}
 
     def comments(self, number: int) -> Iterator[Comment]:
         return map(Comment.from_json, self.client.pages(f"{self._path}/issues/{number}/comments"))

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 Json = Mapping[str, Any]
+
+_MAX_COMPARED_FILES = 300  # GitHub lists no more.
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,41 @@ class PullRequest:
         )
 
     @property
+    def source(self) -> tuple[int | None, str]:
+        """The repository and the branch that it proposes."""
+        return self.head_repository_id, self.head_branch
+
+    @property
     def is_from_fork(self) -> bool:
         return self.head_repository_id != self.base_repository_id
+
+
+class ChangedFile(NamedTuple):
+    path: str
+    old_path: str
+    status: str
+    patch: bytes | None  # GitHub gives none for a large change, a binary file or a plain rename.
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        path = data["filename"]
+        patch = data["patch"].encode(errors="replace") if data.get("patch") else None
+        return cls(path, data.get("previous_filename") or path, data["status"], patch)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    merge_base: str
+    files: list[ChangedFile]
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        files = [ChangedFile.from_json(file) for file in data.get("files", ())]
+        return cls(data["merge_base_commit"]["sha"], files)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.files) < _MAX_COMPARED_FILES
 
 
 @dataclass(frozen=True)

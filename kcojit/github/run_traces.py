@@ -8,7 +8,7 @@ from kcojit.github.artifacts import ArtifactError, Unpacker, named
 from kcojit.github.project import Project
 from kcojit.github.records import Artifact
 from kcojit.traces.reading import MAX_BYTES, MAX_TRACES, SUFFIXES, NotATraceError, TraceError, parse_trace
-from kcojit.traces.trace import Trace, last_attempts, merge, of_commit
+from kcojit.traces.trace import Run, Trace, last_attempts, merge, of_commit
 
 MAX_ARTIFACTS = 512  # Twice the largest matrix.
 
@@ -45,8 +45,18 @@ def _of_one_commit(traces: list[Trace]) -> list[Trace]:
 
 
 def is_red(trace: Trace) -> bool:
-    return any(test.outcome in ("failed", "unfinished") for test in trace.tests)
+    return bool(failures(trace))
 
 
-def failing_tests(trace: Trace) -> set[str]:
-    return {test.id for test in trace.tests if test.outcome == "failed"}
+def failures(trace: Trace) -> list[Run]:
+    """The tests that failed or never finished."""
+    return [test for test in trace.tests if test.outcome in ("failed", "unfinished")]
+
+
+def files_of(test: Run) -> set[str]:
+    """The files that a test ran, and the file that holds it."""
+    paths = set(test.lines.paths)
+    path, separator, _ = test.id.partition("::")
+    if separator:
+        paths.add(path)
+    return paths

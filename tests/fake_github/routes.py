@@ -7,6 +7,9 @@ from fake_github.web import Reply, route
 
 REPO = "/repos/{owner}/{repo}"
 _MAX_COMMENT = 65_536
+_MAX_PATCH_LINES = 2000
+_MAX_COMPARED_FILES = 300
+_MAX_PULL_FILES = 3000
 
 
 def _page(project, request, items, key=None):
@@ -18,17 +21,32 @@ def _page(project, request, items, key=None):
 
 
 def _files(project, span):
-    """As on GitHub, a patch lacks its header and its last line break, and a file without hunks has none."""
-    listing, _, diff = project.remote.run("diff", "--raw", "--patch", "-M", "-z", span).stdout.partition(
-        "\0\0"
-    )
-    entries = re.findall(r":[^\0]* (?:R\d+\0[^\0]+|([A-Z]))\0([^\0]+)", listing)
+    """As on GitHub, a patch lacks its header and its last line break, and a large change has no patch."""
+    output = project.remote.run("diff", "--raw", "--patch", "-M", "-z", span).stdout
+    listing, _, diff = output.partition("\0\0")
+    entries = re.findall(r":[^\0]* (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)", listing)
+    patches = re.split(r"(?m)^diff --git ", diff)[1:]
     statuses = {"A": "added", "D": "removed", "": "renamed"}
-    return [
-        {"filename": path, "status": statuses.get(letter, "modified")}
-        | ({"patch": hunks[0]} if (hunks := re.search(r"(?ms)^@@.*(?=\n\Z)", patch)) else {})
-        for (letter, path), patch in zip(entries, re.split(r"(?m)^diff --git ", diff)[1:], strict=True)
-    ]
+    files = []
+    for (old_path, letter, path), patch in zip(entries, patches, strict=True):
+        file = {"filename": path, "status": statuses.get(letter, "modified")}
+        if old_path:
+            file["previous_filename"] = old_path
+        hunks = re.search(r"(?ms)^@@.*(?=\n\Z)", patch)
+        if hunks and hunks[0].count("\n") < _MAX_PATCH_LINES:
+            file["patch"] = hunks[0]
+        files.append(file)
+    return files
+
+
+def _commits(project, *revisions):
+    """Newest first. Empty if a revision is unknown."""
+    commits = []
+    for line in project.remote.run("log", "--format=%H%x09%P%x09%s", *revisions, "--").stdout.splitlines():
+        id, parents, message = line.split("\t")
+        parents = [{"sha": each} for each in parents.split()]
+        commits.append({"sha": id, "parents": parents, "commit": {"message": message}})
+    return commits
 
 
 def _find_comment(project, id):
@@ -44,13 +62,14 @@ def _too_long(request):
 
 @route("GET", REPO + "/pulls")
 def list_pulls(project, request):
-    def matches(pull):
-        label = f"{pull['head']['repo']['owner']['login']}:{pull['head']['ref']}"
-        return (
-            pull["state"] == request.query.get("state", "open") and request.query.get("head", label) == label
-        )
-
-    return _page(project, request, list(filter(matches, project.pulls.values())))
+    pulls = [pull for pull in project.pulls.values() if pull["state"] == request.query.get("state", "open")]
+    if "head" in request.query:
+        # GitHub looks in only one of the owner's repositories.
+        owner, _, branch = request.query["head"].partition(":")
+        homes = [project.json, *(pull["head"]["repo"] for pull in project.pulls.values())]
+        home = next((each for each in homes if each["owner"]["login"] == owner), None)
+        pulls = [pull for pull in pulls if (pull["head"]["repo"], pull["head"]["ref"]) == (home, branch)]
+    return _page(project, request, pulls[::-1])
 
 
 @route("GET", REPO + "/pulls/{pull_number}")
@@ -61,28 +80,35 @@ def get_pull(project, request, pull_number):
 @route("GET", REPO + "/pulls/{pull_number}/files")
 def list_files(project, request, pull_number):
     pull = project.pulls[int(pull_number)]
-    return _page(project, request, _files(project, f"{pull['base']['ref']}...{pull['head']['sha']}"))
+    files = _files(project, f"{pull['base']['ref']}...{pull['head']['sha']}")
+    return _page(project, request, files[:_MAX_PULL_FILES])
 
 
 @route("GET", REPO + "/pulls/{pull_number}/commits")
-def list_commits(project, request, pull_number):
+def list_pull_commits(project, request, pull_number):
     pull = project.pulls[int(pull_number)]
-    span = f"{pull['base']['ref']}..{pull['head']['sha']}"
-    rows = (
-        line.split("\t") for line in project.remote.git("log", "--format=%H%x09%P%x09%s", span).splitlines()
-    )
-    commits = [
-        {"sha": id, "parents": [{"sha": each} for each in parents.split()], "commit": {"message": message}}
-        for id, parents, message in rows
-    ]
-    return _page(project, request, commits[::-1])
+    return _page(project, request, _commits(project, f"{pull['base']['ref']}..{pull['head']['sha']}")[::-1])
+
+
+@route("GET", REPO + "/commits")
+def list_commits(project, request):
+    commits = _commits(project, request.query["sha"])
+    return commits and _page(project, request, commits)
+
+
+@route("GET", REPO + "/commits/{ref}")
+def get_commit(project, request, ref):
+    commits = _commits(project, "-1", ref)
+    return Reply(200, commits[0]) if commits else Reply.error(422, f"No commit found for SHA: {ref}")
 
 
 @route("GET", REPO + "/compare/{basehead}")
 def compare(project, request, basehead):
-    if project.remote.run("merge-base", *basehead.split("...")).returncode:
+    merge_base = project.remote.run("merge-base", *basehead.split("...")).stdout.strip()
+    if not merge_base:
         return None
-    return Reply(200, {"files": _files(project, basehead)[:300]})
+    files = _files(project, basehead)[:_MAX_COMPARED_FILES]
+    return Reply(200, {"merge_base_commit": {"sha": merge_base}, "files": files})
 
 
 @route("GET", REPO + "/issues")
@@ -124,8 +150,10 @@ def delete_comment(project, request, comment_id):
 def list_runs(project, request, workflow_id):
     fields = {"branch": "head_branch", "head_sha": "head_sha", "status": "status"}
     wanted = {field: request.query[name] for name, field in fields.items() if name in request.query}
+    # Filters are served from a search index, which may be stale.
+    known = project.indexed_runs if wanted else project.runs
     wanted["workflow_id"] = int(workflow_id)
-    runs = [run for _, run in sorted(project.runs.items(), reverse=True) if run == run | wanted]
+    runs = [run for _, run in sorted(known.items(), reverse=True) if run == run | wanted]
     return _page(project, request, runs, "workflow_runs")
 
 

@@ -37,6 +37,7 @@ class FakeProject:
         self.remote.git("config", "uploadpack.allowFilter", "true")
         self.json = self._repository(full_name) | {"default_branch": "main", "has_issues": True}
         self.pulls, self.comments, self.runs, self.artifacts, self.issues = {}, {}, {}, {}, []
+        self.indexed_runs = self.runs
 
     def push(self, *refspecs):
         self.repo.git("push", "--quiet", "--force", str(self.remote.path), *refspecs)
@@ -65,8 +66,28 @@ class FakeProject:
         return self.pulls[number]
 
     def advance(self, pull, head):
+        """As on GitHub, `base.sha` stays behind, even if `head` builds on a newer commit of the base."""
         self.push(f"{head}:refs/pull/{pull['number']}/head")
         pull["head"]["sha"] = head
+
+    def enqueue(self, pull, method="merge", *, behind="main"):
+        """The merge group that puts `pull` on top of `behind`, which is the base or the entry ahead."""
+        parent, head = self.repo.git("rev-parse", behind), pull["head"]["sha"]
+        self.repo.git("switch", "--quiet", "--detach", parent)
+        if method == "merge":
+            self.repo.merge(head)
+        elif method == "squash":
+            self.repo.git("merge", "--squash", head)
+            self.repo.commit(pull["title"])
+        else:
+            self.repo.git("cherry-pick", f"{parent}..{head}")
+        ref = f"refs/heads/gh-readonly-queue/main/pr-{pull['number']}-{parent}"
+        self.push(f"HEAD:{ref}")
+        return {"base_sha": parent, "head_sha": self.repo.git("rev-parse", "HEAD"), "head_ref": ref}
+
+    def stall_search_index(self):
+        """From now on, filtered listings of runs show only what has happened so far."""
+        self.indexed_runs = dict(self.runs)
 
     def comment(self, pull, body, login):
         comment = {"id": next(self.github.ids), "body": body, "user": Account(login).json}

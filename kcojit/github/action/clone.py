@@ -58,10 +58,15 @@ class Clone:
         if repository.shallow_boundary or not all(find_commit(repository, id) for id in ids):
             self.fetch(*(f"{id}:refs/fetched/{id}" for id in ids), depth=depth)
 
-    def fetch_branch(self, ref: str, *, depth: int) -> str:
-        """The commit at the remote's `ref`."""
-        self.fetch(f"+{ref}:refs/fetched/tip", depth=depth)
+    def fetch_branch(self, ref: str, *ids: str, depth: int) -> str:
+        """Return the commit at the remote's `ref`. The commits `ids` come in the same fetch."""
+        self.fetch(f"+{ref}:refs/fetched/tip", *(f"{id}:refs/fetched/{id}" for id in ids), depth=depth)
         return self.repository.text("rev-parse", "refs/fetched/tip^{commit}")
+
+    def has_ref(self, ref: str) -> bool:
+        """Whether the remote has `ref`."""
+        listing = self.repository.run_online("ls-remote", "--", self.remote, ref, env=self.credentials)
+        return ref in listing.split()
 
     def stand_at(self, commit: str) -> None:
         """Let git read `.mailmap` and `.gitattributes` as in a checkout of `commit`, but write no file."""

@@ -7,6 +7,7 @@ from kcojit.errors import KcojitError
 from kcojit.git.commits import read_commits
 from kcojit.github import RISK_ARTIFACT
 from kcojit.github.action import history
+from kcojit.github.action.bases import nearest_base
 from kcojit.github.action.clone import private_clone
 from kcojit.github.action.connection import commenter_of
 from kcojit.github.action.job import Job
@@ -35,11 +36,14 @@ def run(job: Job) -> int:
         stored = history.fetch_model(clone, settings)
         history.deepen(clone, span, stored)
         repository = clone.repository
-        if repository.ask("merge-base", span.base, span.head) in (None, span.head):
+        base = span.bases[0]
+        if "pull_request" in job.event:
+            base = nearest_base(repository, span.head, span.bases)
+        if repository.ask("merge-base", base, span.head) in (None, span.head):
             return _nothing_to_score(job, "no commits here build on the base")
         clone.stand_at(span.head)
         title = span.title or read_commits(repository, [span.head])[0].subject
-        proposal = score_proposal(repository, span.base, span.head, title, stored)
+        proposal = score_proposal(repository, base, span.head, title, stored)
     for note in [*stored.problems, *proposal.commits.notes]:
         annotate("warning", note)
 
@@ -60,7 +64,7 @@ def run(job: Job) -> int:
         job.summarise(view.in_full())
         _comment(job, pull, view, job.inputs.comment or settings.risk_comment, path)
     else:
-        diff_url = f"{job.repository_url}/compare/{span.base}...{span.head}"
+        diff_url = f"{job.repository_url}/compare/{base}...{span.head}"
         job.summarise(RiskView(result, job.repository_url, diff_url).in_full())
     if change.probability > threshold:
         raise KcojitError(

@@ -1,0 +1,162 @@
+"""Reading a pull request's diff and its commits through the API.
+
+GitHub leaves out the patch of a large change, and cuts long lists of files short. A missing patch is made
+from the two versions of the file. Where that is not possible, the file's changes are marked as unknown.
+"""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+import pygit2
+
+from kcojit.diagnosis.authorship import MAX_COMMITS, Contribution, Edits, attribute
+from kcojit.git.hunks import read_edits
+from kcojit.github.faults import Refusal, TooLarge
+from kcojit.github.records import ChangedFile
+from kcojit.github.run_traces import failures, files_of
+from kcojit.github.tested_commit import TestedCommit
+from kcojit.traces.trace import Trace
+
+MAX_DOWNLOADED_FILES = 30  # For one diagnosis. Each takes two requests.
+MAX_FILE_BYTES = 2 * 2**20
+_MAX_PULL_FILES = 3000  # GitHub lists no more.
+
+
+@dataclass
+class Patches:
+    hunks: dict[str, bytes] = field(default_factory=dict)  # By path.
+    unknown: set[str] = field(default_factory=set)  # Paths whose hunks are missing or only an estimate.
+
+    def edits(self) -> Edits:
+        return {path: read_edits(io.BytesIO(hunks)) for path, hunks in self.hunks.items()}
+
+
+class DiffReader:
+    """Reads the changes that matter to the failing tests of a trace."""
+
+    def __init__(self, tested: TestedCommit, trace: Trace) -> None:
+        self._tested = tested
+        self._project = tested.project
+        self._downloads_left = MAX_DOWNLOADED_FILES
+
+        # Only these files are worth a download. Those that most failing tests ran come first.
+        counts: Counter[str] = Counter()
+        for test in failures(trace):
+            counts.update(sorted(files_of(test)))
+        self._needed = [path for path, _ in counts.most_common()]
+
+    def read_patches(self) -> Patches:
+        """The pull request's own changes, with the line numbers of the tested commit."""
+        tested = self._tested
+        if tested.is_head:
+            return self._complete(self._read_pull_files(), self._needed, tested.id)
+
+        compared: list[ChangedFile] = []
+        with suppress(Refusal, TooLarge):  # The commit is unknown, or the comparison too large.
+            compared = tested.comparison.files
+            if compared and tested.comparison.is_complete:
+                return self._complete(compared, self._needed, tested.id)
+
+        # The pull request's own list is longer, but its line numbers are those of its head.
+        listed = {file.path for file in compared}
+        others = [file for file in self._read_pull_files() if file.path not in listed]
+        files = compared + [file._replace(patch=None) for file in others]
+        patches = self._complete(files, self._needed, tested.id)
+        for file in others:
+            if file.path in patches.unknown and file.patch:
+                patches.hunks[file.path] = file.patch
+        return patches
+
+    def read_contributions(self, whole: Patches) -> list[Contribution]:
+        """Each commit's part of `whole`. Scoring a commit takes a clone, so they come without a risk.
+
+        The list is empty if a change that matters is unknown, since the wrong commit could be named.
+        """
+        if not whole.unknown.isdisjoint(self._needed):
+            return []
+        history = list(islice(self._project.pull_commits(self._tested.pull.number), MAX_COMMITS + 1))
+        if len(history) > MAX_COMMITS:
+            return []
+
+        needed = [path for path in self._needed if path in whole.hunks]
+        commits = [commit for commit in history if len(commit["parents"]) == 1]
+        parts = []
+        for commit in commits:
+            parent = commit["parents"][0]["sha"]
+            comparison = self._project.compare(parent, commit["sha"])
+            files = comparison.files
+            if not comparison.is_complete:
+                files = files + _unlisted(needed, files)
+            part = self._complete(files, needed, commit["sha"], parent)
+            if not part.unknown.isdisjoint(needed):
+                return []
+            parts.append(part.edits())
+
+        contributions = []
+        for commit, changes in zip(commits, attribute(whole.edits(), parts), strict=True):
+            subject = commit["commit"]["message"].partition("\n")[0]
+            contributions.append(Contribution(commit["sha"], subject, changes))
+        return contributions
+
+    def _read_pull_files(self) -> list[ChangedFile]:
+        files = list(self._project.pull_files(self._tested.pull.number))
+        if len(files) >= _MAX_PULL_FILES:
+            files += _unlisted(self._needed, files)
+        return files
+
+    def _complete(
+        self, files: Sequence[ChangedFile], needed: Sequence[str], commit: str, base: str | None = None
+    ) -> Patches:
+        """The patches of `files`, with those that are `needed` and missing made from the files' versions."""
+        patches = Patches()
+        missing = {}
+        for file in files:
+            if file.status == "removed":
+                continue
+            if file.patch is None:
+                missing[file.path] = file
+            else:
+                patches.hunks[file.path] = file.patch
+
+        patches.unknown.update(missing)
+        for path in needed:
+            if path not in missing:
+                continue
+            hunks = self._make_patch(missing[path], commit, base)
+            if hunks is not None:
+                patches.unknown.remove(path)
+            if hunks:
+                patches.hunks[path] = hunks
+        return patches
+
+    def _make_patch(self, file: ChangedFile, commit: str, base: str | None) -> bytes | None:
+        """The diff of a file between `base`, by default the tested base, and `commit`. None if unknown."""
+        if self._downloads_left <= 0:
+            return None
+        self._downloads_left -= 1
+
+        try:
+            base = base or self._tested.base
+            if base.startswith(commit):  # The job tested the base, without the pull request.
+                return None
+            old: bytes | None = b""
+            if file.status != "added":
+                old = self._project.file(file.old_path, base, MAX_FILE_BYTES)
+            new = self._project.file(file.path, commit, MAX_FILE_BYTES)
+        except (Refusal, TooLarge):
+            return None
+        if old is None or new is None:
+            return None
+        if old == new:
+            return b""
+        return pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT).data
+
+
+def _unlisted(paths: Sequence[str], files: Sequence[ChangedFile]) -> list[ChangedFile]:
+    """Entries for the `paths` that a list of files lacks, which may have changed if it was cut short."""
+    listed = {file.path for file in files}
+    return [ChangedFile(path, path, "modified", None) for path in paths if path not in listed]
