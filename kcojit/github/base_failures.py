@@ -56,7 +56,7 @@ def _near_ancestors(project: Project, commit: str) -> Iterator[str]:
 
 
 def _shared_failures(tested: TestedCommit, trace: Trace, base_commit: str, base_trace: Trace) -> set[str]:
-    changed_since = set()
+    changed_since: set[str] = set()
     if base_commit != tested.base:
         comparison = tested.project.compare(base_commit, tested.base)
         if not comparison.is_complete:

@@ -56,11 +56,11 @@ class Clone:
     def fetch_commits(self, *ids: str, depth: int) -> None:
         repository = self.repository
         if repository.shallow_boundary or not all(find_commit(repository, id) for id in ids):
-            self.fetch(*(f"{id}:refs/fetched/{id}" for id in ids), depth=depth)
+            self.fetch(*_refspecs(ids, depth), depth=depth)
 
     def fetch_branch(self, ref: str, *ids: str, depth: int) -> str:
         """Return the commit at the remote's `ref`. The commits `ids` come in the same fetch."""
-        self.fetch(f"+{ref}:refs/fetched/tip", *(f"{id}:refs/fetched/{id}" for id in ids), depth=depth)
+        self.fetch(f"+{ref}:refs/fetched/tip", *_refspecs(ids, depth), depth=depth)
         return self.repository.text("rev-parse", "refs/fetched/tip^{commit}")
 
     def has_ref(self, ref: str) -> bool:
@@ -101,6 +101,11 @@ def _workspace(job: Job) -> Repository | None:
         return Repository.discover(folder, trusted=True) if (folder / ".git").exists() else None
     except GitError:
         return None
+
+
+def _refspecs(ids: tuple[str, ...], depth: int) -> list[str]:
+    # Each depth has its own refs, since git does not deepen a ref that is up to date if another one is new.
+    return [f"{id}:refs/fetched/{depth}/{id}" for id in ids]
 
 
 def _alternates(repository: Repository) -> Path:
