@@ -12,10 +12,12 @@ import requests
 
 from kcojit import __version__
 from kcojit.github.faults import PassingFault, Refusal, TooLarge, fault_of
+from kcojit.retry import RetryPolicy
 
 MAX_ATTEMPTS = 5
 PAGE_SIZE = 100
 _MAX_JSON_BYTES = 64 * 2**20
+_MAX_FIRST_DELAY = 60
 _MAX_REDIRECTS = 5
 _JSON = "application/vnd.github+json"
 
@@ -82,8 +84,11 @@ class Client:
 
     def wait_out(self, fault: PassingFault, attempt: int) -> None:
         """Sleep until another attempt is due, or raise `fault` if none is. Attempts count from 1."""
-        seconds = max(fault.retry_after, min(fault.retry_after, 60) * 2 ** (attempt - 1), 1)
-        if attempt >= MAX_ATTEMPTS or seconds > self._patience:
+        # GitHub asks for growing waits if a rate limit persists, so they start from the one that it named.
+        first_delay = min(max(fault.retry_after, 1), _MAX_FIRST_DELAY)
+        policy = RetryPolicy(first_delay, max_attempts=MAX_ATTEMPTS)
+        seconds = policy.delay(attempt, fault.retry_after)
+        if not policy.allows_retry(attempt) or seconds > self._patience:
             raise fault
         self._patience -= seconds
         time.sleep(seconds)

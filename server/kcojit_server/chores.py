@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from kcojit.errors import KcojitError
 from kcojit.github.faults import PassingFault
+from kcojit.retry import RetryPolicy
 
 _LATENESS = 10
 _log = logging.getLogger(__name__)
@@ -30,7 +31,8 @@ class Chore(threading.Thread):
         self._stopping.set()
 
     def run(self) -> None:
-        pause, back_off = 0.0, 1.0
+        policy = RetryPolicy(max_delay=self._interval)
+        pause, failures = 0.0, 0
         while not self._stopping.wait(pause):
             try:
                 self._action()
@@ -40,8 +42,8 @@ class Chore(threading.Thread):
                 _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
                 self._well_until = 0
                 asked = error.retry_after if isinstance(error, PassingFault) else 0
-                pause = max(min(back_off, self._interval), asked)
-                back_off = 2 * pause
+                failures += 1
+                pause = policy.delay(failures, asked)
             else:
                 self._well_until = time.monotonic() + self._interval + _LATENESS
-                pause, back_off = self._interval, 1
+                pause, failures = self._interval, 0

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from kcojit.github.client import Client
 from kcojit.github.faults import PassingFault
+from kcojit.retry import RetryPolicy
 
 _TIMEOUT = 15  # GitHub itself gives up on a request after ten seconds.
-_PAUSES = (0.1, 0.5)
+_RETRY = RetryPolicy(first_delay=0.1, max_attempts=3, growth=5)
 
 
 class BriskClient(Client):
@@ -17,6 +18,6 @@ class BriskClient(Client):
         super().__init__(api_url, token, timeout=_TIMEOUT)
 
     def wait_out(self, fault: PassingFault, attempt: int) -> None:
-        if fault.is_rate_limit or fault.retry_after > 1 or attempt > len(_PAUSES):
+        if fault.is_rate_limit or fault.retry_after > 1 or not _RETRY.allows_retry(attempt):
             raise fault
-        time.sleep(_PAUSES[attempt - 1])
+        time.sleep(_RETRY.delay(attempt))

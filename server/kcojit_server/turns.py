@@ -1,22 +1,21 @@
 """One turn of a job: try it, then finish it, postpone it or fail it."""
 
 import logging
-import random
 import time
 from dataclasses import dataclass, replace
 from functools import partial
 
 from kcojit.errors import KcojitError
+from kcojit.retry import RetryPolicy
 from kcojit_server.answering import Answer, answer
 from kcojit_server.github_app import GitHubApp
 from kcojit_server.job import Job
 from kcojit_server.setbacks import Kind, Setback
 from kcojit_server.workers import WorkerLost, Workers
 
-MAX_FAULTS = 42  # About a day of pauses.
 MAX_CRASHES = 3
 _DEADLINE = 10 * 60
-_LONGEST_PAUSE = 3600
+_RETRY = RetryPolicy(max_attempts=42, growth=1.5, jitter=0.2)  # About a day in all.
 _log = logging.getLogger(__name__)
 
 
@@ -64,9 +63,13 @@ class Turns:
         if setback.kind is Kind.RATE_LIMIT:
             self._limited_until[job.installation] = time.monotonic() + setback.wait
         job = replace(job, faults=job.faults + 1, crashes=job.crashes + (setback.kind is Kind.CRASH))
-        if setback.kind is Kind.PERMANENT or job.faults >= MAX_FAULTS or job.crashes >= MAX_CRASHES:
+        if (
+            setback.kind is Kind.PERMANENT
+            or not _RETRY.allows_retry(job.faults)
+            or job.crashes >= MAX_CRASHES
+        ):
             _log.error("%s failed: %s", job, setback.reason)
             raise JobFailed(setback.reason)
-        seconds = max(setback.wait, min(1.5 ** (job.faults - 1), _LONGEST_PAUSE) * random.uniform(0.8, 1.2))
+        seconds = _RETRY.delay(job.faults, setback.wait)
         _log.warning("%s waits %.0f s: %s", job, seconds, setback.reason)
         return Postponement(job, seconds)

@@ -5,6 +5,7 @@ its staying as it is. So it only lends its objects.
 """
 
 import base64
+import itertools
 import os
 import shutil
 import subprocess
@@ -13,18 +14,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from kcojit.git.repository import GitError, Repository
 from kcojit.git.revisions import find_commit
 from kcojit.github.action.job import Job
+from kcojit.retry import RetryPolicy
 from kcojit.settings import FILE_NAME, Settings, parse_settings
 
 WHOLE_HISTORY = 2**31 - 1  # The depth that git takes for infinite.
 _FETCH_TIMEOUT = 3600
-_RETRY_PAUSE = 5
+_RETRY = RetryPolicy(first_delay=5, max_attempts=2)
 _FETCH_OPTIONS = ("--quiet", "--no-tags", "--recurse-submodules=no", "--no-auto-gc", "--no-write-fetch-head")
 
 
@@ -44,14 +45,15 @@ class Clone:
         is_shallow = depth and not _alternates(self.repository).exists()
         options = [*_FETCH_OPTIONS, *([f"--depth={depth}"] if is_shallow else [])]
         arguments = ("fetch", *options, "--", self.remote, *refspecs)
-        attempt = partial(
-            self.repository.run_online, *arguments, timeout=_FETCH_TIMEOUT, env=self.credentials
-        )
-        try:
-            attempt()
-        except GitError:
-            time.sleep(_RETRY_PAUSE)  # Git does not say whether a failure will pass.
-            attempt()
+        for attempt in itertools.count(1):
+            try:
+                self.repository.run_online(*arguments, timeout=_FETCH_TIMEOUT, env=self.credentials)
+            except GitError:  # Git does not say whether an error is temporary.
+                if not _RETRY.allows_retry(attempt):
+                    raise
+                time.sleep(_RETRY.delay(attempt))
+            else:
+                return
 
     def fetch_commits(self, *ids: str, depth: int) -> None:
         repository = self.repository
