@@ -16,6 +16,7 @@ MAX_MODULE_DEPTH = 32
 _METHOD = re.compile(r"[\w.$:]+([(\[].*)?", re.DOTALL)
 # A string that is a call's first argument, as in it("adds") or @DisplayName("adds").
 _TITLE = re.compile(r"""(\.fails|\.failing)?\(\s*(["'`])((?:(?!\2)[^\\\n]|\\.){1,500})\2""")
+_SUBTEST = re.compile(r"(\w+) ([(\[].*)", re.DOTALL)  # unittest writes parameters as in test_add (a=1).
 _JAVASCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
@@ -29,7 +30,10 @@ def tests_in(entries: Sequence[Case], sources: Sources) -> list[Case]:
     tests = []
     for group in repeats.values():
         file = _file_of(group[0], sources) or group[0].file
-        runs = [replace(entry, file=file) for entry in group]
+        name = group[0].name
+        if file.endswith(".py") and (subtest := _SUBTEST.fullmatch(name)):
+            name = f"{subtest[1]}[{subtest[2]}]"
+        runs = [replace(entry, file=file, name=name) for entry in group]
         if len(runs) > 1 and _is_one_test(runs, titles, sources):
             runs = [_after_retries(runs)]
         for case in runs:

@@ -27,7 +27,7 @@ def shared_methods(cases: Sequence[Case], sources: Sources) -> dict[str, list[Ca
         module = python_module(case, sources)
         if not module or not module[1]:
             continue
-        method = case.name.partition("[")[0].partition(" ")[0]
+        method = case.name.partition("[")[0]
         own = classes.in_file(module[0]).get(module[1][-1])
         if own and (definer := classes.definer(own, method, set())):
             name = f"{definer.path.removesuffix('.py').removesuffix('/__init__')}.{definer.name}.{method}"

@@ -38,7 +38,8 @@ def match(
         if found:
             measured[found[1]].extend(replace(part, name=found[0]) for part in parts)
         else:
-            matches.strays.append(replace(parts[0], name=name or parts[0].file_label))
+            covered = union(part.covered for part in parts)
+            matches.strays.append(replace(parts[0], name=name or parts[0].file_label, covered=covered))
 
     taken = {case for tests in measured for case in tests}
     shared_tests = {tuple(tests) for tests in inherited.values()}

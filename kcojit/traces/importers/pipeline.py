@@ -81,7 +81,7 @@ def import_trace(
         trace=trace,
         unmeasured=unmeasured,
         unnamed=sum(id.startswith("*[") for id in ids),
-        strays=[_describe(stray, sources) for stray in matches.strays],
+        strays=[_describe(stray, sources) for stray in matches.strays if stray.covered],
         groups=matches.groups,
         missing_files=[path for path in trace.files if not sources.holds(path)],
         lines=lines,

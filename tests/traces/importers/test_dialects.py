@@ -211,6 +211,16 @@ def test_the_runner_is_named_only_when_evident(imports, name, file, expected):
     assert list(imports.tests) == ["tests/test_cart.py::Cart::test_add"]
 
 
+def test_unittest_subtests_get_the_coverage_of_their_method(imports):
+    entries = [case(name, FAILED, "tests.test_cart.Cart") for name in ("test_add (i=1)", "test_add [two]")]
+    coverage = section("tests.test_cart.Cart.test_add", [1]) + section("tests of the runner", [])
+
+    done = imports.lcov(coverage, suite("all", *entries))
+
+    assert lines(imports) == {"tests/test_cart.py::Cart::test_add": ("failed", 1)}
+    assert "left out" not in done.err
+
+
 def test_no_name_leaks_a_secret_that_is_only_in_reports_and_settings(imports):
     files = {".env": "KEY=hunter2", "keys.json": '["hunter2"]', ".gitignore": "key.js", "key.js": "'hunter2'"}
     imports.repo.write(files)
