@@ -41,14 +41,13 @@ _DEFECT = _words(
     r"""(?:bug|hot)?fix(?:e[sd]|ing|up(?!!)|_\w+)?|bugs?|defects?|crash\w*|segfault\w*|leak(?:s|ed|ing)?
       | regressions?|deadlocks?|race\ conditions?|npe|null\ ?pointer\w*|off[ -]by[ -]one|use[ -]after[ -]free
       | infinite\ (?:loop|recursion)|incorrect(?:ly)?|erroneous(?:ly)?|fails|failure|problems?|unhandled
-      | dereference|doesn't\ work|not\ work(?:ing)?|correctly|wrong(?:ly)?|uninitiali[sz]ed|hangs?|spurious"""
+      | dereference|doesn't\ work|not\ work(?:ing)?|correctly"""
 )
 # In a body these words describe anything; in the subject they describe the change.
 _DEFECT_IN_SUBJECT = _words(
-    r"""revert(?:s|ed)?|correct(?:s|ed)?|broken?|repair(?:s|ed)?|fail(?:ed|ing|ures)?|overflow
-      | corrupt\w*|oops|mistakes?|prevent|work\ ?around|proper(?:ly)?|ensure|miss(?:ed|ing)
-      | forgot\w*|can(?:not|'t)|(?:does|should)(?:\ not|n't)|isn't|\w+(?:error|exception)|stale|undo
-      | roll(?:ed|ing)?\ back"""
+    r"""revert(?:s|ed)?|correct(?:s|ed)?|wrong(?:ly)?|broken?|repair(?:s|ed)?|fail(?:ed|ing|ures)?|overflow
+      | corrupt\w*|hangs?|oops|mistakes?|prevent|work\ ?around|proper(?:ly)?|ensure|miss(?:ed|ing)
+      | forgot\w*"""
 )
 # Under such a subject, a body that speaks of defects is describing text, or code that never ran.
 _PROSE = _words(r"docs?|document(?:ation|(?=\ ))|readme|typos?|cod(?:e|ing)\ ?style|unused|dead\ code")
