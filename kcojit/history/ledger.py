@@ -1,6 +1,5 @@
 """Who touched which file, and when: all that the metrics need to know about the past."""
 
-import re
 from array import array
 from collections.abc import Sequence
 from itertools import islice
@@ -10,6 +9,7 @@ import numpy as np
 
 from kcojit.arrays import Arrays, distinct, growable, view
 from kcojit.durations import DAY, YEAR
+from kcojit.fix_patterns import compile_pattern
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.history.graph import Ancestors, CommitGraph
@@ -180,9 +180,9 @@ class Ledger:
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> "Ledger":
-        """Raises KeyError, TypeError, ValueError or re.error if the arrays are not what `pack` made."""
+        """Raises KeyError, TypeError or ValueError if the arrays are not what `pack` made."""
         patterns = arrays["fix_patterns"].astype(np.str_).tolist()
-        ledger = cls([re.compile(pattern).pattern for pattern in patterns])
+        ledger = cls([compile_pattern(pattern).pattern for pattern in patterns])
         ledger.graph = CommitGraph.unpack(arrays)
         commits = len(ledger.graph)
         ledger._authors = growable(arrays["authors"], "i")

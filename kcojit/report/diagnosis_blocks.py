@@ -66,7 +66,7 @@ class Blocks:
 
     def _changed(self, suspect: Suspect) -> str:
         if suspect.path in self.diagnosis.unknown_changes:
-            return "not known" if suspect.name else "**yes**"
+            return "not known"
         return "**yes**" if suspect.changed else "no"
 
     def reproduction(self) -> str:
