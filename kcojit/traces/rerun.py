@@ -6,6 +6,7 @@ Afterwards the files are as the first run left them.
 
 import os
 import re
+import shutil
 import signal
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
@@ -14,8 +15,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from kcojit.git.repository import GitError, Repository
+from kcojit.git.repository import Repository
 from kcojit.traces.checkpoint import Checkpoint
+from kcojit.traces.git_folder import enclosing_repository
 
 MAX_SAVED_BYTES = 1024 * 2**20
 MAX_SAVED_FILES = 50_000
@@ -136,10 +138,9 @@ class Rerun:
 
     @cached_property
     def _repository(self) -> Repository | None:
-        try:
-            return Repository.discover(self._folder, trusted=True)
-        except GitError:
+        if shutil.which("git") is None:
             return None
+        return enclosing_repository(self._folder)
 
     @cached_property
     def _tracked(self) -> set[Path]:

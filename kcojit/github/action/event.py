@@ -78,6 +78,7 @@ class _Event(TypedDict, total=False):
     pull_request: _PullRequest
     merge_group: _MergeGroup
     workflow_run: _Run
+    ref: _Text | None
     before: _CommitId
     deleted: bool
     forced: bool

@@ -93,6 +93,7 @@ def test_a_timeout_that_is_no_time_is_refused(text):
         ("pull_request", {"pull_request": {"title": "\ud800"}}, "$.pull_request.title"),
         ("pull_request", {"pull_request": {"user": "me"}}, "$.pull_request.user"),
         ("merge_group", {"merge_group": {"head_sha": 7}}, "$.merge_group.head_sha"),
+        ("push", {"ref": 1}, "$.ref"),
         ("push", {"before": None}, "$.before"),
         ("schedule", {"repository": None}, "$.repository"),
         ("schedule", {"repository": {"default_branch": "a\0"}}, "$.repository.default_branch"),

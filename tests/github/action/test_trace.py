@@ -10,6 +10,9 @@ import pytest
 from kcojit.github.action.shell import shell_command
 from kcojit.traces.reading import load_traces
 
+from fake_github import shop
+from support import Repo
+
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider -p no:hypothesispytest"
 
 
@@ -247,3 +250,28 @@ def test_a_closed_standard_output_keeps_the_exit_code_of_the_tests(trace, tmp_pa
 
         assert (green.code, red.code, "Traceback" in green.log + red.log) == (0, 6, False)
         assert red.log.count("cannot write to standard output") == lines
+
+
+def test_plugins_that_do_not_load_by_themselves_are_no_obstacle(pull, trace):
+    step = trace(f"{PYTEST} --disable-plugin-autoload")
+
+    assert outcomes(step) == ["failed", "passed"]
+
+
+@pytest.mark.parametrize("obstacle", ["another owner", "no git", "inherited variables"])
+def test_a_container_job_gets_the_right_commit_and_paths(repo, trace, tmp_path, obstacle):
+    files = {"backend/cart.py": shop.BROKEN_CART, "backend/tests/test_cart.py": shop.TESTS}
+    commit = repo.commit("Add a backend", files)
+    (programs := tmp_path / "programs").mkdir()
+    (programs / "bash").symlink_to(shutil.which("bash"))
+    other = Repo.init(tmp_path / "other")
+    variables = {
+        "another owner": {"GIT_TEST_ASSUME_DIFFERENT_OWNER": 1},
+        "no git": {"PATH": programs},
+        "inherited variables": {"GIT_DIR": other.path / ".git", "GIT_WORK_TREE": repo.path / "backend"},
+    }
+
+    step = trace(PYTEST, working_directory="backend", variables=variables[obstacle] | {"GITHUB_SHA": commit})
+
+    recorded = load_traces([Path(step.outputs["artifact-path"])], pytest.fail)
+    assert (recorded.commit, "backend/cart.py" in recorded.files) == (commit, True)
