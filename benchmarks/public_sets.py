@@ -9,7 +9,7 @@ from pathlib import Path
 from kcojit.evaluation.contenders import BUILT_IN, LINES_ADDED, Contender
 from kcojit.evaluation.evaluating import evaluate
 from kcojit.evaluation.results import Group
-from kcojit.evaluation.tables.reading import read_table
+from kcojit.evaluation.tables import read_table
 from kcojit.report import markdown
 
 SETS = {

@@ -94,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tables(paths: list[Path]) -> tuple[list["Dataset"], Settings]:
-    from kcojit.evaluation.tables.reading import read_table
+    from kcojit.evaluation.tables import read_table
 
     distinct = {path.resolve(): path for path in paths}  # Or a project would be its own "other project".
     return [read_table(path) for path in distinct.values()], Settings()

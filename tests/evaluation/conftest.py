@@ -1,6 +1,6 @@
 import pytest
 
-from kcojit.evaluation.tables.reading import read_table
+from kcojit.evaluation.tables import read_table
 
 
 @pytest.fixture

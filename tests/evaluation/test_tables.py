@@ -4,16 +4,15 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kcojit.errors import KcojitError
-from kcojit.evaluation.tables import cells, dates
-from kcojit.evaluation.tables.cells import Column
-from kcojit.evaluation.tables.dates import read_times
-from kcojit.evaluation.tables.numbers import read_numbers
+from kcojit.evaluation import csv_columns
+from kcojit.evaluation.csv_columns import read_numbers, read_times
 
 from commit_tables import as_csv, commit_rows, dated
 from support import DAY
@@ -27,6 +26,7 @@ SAVED = {
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "carriage returns": CLEAN.replace("\n", "\r"),
     "a code fence": f"```csv\n{CLEAN}```\n",
+    "a separator after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "tabs": as_csv(ROWS, "\t"),
     "padding": as_csv(ROWS, " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
@@ -78,8 +78,14 @@ def test_twelve_figures_are_minutes_not_milliseconds(read):
     assert times[0] == datetime(2014, 4, 24, 9, 51, tzinfo=UTC).timestamp()
 
 
+def test_an_offset_applies_to_its_own_date_only(read):
+    times = read("date,la,bug\n2024-01-02 10:00+02:00,1,0\n2024-01-02 10:00,2,1\n").samples.times
+
+    assert times[1] - times[0] == 2 * 3600
+
+
 def test_no_order_is_taken_that_puts_a_commit_in_the_future(read, monkeypatch):
-    monkeypatch.setattr(dates, "time", SimpleNamespace(gmtime=lambda: SimpleNamespace(tm_year=2026)))
+    monkeypatch.setattr(csv_columns, "time", SimpleNamespace(gmtime=lambda: SimpleNamespace(tm_year=2026)))
 
     times = read("date,la,bug\n31.03.14,1,0\n02.04.14,2,1\n").samples.times
 
@@ -105,14 +111,19 @@ REFUSED = {
     "line 3: 'many' in column 'la' is not a number": "la,bug\n1,0\nmany,1\n",
     "'1e999' in column 'la' is not a number": "la,bug\n1,0\n1e999,1\n",
     "line 4: '' in column 'bug' is not a label": "la,bug\n1,0\n2,1\n3,\n",
-    "line 3: the header has 2 cells and this has 3": "la,bug\n1,0\n1,200,1\n",
+    "line 3: more cells than the header": "la,bug\n1,0\n1,200,1\n",
+    "line 4: more cells than the header": "Title\nla,bug\n1,0\n1,200,000,1\n",
+    "line 3: the header has 3 cells and this has 2": "la,bug,age\n1,0,1\n2,1\n",
+    "line 6: 'x' in column 'la'": 'Title\n\nla,bug,subject\n1,0,"Two\nlines"\nx,1,\n',
+    "'10:00' in column 'date' has no year": "date,la,bug\n10:00,1,0\n11:00,2,1\n",
+    "'today' in column 'date' is not a date": "date,la,bug\n2024-01-02,1,0\ntoday,2,1\n",
     "two columns are named 'LA'": "la,LA,bug\n1,2,0\n",
     "every row has the same": "la,bug\n1,0\n2,0\n",
     "column 'la' is empty": "la,bug\n,0\n,1\n",
     "no header names": "lines,bug\n1,0\n",
     "no rows follow": "la,bug\n",
-    "line 3: not valid CSV": 'la,bug,subject\n1,0,\n1,0,"Not closed\n2,1,Lost\n3,1,Say "no"\n4,1,\n',
-    "line 2: not valid CSV": 'la,bug,subject\n1,0,"Never closed\n2,1,Other\n',
+    "CSV at or before line 5": 'la,bug,subject\n1,0,\n1,0,"Not closed\n2,1,Lost\n3,1,Say "no"\n4,1,\n',
+    "not valid CSV at or before line 3": 'la,bug,subject\n1,0,"Never closed\n2,1,Other\n',
     "CSV UTF-8": CLEAN.encode("utf-16"),
 }
 
@@ -123,9 +134,9 @@ def test_a_doubtful_table_is_refused_with_the_cause(read, cause, content):
         read(content)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LINES", "MAX_LINE_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LINES", "MAX_LINE_BYTES", "MAX_CELLS"])
 def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
-    monkeypatch.setattr(cells, limit, 25)
+    monkeypatch.setattr(csv_columns, limit, 25)
 
     with pytest.raises(KcojitError, match="over the limit"):
         read(gzip.compress(CLEAN.encode()), "table.csv.gz")
@@ -176,7 +187,7 @@ def test_gaps_and_negative_values_are_mended_and_named(read):
 def test_numbers_read_the_same_in_any_notation(numbers, marks):
     texts = [f"{number:,.4f}".translate(str.maketrans(",.", marks)) for number in numbers]
 
-    read = read_numbers({"la": Column("la", texts, range(len(texts)))})
+    read = read_numbers({"la": pd.Series(texts, name="la", dtype=object)})
 
     assert read["la"].tolist() == [float(f"{number:.4f}") for number in numbers]
 
@@ -190,7 +201,7 @@ def test_numbers_read_the_same_in_any_notation(numbers, marks):
 def test_dates_are_read_rightly_or_called_ambiguous(moments, order, separator, layout):
     times = [moment.replace(microsecond=0, tzinfo=UTC).timestamp() for moment in moments]
     texts = list(map(dated(layout.format(order.replace(" ", separator))), times))
-    column = Column("date", texts, range(len(texts)))
+    column = pd.Series(texts, name="date", dtype=object)
 
     has_day_and_month_alike = order in ("%d %m %Y", "%m %d %Y") and all(each.day <= 12 for each in moments)
     if has_day_and_month_alike and any(each.day != each.month for each in moments):

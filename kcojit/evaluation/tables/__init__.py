@@ -1,1 +1,0 @@
-"""Reading CSV tables of labelled commits."""
