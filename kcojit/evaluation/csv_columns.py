@@ -100,9 +100,10 @@ def _read_rows(lines: list[str], header_line: int, header: list[str], separator:
     """Parse the lines below the header, without blank rows, comments and repeats of the header."""
     if len(lines) * len(header) > MAX_CELLS:
         raise TableError(f"over the limit of {MAX_CELLS:,} cells. Keep fewer rows or columns.")
+    body = re.sub(rf"(?m)^[{separator} ]+$", "", "\n".join(lines))  # A blank row may have any width.
     # Empty lines replace the title, so that pandas counts lines as the file does. Its first line sets the
     # width: one cell more than the header, since rows may end in a separator.
-    text = separator * len(header) + "\n" * header_line + "\n".join(lines)
+    text = separator * len(header) + "\n" * header_line + body
     text = re.sub(rf'" +(?=[{separator}\n]|$)', '"', text)  # Padding after a quote is not valid CSV.
     stream = io.StringIO(text)
     try:

@@ -27,6 +27,7 @@ SAVED = {
     "carriage returns": CLEAN.replace("\n", "\r"),
     "a code fence": f"```csv\n{CLEAN}```\n",
     "a separator after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "a blank row wider than the header": CLEAN + "," * 20,
     "tabs": as_csv(ROWS, "\t"),
     "padding": as_csv(ROWS, " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
