@@ -97,7 +97,7 @@ runs:
           export KCOJIT_INPUT_LIBRARY_PATH=$LD_LIBRARY_PATH
           export LD_LIBRARY_PATH=${KCOJIT_INPUT_SET_UP%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/github/action/launch.py"
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/launch.py"
       env:
         KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}

@@ -8,9 +8,8 @@ import numpy as np
 from diagnosis_cases import Case, Hits, is_first
 
 from kcojit.arrays import Floats
-from kcojit.diagnosis.barinel import barinel
-from kcojit.diagnosis.layout import Layout
-from kcojit.diagnosis.likelihood import fit_alone
+from kcojit.diagnosis.barinel import barinel, fit_alone
+from kcojit.diagnosis.line_index import Layout
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.traces.trace import Lines
 

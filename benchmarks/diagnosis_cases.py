@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.diagnosis.diagnose import Diff
-from kcojit.diagnosis.layout import Layout
+from kcojit.diagnosis.line_index import Layout
 from kcojit.diagnosis.result import Diagnosis
+from kcojit.git.commits import resolve_commit
 from kcojit.git.repository import Repository
-from kcojit.git.revisions import resolve_commit
 from kcojit.history.metrics import Metrics
 from kcojit.history.mining import History, mine
-from kcojit.proneness.forest import file_priors
-from kcojit.proneness.snapshots import take_snapshots
-from kcojit.risk.builtin import builtin_scorer
+from kcojit.risk.file_priors import file_priors, take_snapshots
+from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import as_columns
 from kcojit.traces.reading import parse_trace
 from kcojit.traces.trace import Trace

@@ -9,9 +9,8 @@ from scipy.sparse import block_diag, csr_array
 
 from kcojit.arrays import Floats
 from kcojit.diagnosis.barinel import barinel
-from kcojit.diagnosis.clues import gather_clues
-from kcojit.diagnosis.layout import Layout
-from kcojit.diagnosis.priors import Weights, line_priors
+from kcojit.diagnosis.line_index import Layout
+from kcojit.diagnosis.priors import Weights, gather_clues, line_priors
 from kcojit.diagnosis.spectrum import Spectrum
 
 START: Weights = Weights(changed=10, changed_at_import=8, at_import=0, shared_words=1, history=0, risk=0)

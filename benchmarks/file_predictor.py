@@ -17,12 +17,19 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
+from kcojit.git.commits import resolve_commit
 from kcojit.git.repository import Repository
-from kcojit.git.revisions import resolve_commit
 from kcojit.history.mining import mine
-from kcojit.proneness.code import Code
-from kcojit.proneness.forest import balanced, fit_forest, inputs
-from kcojit.proneness.snapshots import MEASURES, Labelling, Snapshot, take_snapshots
+from kcojit.risk.file_priors import (
+    MEASURES,
+    Code,
+    Labelling,
+    Snapshot,
+    balanced,
+    fit_forest,
+    inputs,
+    take_snapshots,
+)
 
 TESTED_PERIODS = 3
 LEARNERS: dict[str, tuple[Callable[..., Any], Sequence[str]]] = {

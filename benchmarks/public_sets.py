@@ -6,9 +6,7 @@ FOLDER holds kamei/, lapredict/ and mcintosh_kamei/; docs/evaluation.md names th
 import argparse
 from pathlib import Path
 
-from kcojit.evaluation.contenders import BUILT_IN, LINES_ADDED, Contender
-from kcojit.evaluation.evaluating import evaluate
-from kcojit.evaluation.results import Group
+from kcojit.evaluation.evaluate import BUILT_IN, LINES_ADDED, Contender, Group, evaluate
 from kcojit.evaluation.tables import read_table
 from kcojit.report import markdown
 

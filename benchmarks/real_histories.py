@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.risk.builtin import builtin_scorer
+from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.training import samples_of, train
 
 COLUMNS = ("lines added", "source lines", "built-in", "unbalanced", "kcojit", "gain")

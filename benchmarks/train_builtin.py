@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from kcojit.git.repository import Repository
 from kcojit.history.metrics import Metrics
 from kcojit.history.mining import mine
-from kcojit.risk import builtin
-from kcojit.risk.manifest import dump_scorer
+from kcojit.risk import model_file
+from kcojit.risk.learning import Samples
 from kcojit.risk.model import Norms
+from kcojit.risk.model_file import dump_scorer
 from kcojit.risk.predictor import Curve, Predictor
-from kcojit.risk.samples import Samples
 from kcojit.risk.training import samples_of
 
 # No count of commits or authors: a young repository's are like no mature project's.
@@ -47,7 +47,7 @@ def main(clones: list[str]) -> None:
     }
     predictor = Predictor(float(fitted.intercept_[0]), curves)
     scorer = dump_scorer(predictor, Norms.of(predictor, columns, is_local=False))
-    builtin.PATH.write_text(json.dumps(scorer) + "\n")
+    model_file.PATH.write_text(json.dumps(scorer) + "\n")
 
 
 if __name__ == "__main__":

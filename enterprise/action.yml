@@ -85,7 +85,7 @@ runs:
           echo "::error title=kcojit::found no Python 3.11 to 3.14 with venv. Install one, or set the input 'python'."
           exit 1
         fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/github/action/launch.py"
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/launch.py"
       env:
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
         KCOJIT_INPUT_COMMAND: ${{ inputs.command }}

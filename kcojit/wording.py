@@ -1,4 +1,7 @@
-"""Small pieces of English."""
+"""Small pieces of English, and the lengths of time that they name."""
+
+DAY = 86_400
+YEAR = 365 * DAY
 
 
 def count(number: float, noun: str, plural: str | None = None) -> str:

@@ -10,7 +10,7 @@ from hypothesis import settings
 from kcojit.cli.main import main
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.retraining import retrain
+from kcojit.risk.training import retrain
 from kcojit.settings import Settings
 
 from histories import learnable

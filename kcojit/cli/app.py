@@ -15,7 +15,7 @@ import webbrowser
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-from kcojit.report.terminal import printable, warn
+from kcojit.terminal import printable, warn
 from kcojit_server import needing_extra
 
 
@@ -37,8 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with needing_extra():
-        from kcojit_server.config import api_url
-        from kcojit_server.credential_files import CredentialFiles
+        from kcojit_server.config import CredentialFiles, api_url
         from kcojit_server.registration import Application, register
 
     def show(address: str) -> None:

@@ -15,16 +15,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from kcojit.cli.formats import add_format_option, print_as
-from kcojit.cli.priors import add_prior_options, diagnoser
+from kcojit.cli.diagnosis_options import add_prior_options, diagnoser
+from kcojit.cli.options import add_format_option, print_as
 from kcojit.diagnosis.checkout import edited_since
 from kcojit.report.diagnosis_json import as_json
 from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
-from kcojit.report.terminal import wants_colour, warn
+from kcojit.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.reading import load_traces
-from kcojit.traces.site import Site
+from kcojit.traces.working_dir import Site
 from kcojit.wording import count
 
 

@@ -12,17 +12,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kcojit.cli.formats import add_format_option, print_as
-from kcojit.cli.options import add_revision_argument
+from kcojit.cli.options import add_format_option, add_revision_argument, print_as
 from kcojit.errors import KcojitError
+from kcojit.git.commits import default_branch
 from kcojit.git.repository import Repository
-from kcojit.git.revisions import default_branch
 from kcojit.history.mining import mine
-from kcojit.report.terminal import columns, warn
 from kcojit.settings import LEARNERS, SAMPLERS, Settings, load_settings
+from kcojit.terminal import columns, warn
 
 if TYPE_CHECKING:
-    from kcojit.evaluation.dataset import Dataset
+    from kcojit.evaluation.protocols import Dataset
 
 PROTOCOLS = ("replay", "holdout", "10-fold", "cross-project", "timewise")
 ALL_SAMPLERS = (*SAMPLERS, "undersampling", "smote", "borderline-smote", "adasyn", "mahakil", "mwmote", "orb")
@@ -60,9 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     # Only now: --help should not wait for scikit-learn.
     from tqdm import tqdm
 
-    from kcojit.evaluation.contenders import Contender
-    from kcojit.evaluation.evaluating import evaluate
-    from kcojit.evaluation.samplers.catalogue import sampler_named
+    from kcojit.evaluation.evaluate import Contender, evaluate
+    from kcojit.evaluation.samplers import sampler_named
     from kcojit.report import evaluation as views
 
     chosen = arguments.sampler or []
@@ -101,7 +99,7 @@ def _tables(paths: list[Path]) -> tuple[list["Dataset"], Settings]:
 
 
 def _history(revision: str | None) -> tuple[list["Dataset"], Settings]:
-    from kcojit.evaluation.dataset import Dataset
+    from kcojit.evaluation.protocols import Dataset
 
     if revision and revision.lower().endswith((".csv", ".csv.gz")):
         raise KcojitError(f"'{revision}' is a table, not a revision. Put --data before it.")

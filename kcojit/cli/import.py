@@ -9,9 +9,9 @@ examples:
 import argparse
 from pathlib import Path
 
-from kcojit.cli.trace_options import add_output_options, attempt, invitation
+from kcojit.cli.options import add_output_options, attempt, invitation
 from kcojit.report.importing import summary, warnings
-from kcojit.report.terminal import printable, warn
+from kcojit.terminal import printable, warn
 from kcojit.traces.importers.pipeline import KINDS, import_trace
 
 

@@ -13,16 +13,13 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.progress import busy
-from kcojit.push.check import TURNED_OFF, is_turned_off
-from kcojit.push.installing import confirm_route, install_hook
-from kcojit.push.lock import installation_lock
-from kcojit.push.refspec import subscribe
+from kcojit.hook.install import confirm_route, install_hook, installation_lock
+from kcojit.hook.push import TURNED_OFF, is_turned_off
 from kcojit.report.model import describe
-from kcojit.report.terminal import printable, warn
-from kcojit.retraining import retrain
-from kcojit.risk.store import Stored, load_newest
+from kcojit.risk.store import Stored, load_newest, subscribe
+from kcojit.risk.training import retrain
 from kcojit.settings import Settings, load_settings
+from kcojit.terminal import busy, printable, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ examples:
 import argparse
 from contextlib import closing
 
-from kcojit.cli.formats import add_format_option, print_as
+from kcojit.cli.options import add_format_option, print_as
 from kcojit.errors import KcojitError
 from kcojit.wording import count
 from kcojit_server import needing_extra
@@ -27,8 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with needing_extra():
         from kcojit_server import job_views as views
-        from kcojit_server.database import existing_database_url
-        from kcojit_server.store import Store
+        from kcojit_server.store import Store, existing_database_url
 
     if (arguments.action == "retry") != bool(arguments.jobs or arguments.all):
         raise KcojitError("to retry, name the jobs: 'kcojit jobs retry JOB...' or 'kcojit jobs retry --all'.")

@@ -10,13 +10,12 @@ import csv
 import io
 from pathlib import Path
 
-from kcojit.cli.options import add_revision_argument
-from kcojit.cli.output import STANDARD_OUTPUT, add_output_option, write_output
+from kcojit.cli.options import STANDARD_OUTPUT, add_output_option, add_revision_argument, write_output
 from kcojit.git.repository import Repository
 from kcojit.history.metrics import CLASSIC_METRICS
 from kcojit.history.mining import History, mine
-from kcojit.report.terminal import warn
 from kcojit.settings import load_settings
+from kcojit.terminal import warn
 from kcojit.wording import count
 
 

@@ -1,8 +1,94 @@
-"""Options that several commands share."""
+"""The options that several commands share."""
 
 import argparse
+import gzip
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from json import dumps
+from pathlib import Path
+
+from kcojit.errors import KcojitError
+from kcojit.files import write_through
+from kcojit.traces import DEFAULT_FOLDER
+
+
+def add_format_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=("text", "markdown", "json"), default="text", help="how to show the result"
+    )
+
+
+def print_as(
+    format: str, *, text: Callable[[], str], markdown: Callable[[], str], json: Callable[[], object]
+) -> None:
+    if format == "json":
+        print(dumps(json(), indent=2))
+    else:
+        print(markdown() if format == "markdown" else text())
 
 
 def add_revision_argument(parser: argparse._ActionsContainer) -> None:
     """The history to read. `parser` may also be a group of arguments."""
     parser.add_argument("revision", nargs="?", metavar="REV", help="default: the default branch")
+
+
+STANDARD_OUTPUT = ("-", "/dev/stdout")
+
+
+def add_output_option(parser: argparse.ArgumentParser, kind: str) -> None:
+    help = f"the {kind} file, gzipped if it ends in .gz; - for standard output"
+    parser.add_argument("--output", required=True, type=_output_name, metavar="FILE", help=help)
+
+
+def _output_name(name: str) -> str:
+    """The value of --output, checked before the long work rather than after it."""
+    if name not in STANDARD_OUTPUT and (name.endswith("/") or Path(name).is_dir()):
+        raise KcojitError(f"'{name}' is a folder. Give --output the name of a file.")
+    return name
+
+
+def write_output(name: str, text: str) -> None:
+    content = text.encode()
+    if name in STANDARD_OUTPUT:
+        sys.stdout.buffer.write(content)
+    else:
+        write_through(Path(name), gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        metavar="DIR",
+        type=Path,
+        default=Path(DEFAULT_FOLDER),
+        help="the folder for the trace (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--job",
+        metavar="NAME",
+        default=os.environ.get("GITHUB_JOB", ""),
+        help="a name for this shard or matrix entry; a run replaces only the trace of its own job",
+    )
+
+
+def add_command(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="pytest, or a command that runs it")
+
+
+def command_in(arguments: argparse.Namespace, name: str) -> list[str]:
+    command: list[str] = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise KcojitError(f"there is no command to run. Give one, as in 'kcojit {name} -- pytest'.")
+    return command
+
+
+def attempt() -> int:
+    number = os.environ.get("GITHUB_RUN_ATTEMPT", "")
+    return int(number) if number.isdecimal() else 1
+
+
+def invitation(output: Path) -> str:
+    folder = [] if output == Path(DEFAULT_FOLDER) else [str(output)]
+    return f"To rank the suspects: {shlex.join(['kcojit', 'diagnose', *folder])}"

@@ -8,10 +8,9 @@ examples:
 import argparse
 from pathlib import Path
 
-from kcojit.cli.formats import add_format_option, print_as
-from kcojit.git.commits import read_commits
+from kcojit.cli.options import add_format_option, print_as
+from kcojit.git.commits import find_commit, read_commits, resolve_commit
 from kcojit.git.repository import Repository
-from kcojit.git.revisions import find_commit, resolve_commit
 from kcojit.history.mining import find_origins
 from kcojit.report import origins as views
 from kcojit.settings import load_settings

@@ -12,10 +12,8 @@ import gc
 import os
 import sys
 
-from kcojit.push.check import check_push, describe_failure
-from kcojit.push.deadline import Overdue
-from kcojit.push.updates import parse_updates, pre_commit_updates
-from kcojit.report.terminal import warn
+from kcojit.hook.push import Overdue, check_push, describe_failure, parse_updates, pre_commit_updates
+from kcojit.terminal import warn
 
 BLOCKED = 77  # No crash ends with this code. The launcher and .pre-commit-hooks.yaml know it too.
 

@@ -2,10 +2,10 @@
 
 import sys
 
-from kcojit.push.verdict import Verdict
+from kcojit.hook.scoring import Verdict
 from kcojit.report.scores import push_text
-from kcojit.report.terminal import columns, wants_colour, warn
 from kcojit.settings import FILE_NAME
+from kcojit.terminal import columns, wants_colour, warn
 from kcojit.wording import count, percent
 
 

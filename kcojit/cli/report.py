@@ -8,15 +8,13 @@ examples:
 import argparse
 from pathlib import Path
 
-from kcojit.cli.options import add_revision_argument
-from kcojit.cli.output import STANDARD_OUTPUT, add_output_option, write_output
+from kcojit.cli.options import STANDARD_OUTPUT, add_output_option, add_revision_argument, write_output
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.progress import busy
-from kcojit.report.terminal import warn
-from kcojit.retraining import retrain
 from kcojit.risk.store import load_newest
+from kcojit.risk.training import retrain
 from kcojit.settings import load_settings
+from kcojit.terminal import busy, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         with busy("Learning"):
             stored = retrain(repository, lessons, settings)
     # Only now: a mistake should not wait for scikit-learn and matplotlib.
-    from kcojit.evaluation.dossier import compile_dossier
+    from kcojit.evaluation.report_data import compile_dossier
     from kcojit.report.html.page import render
 
     with busy("Testing the model"):

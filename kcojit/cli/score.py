@@ -10,15 +10,15 @@ import argparse
 import sys
 from pathlib import Path
 
-from kcojit.cli.formats import add_format_option, print_as
+from kcojit.cli.options import add_format_option, print_as
+from kcojit.git.commits import resolve_commit, select_commits, unpushed_commits
 from kcojit.git.repository import Repository
-from kcojit.git.revisions import resolve_commit, select_commits, unpushed_commits
 from kcojit.report import scores as views
-from kcojit.report.terminal import columns, wants_colour, warn
 from kcojit.risk.model_file import ModelError
 from kcojit.risk.scoring import score_commits
 from kcojit.risk.store import load_newest
 from kcojit.settings import load_settings
+from kcojit.terminal import columns, wants_colour, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from kcojit.cli.formats import add_format_option, print_as
+from kcojit.cli.options import add_format_option, print_as
 from kcojit.git.repository import Repository
-from kcojit.push.health import examine
+from kcojit.hook.status import examine
 from kcojit.report import status as views
-from kcojit.report.terminal import wants_colour
+from kcojit.terminal import wants_colour
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,10 @@ examples:
 
 import argparse
 
-from kcojit.cli.trace_options import add_command, add_output_options, attempt, command_in, invitation
-from kcojit.report.terminal import warn
-from kcojit.traces.launch import record
-from kcojit.traces.process import CannotStartError
+from kcojit.cli.options import add_command, add_output_options, attempt, command_in, invitation
+from kcojit.runners.launch import record
+from kcojit.runners.process import CannotStartError
+from kcojit.terminal import warn
 
 _NOT_FOUND = 127  # As a shell answers.
 

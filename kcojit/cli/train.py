@@ -9,17 +9,14 @@ examples:
 import argparse
 from pathlib import Path
 
-from kcojit.cli.formats import add_format_option, print_as
-from kcojit.cli.options import add_revision_argument
+from kcojit.cli.options import add_format_option, add_revision_argument, print_as
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.progress import busy
-from kcojit.push.refspec import publishing_remote
 from kcojit.report import model as views
-from kcojit.report.terminal import warn
-from kcojit.retraining import retrain
-from kcojit.risk.publishing import publish
+from kcojit.risk.store import publish, publishing_remote
+from kcojit.risk.training import retrain
 from kcojit.settings import load_settings
+from kcojit.terminal import busy, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,19 +12,17 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kcojit.cli.formats import add_format_option, print_as
-from kcojit.cli.priors import add_prior_options, diagnoser
-from kcojit.cli.trace_options import add_command, command_in
-from kcojit.diagnosis.planner import troubleshoot
+from kcojit.cli.diagnosis_options import add_prior_options, diagnoser
+from kcojit.cli.options import add_command, add_format_option, command_in, print_as
+from kcojit.diagnosis.planner import troubleshoot, with_unrun
 from kcojit.errors import KcojitError
-from kcojit.report.terminal import wants_colour, warn
 from kcojit.report.troubleshooting import as_json, as_markdown, as_text
+from kcojit.runners.planned_tests import Runner
+from kcojit.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
-from kcojit.traces.earlier import with_unrun
 from kcojit.traces.reading import load_traces
-from kcojit.traces.runner import Runner
-from kcojit.traces.site import Site
 from kcojit.traces.trace import Trace
+from kcojit.traces.working_dir import Site
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

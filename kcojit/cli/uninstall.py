@@ -9,12 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from kcojit.git.repository import Repository
-from kcojit.push.background import log_path
-from kcojit.push.lock import installation_lock
-from kcojit.push.refspec import unsubscribe
-from kcojit.push.removing import is_installed, remove_hook
-from kcojit.report.terminal import printable, warn
-from kcojit.risk.store import local_path
+from kcojit.hook.install import installation_lock, is_installed, remove_hook
+from kcojit.hook.scoring import log_path
+from kcojit.risk.store import local_path, unsubscribe
+from kcojit.terminal import printable, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kcojit.git.hunks import Edit
-from kcojit.git.patches import Changes
+from kcojit.git.diffs import Changes, Edit
 
 MAX_COMMITS = 50  # A longer branch would take too long to read, so none of its commits is named.
 

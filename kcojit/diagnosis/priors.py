@@ -1,10 +1,20 @@
-"""How likely each line is to be faulty, before the tests are heard: a weighted sum of clues, as log odds."""
+"""How likely each line is to be faulty, before the test results count."""
 
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from math import fsum
+from pathlib import PurePosixPath
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from kcojit.arrays import Floats
+from kcojit.diagnosis.authorship import Contribution
+from kcojit.diagnosis.line_index import Layout, beside
+from kcojit.diagnosis.spectrum import Spectrum
+from kcojit.traces.trace import Function
 
 MAX_ODDS = 1 / 9  # The customary prior of 0.1, which only a handful of lines could each have.
 
@@ -34,3 +44,77 @@ def line_priors(clues: Clues[Floats], weights: Weights) -> Floats:
     odds: Floats = np.exp(log_odds - log_odds.max())
     odds *= min(1 / odds.sum(), MAX_ODDS)
     return odds / (1 + odds)
+
+
+MOST_SHARED = 3  # A long name must not outshout the tests.
+
+_WORD = re.compile("<[a-z]+>|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_STEM_LENGTH = 6  # So that "validate" meets "validators".
+_EMPTY_WORDS = {"", "test", "init", "<local", "<modul"}
+
+
+def shared_words(functions: Sequence[Function], failed: Sequence[str], passed: Sequence[str]) -> Floats:
+    """How many words each function's name and file share with a failing test's id, on average.
+
+    A word counts for less the more passing tests have it too, and for nothing if they all do.
+    """
+    in_passed = _shares(passed)
+    worth = {word: share * (1 - in_passed.get(word, 0)) for word, share in _shares(failed).items()}
+    shared = [fsum(worth.get(word, 0) for word in _words(each.path, each.name)) for each in functions]
+    return np.array(shared).clip(max=MOST_SHARED)
+
+
+def _shares(ids: Sequence[str]) -> dict[str, float]:
+    counts = Counter(word for id in ids for word in _words(*id.partition("[")[0].split("::")))
+    return {word: count / len(ids) for word, count in counts.items()}
+
+
+def _words(path: str, *names: str) -> set[str]:
+    # An id from another language may have no path, and its dots are no suffix.
+    words = _WORD.findall(" ".join([PurePosixPath(path).stem if names else path, *names]))
+    return {word.lower().rstrip("s")[:_STEM_LENGTH] for word in words} - _EMPTY_WORDS
+
+
+_BESIDE = 0.5  # A line next to a change that no failing test ran counts as half changed.
+_LEAST_PRIOR = 0.05  # A forest says 0 too readily.
+_LEAST_RISK = 0.005
+
+
+def gather_clues(
+    layout: Layout, spectrum: Spectrum, file_priors: Mapping[str, float], commits: Sequence[Contribution]
+) -> Clues[Floats]:
+    keys, at_import = spectrum.keys, spectrum.at_import
+    changed = np.isin(keys, spectrum.changed)
+    functions, function_of = np.unique(layout.function_of(keys), return_inverse=True)
+    failed, passed = ([test.id for test in tests] for tests in (spectrum.explained, spectrum.passed))
+    words = shared_words([layout.functions[each] for each in functions], failed, passed)
+    is_beside = np.isin(keys, beside(spectrum.changed, keys, layout))
+    return Clues(
+        changed=np.where(changed, 1, _BESIDE * is_beside) * ~at_import,
+        changed_at_import=1.0 * (changed & at_import),
+        at_import=1.0 * (~changed & at_import),
+        shared_words=words[function_of],
+        history=_history(layout.paths, file_priors)[layout.file_of(keys)],
+        risk=_risk(layout, spectrum, commits),
+    )
+
+
+def _history(paths: Sequence[str], priors: Mapping[str, float]) -> Floats:
+    """The log of each file's prior. One too new to have any is taken to be like those that get fixed."""
+    known = np.array([priors[path] for path in paths if path in priors])
+    usual = np.average(known, weights=known + _LEAST_PRIOR) if len(known) else 0.0
+    return np.array([math.log(priors.get(path, usual) + _LEAST_PRIOR) for path in paths])
+
+
+def _risk(layout: Layout, spectrum: Spectrum, commits: Sequence[Contribution]) -> Floats:
+    """The log of the risk per line of the commit that changed a line, against the whole branch's."""
+    scored = [
+        (max(commit.risk, _LEAST_RISK), lines)
+        for commit in commits
+        if commit.risk is not None and len(lines := spectrum.source_among(layout.keys_of(commit.changes)))
+    ]
+    clue = np.zeros(len(spectrum.keys))
+    usual = sum(risk for risk, _ in scored) / max(sum(len(lines) for _, lines in scored), 1)
+    for risk, lines in scored:
+        clue[np.isin(spectrum.keys, lines)] = np.log(risk / len(lines) / usual)
+    return clue

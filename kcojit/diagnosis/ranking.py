@@ -1,14 +1,19 @@
-"""From the posterior of lines to that of functions, files and sets of files."""
+"""From the posterior of lines to ranked functions, files and commits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kcojit.arrays import Floats, Integers
+from kcojit.diagnosis.authorship import Contribution
 from kcojit.diagnosis.barinel import Posterior
-from kcojit.diagnosis.result import Explanation
+from kcojit.diagnosis.line_index import Layout, beside, with_statements
+from kcojit.diagnosis.priors import Weights
+from kcojit.diagnosis.result import FLAT_BELOW, Culprit, Evidence, Explanation, Suspect
+from kcojit.diagnosis.spectrum import Spectrum
 
 SMALLEST = 1e-5  # Sets of several files multiply, so the less likely ones go unlisted.
 _DIGITS = 12  # Beyond these, sums differ by their order alone.
@@ -77,3 +82,131 @@ def _extended(
                 break
             larger[members | {file}] += chance * share
     return larger
+
+
+LIKELY = 0.6  # A line is among a suspect's likeliest from this share of the best one's probability.
+
+
+class Lineup:
+    def __init__(self, layout: Layout, spectrum: Spectrum, posterior: Posterior) -> None:
+        self._layout, self._spectrum, self._posterior = layout, spectrum, posterior
+        self._health = posterior.health()
+        failing, passing = spectrum.failing.lines, spectrum.passing.lines
+        # Ochiai orders what Barinel leaves equal, such as the lines that are in no diagnosis.
+        self._ochiai = failing / np.sqrt(failing + passing)
+        self._lines = np.lexsort((-self._ochiai, -self._health))  # Best first.
+
+        places = [(span.path, span.name, max(span.first, 1)) for span in layout.functions]
+        tallies = spectrum.failing.functions, spectrum.passing.functions
+        self._function_of = layout.function_of(spectrum.keys)
+        self._functions = self._ranked(places, self._function_of, spectrum.changed_functions, *tallies)
+        self.functions = tuple(self._functions.values())
+
+    def files(self) -> tuple[Suspect, ...]:
+        layout, spectrum = self._layout, self._spectrum
+        places = [(path, "", 1) for path in layout.paths]
+        tallies = spectrum.failing.files, spectrum.passing.files
+        ranked = self._ranked(
+            places, layout.file_of(spectrum.keys), layout.file_of(spectrum.changed), *tallies
+        )
+        return tuple(ranked.values())
+
+    def function_at(self, line: int) -> Suspect:
+        """The function of one of the spectrum's lines, pointing at that line alone."""
+        function = self._functions[self._function_of[line]]
+        number = int(self._layout.line_of(self._spectrum.keys)[line])
+        return replace(function, lines=(number,))
+
+    def _ranked(
+        self,
+        places: list[tuple[str, str, int]],
+        unit_of: Integers,
+        changed_units: Integers,
+        failing: Integers,
+        passing: Integers,
+    ) -> dict[int, Suspect]:
+        """By unit, best first."""
+        spectrum, health, ochiai = self._spectrum, self._health, self._ochiai
+        chances = chance_of_fault(self._posterior, unit_of, len(places))
+        changed = set(changed_units.tolist())
+        numbers = self._layout.line_of(spectrum.keys)
+        by_unit = self._lines[np.argsort(unit_of[self._lines], kind="stable")]
+        ranked = []
+        for lines in np.split(by_unit, np.flatnonzero(np.diff(unit_of[by_unit])) + 1):
+            best, unit = lines[0], int(unit_of[lines[0]])
+            merit = health if health[best] else ochiai
+            of_line = Evidence(int(spectrum.failing.lines[best]), int(spectrum.passing.lines[best]))
+            suspect = Suspect(
+                *places[unit],
+                probability=float(chances[unit]),
+                # A line that ran at import is credited with tests that its function is not.
+                evidence=Evidence(
+                    max(int(failing[unit]), of_line.failing), max(int(passing[unit]), of_line.passing)
+                ),
+                changed=unit in changed,
+                lines=tuple(sorted(numbers[lines[merit[lines] >= LIKELY * merit[best]]].tolist())),
+                line_evidence=of_line,
+                at_import=bool(spectrum.at_import[best]),
+            )
+            ranked.append(((-suspect.probability, -ochiai[best], unit), suspect))
+        return {unit: suspect for (_, _, unit), suspect in sorted(ranked)}
+
+
+MAX_CAUSES = 20
+
+
+def likeliest_faults(posterior: Posterior, function_of: Integers, faults: int) -> list[int]:
+    """One diagnosis of that size: each line is the best of the likeliest function, given those before."""
+    lines: list[int] = []
+    taken: set[int] = set()
+    for _ in range(min(faults, MAX_CAUSES)):
+        kept = [
+            number
+            for number, diagnosis in enumerate(posterior.diagnoses)
+            if len(diagnosis) == faults and taken.issubset(diagnosis)
+        ]
+        diagnoses = [posterior.diagnoses[number] for number in kept]
+        health = replace(posterior, diagnoses=diagnoses, probabilities=posterior.probabilities[kept]).health()
+        health[np.isin(posterior.group, list(taken))] = 0
+        function = np.bincount(function_of, health).argmax()
+        lines.append(int((health * (function_of == function)).argmax()))
+        taken.add(int(posterior.group[lines[-1]]))
+    return lines
+
+
+def culprits(
+    commits: Sequence[Contribution], posterior: Posterior, layout: Layout, spectrum: Spectrum
+) -> tuple[Culprit, ...]:
+    """Each commit with the chance that a line which it changed last is faulty, the likeliest first."""
+    if not commits:
+        return ()
+    changes = [layout.keys_of(commit.changes) for commit in commits]
+    author = np.full(len(spectrum.keys), len(commits))
+    # The more direct claim to a line overrides the others.
+    for claims in (
+        [beside(keys, spectrum.keys, layout) for keys in changes],
+        [with_statements(keys, spectrum.imported, layout) for keys in changes],
+        changes,
+    ):
+        for number, keys in enumerate(claims):
+            author[np.isin(spectrum.keys, keys)] = number
+    chances = chance_of_fault(posterior, author, len(commits) + 1)[:-1].tolist()
+    found = (Culprit(each.id, each.subject, chance) for each, chance in zip(commits, chances, strict=True))
+    return tuple(sorted(found, key=lambda culprit: -culprit.probability))
+
+
+_ODDS = 100  # A lower bar would cast doubt on many a right answer.
+
+
+def without_diff(weights: Weights) -> Weights:
+    return weights._replace(changed=0, changed_at_import=weights.at_import, risk=0)
+
+
+def rival_of(best: Suspect, unswayed: Sequence[Suspect]) -> Suspect | None:
+    """The unchanged function that leads `unswayed`, a ranking without the diff, if `best` is far behind."""
+    leader = unswayed[0]
+    same = next(
+        each for each in unswayed if (each.path, each.line, each.name) == (best.path, best.line, best.name)
+    )
+    is_clear = leader.probability >= max(FLAT_BELOW, _ODDS * same.probability)
+    return leader if is_clear and not leader.changed else None

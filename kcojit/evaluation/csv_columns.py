@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from kcojit.arrays import Floats
-from kcojit.durations import DAY
+from kcojit.wording import DAY
 from kcojit.errors import KcojitError
 
 MAX_BYTES = 100 * 1024 * 1024  # After decompression.

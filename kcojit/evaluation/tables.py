@@ -12,11 +12,11 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from kcojit.arrays import Flags, Floats
-from kcojit.durations import DAY
+from kcojit.wording import DAY
 from kcojit.evaluation.csv_columns import TableError, read_cells, read_numbers, read_times, refuse_cells
-from kcojit.evaluation.dataset import Dataset
+from kcojit.evaluation.protocols import Dataset
 from kcojit.risk.builtin import builtin_scorer
-from kcojit.risk.samples import Samples
+from kcojit.risk.learning import Samples
 from kcojit.risk.training import FEATURES
 from kcojit.wording import count
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
-from kcojit.git import notebooks
-from kcojit.git.hunks import HUNK_START, Edit, read_edits, unquote_path
-from kcojit.git.objects import Files, open_files
+from kcojit.git import blobs
+from kcojit.git.blobs import Files, open_files
+from kcojit.git.diffs import HUNK_START, Edit, read_edits, unquote_path
 from kcojit.git.repository import Repository
 
 Detail = Literal["blobs", "names", "renames", "lines"]
@@ -49,7 +49,7 @@ class FileChange:
 
     @property
     def has_notebook(self) -> bool:
-        return self.path.endswith(notebooks.SUFFIX) or self.old_path.endswith(notebooks.SUFFIX)
+        return self.path.endswith(blobs.SUFFIX) or self.old_path.endswith(blobs.SUFFIX)
 
     def line_counts(self) -> tuple[int, int]:
         """Added, then removed."""
@@ -144,7 +144,7 @@ def _parse_entry(summary: bytes, old_name: bytes, name: bytes) -> FileChange:
 def _blob(path: str, mode: str, id: str) -> str | None:
     if not mode.startswith("100"):
         return None
-    return notebooks.CODE_PREFIX + id if path.endswith(notebooks.SUFFIX) else id
+    return blobs.CODE_PREFIX + id if path.endswith(blobs.SUFFIX) else id
 
 
 def _patch_header(old_name: bytes, name: bytes) -> bytes:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,8 +12,64 @@ from pathlib import Path
 from typing import IO
 
 from kcojit.errors import KcojitError
-from kcojit.git.output import as_text, complaint, split_blocks
-from kcojit.git.process import OFFLINE, ONLINE, command_line, environment
+
+
+def as_text(raw: bytes) -> str:
+    """Words that git stored, which need not be UTF-8."""
+    return raw.decode(errors="replace")
+
+
+def split_blocks(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
+    """As `b"".join(blocks).split(separator)`, without holding it all."""
+    pending = bytearray()
+    for block in blocks:
+        searched = max(len(pending) - len(separator), 0)
+        pending += block
+        if (end := pending.rfind(separator, searched)) >= 0:
+            yield from bytes(pending[:end]).split(separator)
+            del pending[: end + len(separator)]
+    yield bytes(pending)
+
+
+def complaint(stderr: bytes) -> str:
+    """The one line that tells why git failed."""
+    lines = as_text(stderr).strip().splitlines() or ["no reason given"]
+    telling = next((line for line in lines if line.startswith(("fatal:", "error:", " ! "))), lines[0])
+    return " ".join(telling.removeprefix("fatal:").removeprefix("error:").split()).rstrip(".")
+
+
+# An empty list of protocols stops lazy fetches in versions of git without GIT_NO_LAZY_FETCH.
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
+ONLINE = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+_DROPPED_VARIABLES = {
+    # Hooks inherit these, which hold only in the folder where git was started.
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    "GIT_DIFF_OPTS",  # It overrides the diff's context size.
+}
+_DIFF_DRIVERS = "bash cpp csharp css elixir golang html java kotlin markdown objc perl php python ruby rust"
+# What even plumbing takes from a user's configuration.
+_PINNED_CONFIG = (
+    f"core.attributesFile={os.devnull}",
+    "core.bigFileThreshold=100m",
+    "core.fsmonitor=",
+    "core.warnAmbiguousRefs=false",
+    "i18n.logOutputEncoding=UTF-8",
+    f"mailmap.file={os.devnull}",
+    "mailmap.blob=HEAD:.mailmap",
+    # To search for the function above each hunk can be a quarter of a diff's work.
+    *(f"diff.{driver}.xfuncname=^" for driver in _DIFF_DRIVERS.split()),
+)
+
+
+def command_line(git_dir: Path, arguments: Sequence[str]) -> list[str]:
+    pinned = [word for setting in _PINNED_CONFIG for word in ("-c", setting)]
+    return ["git", f"--git-dir={git_dir}", *pinned, *arguments]
+
+
+def environment(extra: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES} | dict(extra)
+
 
 NETWORK_TIMEOUT = 120
 DEEPEN = "Run 'git fetch --unshallow', or give actions/checkout 'fetch-depth: 0'."

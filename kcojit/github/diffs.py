@@ -14,11 +14,11 @@ from itertools import islice
 import pygit2
 
 from kcojit.diagnosis.authorship import MAX_COMMITS, Contribution, Edits, attribute
-from kcojit.git.hunks import read_edits
-from kcojit.github.faults import Refusal, TooLarge
-from kcojit.github.records import ChangedFile
-from kcojit.github.run_traces import failures, files_of
-from kcojit.github.tested_commit import TestedCommit
+from kcojit.git.diffs import read_edits
+from kcojit.github.api import ChangedFile
+from kcojit.github.artifacts import failures, files_of
+from kcojit.github.client import Refusal, TooLarge
+from kcojit.github.runs import TestedCommit
 from kcojit.traces.trace import Trace
 
 MAX_DOWNLOADED_FILES = 30  # For one diagnosis. Each takes two requests.

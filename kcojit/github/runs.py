@@ -1,12 +1,29 @@
-"""Which pull request a workflow run belongs to, and whether the run is still the last word on it."""
+"""Which pull request and commit a workflow run tested, and whether a newer run exists."""
 
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
-from kcojit.github.client import PAGE_SIZE
-from kcojit.github.faults import unless_missing
-from kcojit.github.merge_queue import parse_queue_branch
-from kcojit.github.project import Project
-from kcojit.github.records import PullRequest, Run
+from kcojit.github.api import Comparison, Project, PullRequest, Run
+from kcojit.github.client import PAGE_SIZE, Refusal, unless_missing
+
+_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d{1,10})-([0-9a-f]+)")
+
+
+class QueueEntry(NamedTuple):
+    number: int  # Of the pull request.
+    parent: str  # The commit that it builds on: the entry ahead, or else the tip of the base branch.
+
+
+def parse_queue_branch(branch: str | None) -> QueueEntry | None:
+    match = _BRANCH.fullmatch(branch or "")
+    if not match:
+        return None
+    return QueueEntry(int(match[1]), match[2])
+
 
 _MAX_SEARCHED_PULLS = 3000
 
@@ -62,3 +79,44 @@ def is_overruled(project: Project, run: Run) -> bool:
     if latest[run.event].order > run.order:
         return True
     return not run.has_failed and any(other.has_failed for other in latest.values())
+
+
+@dataclass
+class TestedCommit:
+    """The head of a pull request, its merge with the base branch, or its entry in a merge queue."""
+
+    project: Project
+    pull: PullRequest
+    run: Run
+    id: str  # It may be abbreviated.
+
+    @property
+    def is_head(self) -> bool:
+        return self.pull.head_sha.startswith(self.id)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """The pull request's own changes, with the line numbers of this commit."""
+        return self.project.compare(self._parent or self.pull.base_branch, self.id)
+
+    @property
+    def base(self) -> str:
+        """The id of the commit that holds everything in this one except the pull request."""
+        return self._parent or self.comparison.merge_base
+
+    @cached_property
+    def _parent(self) -> str | None:
+        """The commit that GitHub put the pull request on. The base branch may have moved since."""
+        if self.is_head:
+            return None
+
+        with suppress(Refusal):  # GitHub lacks a commit that the job made itself.
+            parents = self.project.parents(self.id)
+            if parents[1:] == [self.pull.head_sha]:
+                return parents[0]
+
+        # A merge queue that squashes or rebases leaves no merge commit.
+        entry = parse_queue_branch(self.run.head_branch)
+        if self.run.is_queued and entry:
+            return entry.parent
+        return None

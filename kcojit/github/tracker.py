@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from kcojit.git.commits import Commit
-from kcojit.github.records import Json
+from kcojit.github.api import Json
 
 # 300 requests, which leaves most of a repository's hourly 1,000 to its other workflows.
 MAX_ISSUES = 30_000

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
+from kcojit.git.blobs import Files
 from kcojit.git.changes import FileChange
-from kcojit.git.hunks import Edit
-from kcojit.git.objects import Files
+from kcojit.git.diffs import Edit
 from kcojit.history.comments import IN_COMMENT, syntax_of
 
 MAX_STATEMENTS = 50_000  # To align more would take too long.

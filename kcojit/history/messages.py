@@ -1,11 +1,128 @@
 """What a commit message says: whether it fixes a defect, and which commit it blames."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from kcojit.fix_patterns import matches
-from kcojit.history import routine
-from kcojit.history.cjk import with_english_words
+
+# Words that also mean "change", such as 修正 and 수정, count only beside a word for an error.
+_ENGLISH = {
+    "debug": "デバグ|디버그",
+    "typo": "错别字|錯別字|错字|錯字|拼写(?:错误)?|拼寫(?:錯誤)?|誤字|脱字|タイポ|오타",
+    "docs": "文档|文檔|ドキュメント|문서",
+    "comments": "注释|註釋|註解|주석",
+    "tests": "(?:单元|單元)?(?:测试|測試)(?:用例)?|テスト|테스트",
+    "merge conflicts": "合并冲突|合併衝突|コンフリクト",
+    "bug": "バグ|不具合|버그|缺陷",
+    "crash": "崩溃|崩潰|闪退|閃退|クラッシュ|크래시",
+    "leak": "内存泄[漏露]|記憶體洩漏|メモリリーク|메모리 ?누수",
+    "deadlock": "死锁|死鎖|デッドロック|데드락",
+    "fix": (
+        "修[复復]了?|(?:修正|解决|解決)(?=.{0,30}(?:问题|問題|错误|錯誤|异常|異常|报错))"
+        "|(?:エラー|問題|障害|誤り)[をの]?(?:修正|解消)|(?:오류|에러|문제)[를을]? ?(?:수정|해결)"
+    ),
+}
+_CJK = "[\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af]+"
+
+
+def with_english_words(text: str) -> str:
+    """Translate the words that tell of a fix, and put spaces between CJK text and other words."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKC", text)
+    # These patterns are compiled on first use, which most runs of the hook never reach.
+    if not re.search(_CJK, text):
+        return text
+    for english, words in _ENGLISH.items():
+        text = re.sub(words, f" {english} ", text)
+    text = re.sub(_CJK, r" \g<0> ", text)
+    return re.sub(" +", " ", text).strip()
+
+
+_VERSION = r"v?\d+(?:\.[\dx]+)+[\w.+-]*"
+# Such as "[ci skip] ", "deps: " or an emoji.
+_PREFIX = r"\W*(?:[^\]\n]{1,30}\]\W*)?(?:[\w./()-]{1,30}:\s+)?"
+_END = r"(?:\sin\s/\S*)?(?:\s*[(\[].*)?\W*$"
+
+# The long patterns are compiled on first use, to keep the hook quick.
+_ROUTINE = rf"""(?x)(?:fixup|squash|amend)!
+       | squashed\ '.*'\ (?:content|changes)\ from
+       | merge\ .*(?:dependabot|renovate|release-please)[/-]
+       | {_PREFIX}(?:
+             (?:bump|update|upgrade)[sd]?\ \S+(?:\ requirement)?\ from\ \S*\d.*\ to\ \S*\d
+           | (?:bump|update|upgrade)[sd]?\ (?:the\ \S+\ group|dependency\ \S+\ to)\b
+           | (?:bump(?:ed)?|prepare[sd]?|preparing|cut|tag|publish)(?:\ (?:for|the|a|next|new))*
+             \ (?:version|release|{_VERSION})(?:\ to\b|\ for\b|\W*$|\ {_VERSION}|\ release|\ *[(:])
+           | (?:(?:bug\ ?fix|hotfix|patch|new)\ )?(?:release[sd]?|releasing|version)(?:\ version|\ of)?
+             [\ :/-]+(?:\S+[\ @])?{_VERSION}(?:$|\ *[^\w\ ]|\ with\b)
+           | (?:\S+\ )?{_VERSION}\ (?:(?:bug\ ?fix|hotfix|patch)\ )?released?{_END}
+           | (?:(?:update[sd]?|add(?:ed|s)?|prepare)\ (?:the\ |an?\ )?)?
+             (?:change\ ?log|changes\.\w+|release\ notes?|news\ (?:entry|file|fragment))
+             (?:\.\w+)?(?:\W*$|\ (?:for|with|entry|entries|to)\b|:|\ \()
+         )"""
+# The subject may still tell of a fix, but the body quotes release notes.
+_QUOTES_NOTES = rf"""(?x){_PREFIX}(?:
+             (?:bump|updat|upgrad|vendor|roll|pin)\w*\ (?:.*\ )?
+             (?:{_VERSION}|dependenc(?:y|ies)|deps|submodules?|[0-9a-f]{{7,}}\.\.+[0-9a-f]{{7,}}){_END}
+           | (?:{_VERSION}|release|version\ packages|pre-commit\ autoupdate|lock\ file\ maintenance){_END}
+         )"""
+# The phrase must end here: "fix the test runner" and "fix merge of headers" are no chores.
+_CHORE = r"""(?x)\bfix(?:e[sd]|ing|up)?:?
+    (?:\ (?:the|a|some|more|bad|failing|failed|broken|flaky|unit|integration|e2e)){0,3}
+    \ (?: (?:tests?(?:\ failures?|\ cases?)?|specs|(?:merge|rebase)\ conflicts?)
+          (?:\ (?:in|on|with)(?:\ \S+){1,3})?
+        | merge | rebase | conflicts )
+    (?=\ *(?:$|[\n,;(]|[.!](?!\w))|\ (?:after|again|and)\b)"""
+_MERGE_TITLE = re.compile(r"merge (?:pull request|branch) .*\n\n|merged (?:pr \d+:|in .*\n\n) ?|merge \"")
+
+_NEW_FEATURE = re.compile(rf"{_PREFIX}(?:add(?:s|ed)?|implement\w*|introduce\w*|feat(?:ure)?|support|new)\b")
+_PULL_REQUEST = re.compile(r"\([#!]\d+\)\s*$")
+_BULLET = re.compile(r"\n *[*-] ")
+_GIT_SQUASH = "squashed commit of the following:"
+_GIT_SQUASH_HEADER = re.compile(r"\ncommit [0-9a-f]{40,64}\n(?:\w+: .*\n)+")
+
+
+def is_routine(text: str) -> bool:
+    """Return whether this is a dependency update, release, changelog entry or fixup, or a merge of one."""
+    return bool(re.match(_ROUTINE, _subject(text)) or re.match(_ROUTINE, merged_title(text)))
+
+
+def merged_title(text: str) -> str:
+    """Return the title of the pull request that this message merges, or an empty string."""
+    merge = _MERGE_TITLE.match(text)
+    return _subject(text[merge.end() :]) if merge else ""
+
+
+def without_chores(text: str) -> tuple[str, int]:
+    """Remove phrases such as "fix tests" and "fix merge conflict", and count them."""
+    return re.subn(_CHORE, "", text)
+
+
+def quotes_release_notes(text: str) -> bool:
+    return bool(re.match(_QUOTES_NOTES, _subject(text)))
+
+
+def without_squashed_commits(text: str) -> str:
+    """Remove the list of a branch's commits from a squash message: they fix the branch's own new code.
+
+    The first commit stays, as it tells what the branch is for, unless the subject announces a feature.
+    """
+    if text.startswith(_GIT_SQUASH):
+        oldest = _GIT_SQUASH_HEADER.split(text)[-1]
+        return oldest.strip()
+    text = text.partition(_GIT_SQUASH)[0].partition("\n# conflicts:")[0]
+    subject = _subject(text)
+    if _NEW_FEATURE.match(subject):
+        return _BULLET.split(text, maxsplit=1)[0]
+    if _PULL_REQUEST.search(subject):
+        return "\n* ".join(text.split("\n* ")[:2])
+    return text
+
+
+def _subject(text: str) -> str:
+    return text[:200].partition("\n")[0].rstrip()
+
 
 _MAX_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
 # A message says what it does first. Further down, the same words tell of other commits and other designs.
@@ -72,21 +189,21 @@ def is_fix(message: str, own_patterns: Sequence[str] = ()) -> bool:
     # Most messages fail the first look, which spares them the dearer ones.
     if not has_trailer and not _names_defect(" " + _start(_OPENING, text)):
         return False
-    if _declares_other_type(text) or routine.is_routine(text):
+    if _declares_other_type(text) or is_routine(text):
         return False
-    title = " " + routine.merged_title(text)
+    title = " " + merged_title(text)
     if _NO_DEFECT.search(title) or _PROSE.search(title):
         return _names_real_defect(title)
-    opening = " " + _start(_OPENING, routine.without_squashed_commits(text))
+    opening = " " + _start(_OPENING, without_squashed_commits(text))
     subject = _start(_SUBJECT, opening)
-    if _PROSE.search(subject) or routine.quotes_release_notes(text):
+    if _PROSE.search(subject) or quotes_release_notes(text):
         return _names_real_defect(subject)
     return has_trailer or _names_real_defect(opening)
 
 
 def is_chore(message: str) -> bool:
     """Return whether all that a message fixes is tests or a merge, so that the code had no defect."""
-    rest, count = routine.without_chores(" " + _normalised(message))
+    rest, count = without_chores(" " + _normalised(message))
     return count > 0 and not _TRAILER.search(message) and not is_fix(rest)
 
 

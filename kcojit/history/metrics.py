@@ -1,20 +1,35 @@
-"""The one measure of a commit, for training and for scoring."""
+"""The change metrics of a commit, for training and for scoring."""
 
 import math
 import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kcojit.git.blobs import Files
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
-from kcojit.git.objects import Files
-from kcojit.history.content import new_code_lines
-from kcojit.history.kinds import Kinds
-from kcojit.history.ledger import FilePast, Ledger, area_of
+from kcojit.history.comments import syntax_of
+from kcojit.history.file_kinds import Kinds
+from kcojit.history.index import FilePast, Ledger, area_of
 from kcojit.history.lines import count_lines
 from kcojit.history.messages import is_fix, is_tidying
 from kcojit.history.paths import Kind, has_binary_name
-from kcojit.history.subtrees import Move
+from kcojit.history.walk import Move
+
+_BLANKS = b" \t\r"
+
+
+def new_code_lines(changes: Sequence[FileChange]) -> list[int]:
+    """For each file, the added lines that are neither comments nor moved or re-indented from any of them."""
+    removed = b"\n".join([b"".join(edit.removed) for change in changes for edit in change.edits])
+    departed = set(removed.translate(None, _BLANKS).split(b"\n"))
+    counts = []
+    for change in changes:
+        syntax = syntax_of(change.path)
+        added = b"\n".join([syntax.without_blocks(b"".join(edit.added)) for edit in change.edits])
+        code = b"\n".join(syntax.code_line.findall(added)).translate(None, _BLANKS).splitlines()
+        counts.append(len(code) - sum(map(departed.__contains__, code)))
+    return counts
 
 
 class Metrics(NamedTuple):

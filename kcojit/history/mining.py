@@ -5,19 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
+from kcojit.git.blobs import Files, open_files
 from kcojit.git.changes import FileChange
-from kcojit.git.commits import Commit, read_history
-from kcojit.git.objects import Files, open_files
+from kcojit.git.commits import Commit, default_branch, read_history, resolve_commit
 from kcojit.git.repository import DEEPEN, Repository
-from kcojit.git.revisions import default_branch, resolve_commit
-from kcojit.history.kinds import Kinds
-from kcojit.history.ledger import Ledger
+from kcojit.history.file_kinds import Kinds
+from kcojit.history.index import Ledger
+from kcojit.history.line_origins import LineOrigins, Tree
 from kcojit.history.metrics import Meter, Metrics
-from kcojit.history.origins import LineOrigins, Tree
 from kcojit.history.paths import Kind
-from kcojit.history.subtrees import Move
 from kcojit.history.szz import Causes, cosmetic_commits
-from kcojit.history.walking import walk
+from kcojit.history.walk import Move, walk
 from kcojit.settings import Settings
 
 # When the bug that a commit closes was reported, if an issue tracker knows of one.

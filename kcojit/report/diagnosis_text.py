@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kcojit.diagnosis.result import Diagnosis, Failure, Suspect
 from kcojit.report import diagnosis_words as words
-from kcojit.report.terminal import paint, printable
+from kcojit.terminal import paint, printable
 from kcojit.wording import count
 
 MOST_FUNCTIONS = 8

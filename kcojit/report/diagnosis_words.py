@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from kcojit.diagnosis.result import Culprit, Diagnosis, Evidence, Failure, Suspect
-from kcojit.report.terminal import printable
+from kcojit.terminal import printable
 from kcojit.traces.trace import THREADS_GAP, TRACER_GAP
 from kcojit.wording import count, percent
 

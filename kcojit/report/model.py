@@ -4,9 +4,8 @@ import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from kcojit.durations import DAY
 from kcojit.risk.store import Stored
-from kcojit.wording import count, duration
+from kcojit.wording import DAY, count, duration
 
 
 def describe(stored: Stored) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from kcojit.report import markdown
-from kcojit.report.terminal import printable
+from kcojit.terminal import printable
 
 Origins = Mapping[str, Sequence[str]]
 

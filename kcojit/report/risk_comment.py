@@ -3,19 +3,20 @@
 import hashlib
 from dataclasses import dataclass
 
-from kcojit.report.comment_parts import (
+from kcojit.report.markdown import (
     MAX_COMMENT_BYTES,
+    code,
     commit_link,
     folded,
     name,
     paragraphs,
     prose,
+    table,
     within,
 )
-from kcojit.report.markdown import code, table
 from kcojit.report.risk_result import RiskResult, Verdict
+from kcojit.risk.branch import FileRisk
 from kcojit.risk.model import Level
-from kcojit.risk.proposals import FileRisk
 from kcojit.wording import count, percent, shorten
 
 MARKER = "<!-- kcojit:risk -->"

@@ -7,10 +7,9 @@ from typing import Any, Self, get_args
 
 from kcojit.errors import KcojitError
 from kcojit.report.model import describe
+from kcojit.risk.branch import FileRisk, Proposal
 from kcojit.risk.model import Level
-from kcojit.risk.proposals import FileRisk, Proposal
-from kcojit.risk.reasons import MAX_REASONS
-from kcojit.risk.scoring import Score
+from kcojit.risk.scoring import MAX_REASONS, Score
 from kcojit.wording import shorten
 
 FORMAT = 1

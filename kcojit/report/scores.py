@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kcojit.report import markdown, model
-from kcojit.report.terminal import Style, paint, printable
 from kcojit.risk.model import Level
 from kcojit.risk.scoring import Score, Scores
+from kcojit.terminal import Style, paint, printable
 from kcojit.wording import count, percent, shorten
 
 LONG_PUSH = 20

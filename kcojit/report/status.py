@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from kcojit.push.background import interval_days
-from kcojit.push.health import Health
+from kcojit.hook.scoring import interval_days
+from kcojit.hook.status import Health
 from kcojit.report import markdown, model
-from kcojit.report.terminal import paint, printable
+from kcojit.terminal import paint, printable
 from kcojit.wording import count
 
 

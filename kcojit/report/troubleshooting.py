@@ -5,7 +5,7 @@ from typing import Any
 from kcojit.diagnosis.planner import ENOUGH, Goal, Search, confidence
 from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text
 from kcojit.report.markdown import code
-from kcojit.report.terminal import paint, printable
+from kcojit.terminal import paint, printable
 from kcojit.wording import count, percent
 
 

@@ -15,8 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 from kcojit.arrays import Flags, Floats
-from kcojit.risk.network import Layer, Network
-from kcojit.risk.predictor import Curve, Predictor, weighted_sum
+from kcojit.risk.predictor import Curve, Layer, Network, Predictor, weighted_sum
 
 _KNOTS = 33
 

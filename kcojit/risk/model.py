@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from kcojit.history.ledger import Ledger
+from kcojit.history.index import Ledger
 from kcojit.risk.predictor import Columns, Predictor
 
 Level = Literal["low", "medium", "high"]

@@ -1,16 +1,18 @@
-"""Where models are kept: one under the git directory, and one that the team published to a ref."""
+"""Where models are kept: under the git directory, and in a ref that the team shares."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from kcojit.durations import DAY
+from kcojit.errors import KcojitError
 from kcojit.files import write_atomically
+from kcojit.git.commits import remotes
 from kcojit.git.repository import GitError, Repository
 from kcojit.risk.model import Model
 from kcojit.risk.model_file import FILE_NAME, ModelError, NewerModelError, check_size, decode, encode
+from kcojit.wording import DAY
 
 Source = Literal["local", "published", "none"]
 
@@ -99,3 +101,102 @@ def _read_published(repository: Repository) -> bytes | None:
         raise ModelError(f"has no {FILE_NAME}")
     check_size(int(repository.text("cat-file", "-s", entry[2])))
     return repository.run("cat-file", "blob", entry[2])
+
+
+# A runner has no identity of its own, and a developer's should not sign for a model.
+_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "kcojit"), ("EMAIL", "kcojit@noreply.invalid"))
+}
+
+
+def publish(
+    repository: Repository, model: Model, remote: str, ref: str, env: Mapping[str, str] | None = None
+) -> None:
+    """Replace the remote's `ref` with one parentless commit, in one step: two runs cannot mix their data."""
+    if ref != FETCHED_REF and _holds_other_files(repository, remote, ref, env):
+        raise KcojitError(f"publishing would overwrite the files at {ref}. Give 'model_ref' an unused name.")
+    blob = repository.text("hash-object", "-w", "--stdin", stdin=encode(model))
+    tree = repository.text("mktree", stdin=f"100644 blob {blob}\t{FILE_NAME}\n".encode())
+    message = f"Risk model for {model.card.tip}"
+    commit = repository.text("commit-tree", "--no-gpg-sign", "-m", message, tree, env=_IDENTITY)
+    options = ("--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+    repository.run_online("push", *options, "--", remote, f"+{commit}:{ref}", env=env)
+    repository.run("update-ref", FETCHED_REF, commit)
+
+
+def _holds_other_files(repository: Repository, remote: str, ref: str, env: Mapping[str, str] | None) -> bool:
+    """A slip in the settings must not force a model over a branch of code."""
+    if not (found := repository.run_online("ls-remote", "--", remote, ref, env=env).split()):
+        return False
+    only_objects = ("--refmap=", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules")
+    repository.run_online("fetch", "--quiet", *only_objects, "--", remote, ref, env=env)
+    return repository.ask("ls-tree", "--name-only", found[0]) != FILE_NAME
+
+
+_ASK_SECONDS = 15
+
+
+def carriers(repository: Repository) -> dict[str, list[str]]:
+    """The remotes that fetch a model, each with its refspecs for that."""
+    found = {}
+    for remote in remotes(repository):
+        refspecs = repository.config.get(f"remote.{remote}.fetch", [])
+        if ours := [refspec for refspec in refspecs if ":refs/kcojit/" in refspec]:
+            found[remote] = ours
+    return found
+
+
+def publishing_remote(repository: Repository) -> str:
+    """The remote that the model is fetched from, else the first."""
+    if candidates := [*carriers(repository), *remotes(repository)]:
+        return candidates[0]
+    raise KcojitError("there is no remote to publish to. Add one with 'git remote add origin URL'.")
+
+
+def refspec_for(ref: str) -> str:
+    """A pattern, because an exact name would fail every fetch until a model exists."""
+    return "+refs/kcojit/*:refs/kcojit/*" if ref == FETCHED_REF else f"+{ref}*:{FETCHED_REF}*"
+
+
+def subscribe(repository: Repository, ref: str) -> Iterator[str]:
+    """Give one remote the refspec, and fetch its model if it has one. Yields what went wrong."""
+    candidates = list(dict.fromkeys([*carriers(repository), *remotes(repository)]))
+    publisher = None
+    for remote in candidates:
+        try:
+            if repository.run_online("ls-remote", "--", remote, ref, timeout=_ASK_SECONDS):
+                publisher = remote
+                break
+        except GitError as error:
+            yield f"cannot ask {remote} for a published model: {error}"
+
+    # On a second remote without a model, 'git fetch --all --prune' would delete the ref.
+    _drop_refspecs(repository)
+    if candidates:
+        repository.run("config", "--add", f"remote.{publisher or candidates[0]}.fetch", refspec_for(ref))
+    if publisher:
+        try:
+            _fetch(repository, publisher, ref)
+        except GitError as error:
+            yield f"cannot fetch the published model: {error}"
+
+
+def unsubscribe(repository: Repository) -> None:
+    """Remove the refspec, and the refs that it brought."""
+    _drop_refspecs(repository)
+    deletions = repository.run("for-each-ref", "--format=delete %(refname)", "refs/kcojit/")
+    repository.run("update-ref", "--no-deref", "--stdin", stdin=deletions)
+
+
+def _drop_refspecs(repository: Repository) -> None:
+    for remote in carriers(repository):
+        repository.ask("config", "--unset-all", f"remote.{remote}.fetch", ":refs/kcojit/")
+
+
+def _fetch(repository: Repository, remote: str, ref: str) -> None:
+    nothing_else = ("--no-write-fetch-head", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
+    repository.run_online("fetch", "--quiet", *nothing_else, "--", remote, f"+{ref}:{FETCHED_REF}")
+    if repository.is_partial:
+        repository.run_online("rev-list", "--objects", FETCHED_REF, "--")  # Listing the data downloads it.

@@ -1,18 +1,21 @@
-"""From a mined history to a model that knows how good it is."""
+"""Training a model on a mined history, and measuring how good it is."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from kcojit.git.repository import Repository
 from kcojit.history.metrics import Metrics
 from kcojit.history.mining import History
-from kcojit.risk.builtin import builtin_scorer
 from kcojit.risk.learners import LEARNERS
-from kcojit.risk.learning import SAMPLERS, can_learn, learn
+from kcojit.risk.learning import SAMPLERS, Samples, can_learn, learn
 from kcojit.risk.model import Card, Model, Norms, Quality
+from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor, as_columns
-from kcojit.risk.samples import Samples
+from kcojit.risk.store import Stored, save_local
+from kcojit.settings import Settings
 
 FEATURES = {
     **dict.fromkeys(("new_code", "fix_density", "la", "ld", "nf", "nd", "ns", "entropy"), 1),
@@ -70,3 +73,14 @@ def _trial(samples: Samples, sampler: str, learner: str) -> Quality | None:
         auc=float(roc_auc_score(later.labels, predictor.log_odds(later.columns))),
         baseline_auc=float(roc_auc_score(later.labels, later.columns["la"])),
     )
+
+
+def retrain(repository: Repository, history: History, settings: Settings) -> Stored:
+    """Learn from `history`, and keep the model locally."""
+    # Only now: importing this module should not wait for scikit-learn.
+    from kcojit.risk.file_priors import file_priors, take_snapshots
+
+    model = train(history, settings.sampler, settings.learner)
+    model = replace(model, file_priors=file_priors(take_snapshots(repository, history)))
+    save_local(repository, model)
+    return Stored(model, "local")

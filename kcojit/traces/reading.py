@@ -10,8 +10,7 @@ from pathlib import Path
 
 from kcojit.errors import KcojitError
 from kcojit.traces import FORMAT_KEY
-from kcojit.traces.fields import InvalidTrace
-from kcojit.traces.formats import NewerTrace, NotATrace, parse_plain, parse_recorded
+from kcojit.traces.formats import InvalidTrace, NewerTrace, NotATrace, parse_plain, parse_recorded
 from kcojit.traces.trace import Trace, merge
 
 MAX_BYTES = 512 * 2**20  # As stored, and again once expanded.

@@ -1,7 +1,9 @@
-"""The App's settings, read once from the environment."""
+"""The App's settings, credentials and port."""
 
 import os
 import re
+import shlex
+import socket
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -11,6 +13,8 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from kcojit.errors import KcojitError
+from kcojit.files import write_atomically
+from kcojit.github.api import Json
 
 APP_ID = "KCOJIT_APP_ID"
 KEY_FILE = "KCOJIT_PRIVATE_KEY_FILE"
@@ -63,3 +67,45 @@ def _read_key(path: Path) -> RSAPrivateKey:
     if not isinstance(key, RSAPrivateKey):
         raise KcojitError(f"{KEY_FILE} names no unencrypted RSA key in PEM form. {cure}")
     return key
+
+
+class CredentialFiles:
+    """Makes sure of its folder at once, while there is nothing to lose."""
+
+    def __init__(self, folder: Path, api_url: str) -> None:
+        self._api_url = api_url
+        self.key, self.variables = folder.absolute() / "key.pem", folder.absolute() / "env"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            is_taken = any(path.name != ".gitignore" for path in folder.iterdir())
+        except OSError as error:
+            raise KcojitError(f"cannot use {folder}: {error.strerror}. Give another --output.") from error
+        if is_taken:
+            raise KcojitError(f"{folder} is not empty. Move it away, or give another --output.")
+        if not (ignore := folder / ".gitignore").exists():
+            write_atomically(ignore, b"*\n")
+
+    def save(self, app: Json) -> None:
+        values = {
+            APP_ID: app["id"],
+            KEY_FILE: self.key,
+            SECRET: app["webhook_secret"] or "",
+            API_URL: self._api_url,
+        }
+        lines = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
+        write_atomically(self.key, app["pem"].encode(), mode=0o600)
+        write_atomically(self.variables, lines.encode(errors="surrogateescape"), mode=0o600)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "there is no such address"
+        raise KcojitError(f"cannot listen on {host}, port {port}: {reason}. Choose another.") from error
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

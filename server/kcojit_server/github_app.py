@@ -1,17 +1,36 @@
-"""Speaking as the App, and as each of its installations. Tokens live in memory only."""
+"""Calling GitHub as the App and as its installations. Tokens live in memory only."""
 
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
+from itertools import takewhile
 
 import jwt
 
-from kcojit.github.faults import Refusal
-from kcojit_server.client import BriskClient
+from kcojit.github.api import Json
+from kcojit.github.client import Client, PassingFault, Refusal
+from kcojit.retry import RetryPolicy
 from kcojit_server.config import API_URL, APP_ID, KEY_FILE, Credentials
+
+_TIMEOUT = 15  # GitHub itself gives up on a request after ten seconds.
+_RETRY = RetryPolicy(first_delay=0.1, max_attempts=3, growth=5)
+
+
+class BriskClient(Client):
+    """Repeats a failed request twice, since a new turn must repeat all the requests before it too."""
+
+    def __init__(self, api_url: str, token: Callable[[], str]) -> None:
+        super().__init__(api_url, token, timeout=_TIMEOUT)
+
+    def wait_out(self, fault: PassingFault, attempt: int) -> None:
+        if fault.is_rate_limit or fault.retry_after > 1 or not _RETRY.allows_retry(attempt):
+            raise fault
+        time.sleep(_RETRY.delay(attempt))
+
 
 _TOKEN_MARGIN = 15 * 60  # The seconds that a token has left, at least, when it is handed out.
 _CURES = {
@@ -80,3 +99,48 @@ def logging_in() -> Iterator[None]:
         if refusal.status in (400, 422):  # The request is at fault.
             raise
         raise Refusal(_CURES[401], 401) from refusal
+
+
+_DELIVERIES = "/app/hook/deliveries"
+_KEPT_BY_GITHUB = timedelta(days=7)  # On Enterprise Server. GitHub.com keeps three.
+_OVERLAP = timedelta(minutes=10)  # A delivery may be listed late.
+_PATIENCE = 600
+_HOPELESS = (400, 413)  # The same body would get the same answer.
+_log = logging.getLogger(__name__)
+
+
+class Redelivery:
+    def __init__(self, app: GitHubApp) -> None:
+        self._app = app
+        self._since = datetime.now(UTC) - _KEPT_BY_GITHUB
+
+    def ask(self) -> None:
+        """One that fails again is listed as a new delivery, so the next round need not look back."""
+        began = datetime.now(UTC)
+        with logging_in(), closing(Client(self._app.api_url, self._app.sign, patience=_PATIENCE)) as client:
+            for delivery in _missed(takewhile(self._is_recent, client.pages(_DELIVERIES))):
+                try:
+                    client.persist(partial(client.send, "POST", f"{_DELIVERIES}/{delivery['id']}/attempts"))
+                    _log.info("delivery=%s was missed, and is asked for again.", delivery["guid"])
+                except Refusal as refusal:
+                    _log.warning("delivery=%s cannot be sent again: %s", delivery["guid"], refusal)
+        self._since = began - _OVERLAP
+
+    def _is_recent(self, delivery: Json) -> bool:
+        return datetime.fromisoformat(delivery["delivered_at"]) >= self._since
+
+
+def _missed(newest_first: Iterable[Json]) -> list[Json]:
+    missed: dict[str, Json] = {}
+    settled = set()
+    for delivery in newest_first:
+        guid, status = delivery["guid"], delivery["status_code"]
+        if (delivery["event"], delivery["action"]) != ("workflow_run", "completed"):
+            continue
+        if 200 <= status < 300 or status in _HOPELESS:
+            missed.pop(guid, None)
+            if delivery["redelivery"]:  # Nothing comes before a first delivery.
+                settled.add(guid)
+        elif guid not in settled:
+            missed.setdefault(guid, delivery)
+    return list(missed.values())

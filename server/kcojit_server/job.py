@@ -1,16 +1,19 @@
-"""A job: one attempt of a workflow run that wants an answer.
+"""A job, which is one attempt of a workflow run, and the errors that can stop it.
 
 Its JSON is a stored format. A later release may add fields that have defaults, and nothing else.
 """
 
 import json
 import re
+import traceback
 from dataclasses import asdict, dataclass, fields
+from enum import Enum, auto
 from typing import Any, Self
 from urllib.parse import quote
 
 from kcojit.errors import KcojitError
-from kcojit.github.records import Json, PullRequest, Run
+from kcojit.github.api import Json, PullRequest, Run
+from kcojit.github.client import PassingFault, Refusal
 
 FORMAT = 1
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
@@ -72,3 +75,31 @@ def _is_well_typed(record: Any) -> bool:
 
 def _known(record: Any, data: Json) -> dict[str, Any]:
     return {field.name: data[field.name] for field in fields(record) if field.name in data}
+
+
+class Kind(Enum):
+    OUTAGE = auto()
+    RATE_LIMIT = auto()
+    LOGIN = auto()
+    CRASH = auto()
+    PERMANENT = auto()
+
+
+@dataclass(frozen=True)
+class Setback:
+    kind: Kind
+    reason: str
+    wait: float = 0  # The seconds that GitHub asked for.
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        if not isinstance(error, KcojitError):
+            # Its message may quote private code, and a reason is logged and stored.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            return cls(
+                Kind.CRASH, f"{type(error).__name__} at {place.filename}:{place.lineno}. Please report it."
+            )
+        if isinstance(error, PassingFault):
+            return cls(Kind.RATE_LIMIT if error.is_rate_limit else Kind.OUTAGE, str(error), error.retry_after)
+        is_login = isinstance(error, Refusal) and error.status == 401
+        return cls(Kind.LOGIN if is_login else Kind.PERMANENT, str(error))

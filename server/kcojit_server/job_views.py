@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kcojit.report.markdown import code, table
-from kcojit.report.terminal import printable
+from kcojit.terminal import printable
 from kcojit.wording import count
 from kcojit_server.store import Failure
 

@@ -16,9 +16,9 @@ from flask.typing import ResponseReturnValue
 from werkzeug.serving import make_server
 
 from kcojit.errors import KcojitError
+from kcojit.github.api import Json
 from kcojit.github.client import Client
-from kcojit.github.records import Json
-from kcojit_server.listening import address_of, listen
+from kcojit_server.config import address_of, listen
 
 # Runs and their artifacts; the settings, the model and the diff; comments.
 PERMISSIONS = {"actions": "read", "contents": "read", "metadata": "read", "pull_requests": "write"}

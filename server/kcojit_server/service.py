@@ -3,27 +3,88 @@
 import logging
 import os
 import signal
+import threading
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from waitress.server import create_server
 
+from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
-from kcojit_server.answering import HEAVY_MODULES
-from kcojit_server.chores import Chore
-from kcojit_server.config import Credentials, api_url
-from kcojit_server.database import database_url
-from kcojit_server.engine import Engine
-from kcojit_server.github_app import GitHubApp
-from kcojit_server.listening import address_of, listen
-from kcojit_server.logs import start_logging
-from kcojit_server.redelivery import Redelivery
-from kcojit_server.store import Store
-from kcojit_server.turns import Turns
+from kcojit.github.client import PassingFault
+from kcojit.retry import RetryPolicy
+from kcojit.terminal import printable
+from kcojit_server.config import Credentials, address_of, api_url, listen
+from kcojit_server.engine import Engine, JobFailed, Turns
+from kcojit_server.github_app import GitHubApp, Redelivery
+from kcojit_server.store import Store, database_url
 from kcojit_server.web import create_app
-from kcojit_server.workers import Workers
+from kcojit_server.workers import HEAVY_MODULES, Workers
+
+_LATENESS = 10
+_log = logging.getLogger(__name__)
+
+
+class Chore(threading.Thread):
+    """Done at the start, every `interval` seconds, and sooner after a failure."""
+
+    def __init__(self, name: str, action: Callable[[], object], interval: float) -> None:
+        super().__init__(name=name, daemon=True)
+        self._action, self._interval = action, interval
+        self._stopping = threading.Event()
+        self._well_until = 0.0
+
+    @property
+    def is_well(self) -> bool:
+        """False if the last round failed, or this one hangs."""
+        return time.monotonic() < self._well_until
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        policy = RetryPolicy(max_delay=self._interval)
+        pause, failures = 0.0, 0
+        while not self._stopping.wait(pause):
+            try:
+                self._action()
+            except Exception as error:
+                if self._stopping.is_set():  # What it works on has stopped too.
+                    return
+                _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
+                self._well_until = 0
+                asked = error.retry_after if isinstance(error, PassingFault) else 0
+                failures += 1
+                pause = policy.delay(failures, asked)
+            else:
+                self._well_until = time.monotonic() + self._interval + _LATENESS
+                pause, failures = self._interval, 0
+
+
+class _OneLine(logging.Formatter):
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(_is_news)
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger(__package__).setLevel(logging.INFO)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every request that waits.
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """DBOS repeats a failed job's reason, with a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JobFailed))
+
 
 _GRACE = 5  # Docker kills after ten seconds.
-_log = logging.getLogger(__name__)
 
 
 def serve(host: str, port: int, worker_count: int) -> None:

@@ -1,16 +1,65 @@
-"""The jobs in the database. Each turn of a job is a DBOS workflow, so one that waits holds no worker."""
+"""The jobs in the database."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 from dbos import error as dbos_error
 
-from kcojit_server.database import explained
+from kcojit.errors import KcojitError
+from kcojit_server.config import DATABASE_URL, variable
 from kcojit_server.job import Job
+
+_DEFAULT = "sqlite:///kcojit-jobs.sqlite"
+_CONNECT_TIMEOUT = "5"
+
+
+class DatabaseFault(KcojitError):
+    """The database is out of reach, or refuses."""
+
+
+def database_url() -> str:
+    with suppress(sa.exc.ArgumentError, ValueError):
+        url = sa.make_url(variable(DATABASE_URL) or _DEFAULT)
+        kind, name = url.get_backend_name(), url.database
+        if kind == "sqlite" and name and name != ":memory:":
+            return f"sqlite:///{Path(name).absolute()}"
+        if kind in ("postgres", "postgresql") and name:
+            if "@" in f"{url.host}{name}":  # The rest of a password, which an error would quote.
+                raise KcojitError(f"{DATABASE_URL} has an @ in its password. Write that one as %40.")
+            query = {"connect_timeout": _CONNECT_TIMEOUT, **url.query}
+            return url.set(drivername="postgresql+psycopg", query=query).render_as_string(hide_password=False)
+    # The value is not quoted, since it may hold a password.
+    raise KcojitError(
+        f"{DATABASE_URL} names no lasting database. Give postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
+    )
+
+
+def existing_database_url() -> str:
+    url = database_url()
+    if (file := sqlite_file(url)) and not file.exists():
+        raise KcojitError(f"there is no {file}. Run this where 'kcojit serve' runs, or set {DATABASE_URL}.")
+    return url
+
+
+def sqlite_file(url: str) -> Path | None:
+    return Path(url.removeprefix("sqlite:///")) if url.startswith("sqlite") else None
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.SQLAlchemyError, dbos_error.DBOSException) as error:
+        reason = str(getattr(error, "orig", None) or error).partition("\n")[0]
+        raise DatabaseFault(f"cannot use the job database: {reason}. Check {DATABASE_URL}.") from error
+
 
 # These names are stored. DBOS runs only the workflows of its own version, so ours must never change.
 APPLICATION, VERSION, QUEUE, WORKFLOW = "kcojit", "1", "runs", "answer_run"

@@ -9,9 +9,8 @@ from flask import Flask, request
 from flask.typing import ResponseReturnValue
 
 from kcojit.wording import shorten
-from kcojit_server.database import DatabaseFault
 from kcojit_server.job import Job
-from kcojit_server.store import Store
+from kcojit_server.store import DatabaseFault, Store
 
 _log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""A fresh process for each piece of work, forked from one that has the libraries loaded.
+"""Running each job in a fresh process, forked from one that has the libraries loaded.
 
 So a diagnosis never holds the webhook's interpreter, its memory goes back to the system, and nothing that
 one installation's job has read is there for the next.
@@ -11,12 +11,39 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 from kcojit.errors import KcojitError
+from kcojit.github.api import Project
+from kcojit.github.comments import Commenter
+from kcojit.github.runs import pulls_of
+from kcojit_server.github_app import Access, BriskClient
+from kcojit_server.job import Job, Setback
+
+HEAVY_MODULES = ("kcojit.github.workflow_run", __name__)
+
+_FAULTS_BEFORE_PLAINER = 10  # About two minutes, after which a comment without the diff beats none.
+
+# The lines to log if all went well, or the job as it must be queued again, or what went wrong.
+Answer = list[str] | Job | Setback
+
+
+def answer(job: Job, access: Access) -> Answer:
+    from kcojit.github.workflow_run import answer_run  # Workers have it loaded; the webhook does without.
+
+    project = Project(BriskClient(access.api_url, lambda: access.token), job.repository)
+    is_last_try = job.faults >= _FAULTS_BEFORE_PLAINER
+    try:
+        if job.run.is_queued and not job.joined_lane and (pulls := pulls_of(project, job.run)):
+            return replace(job, joined_lane=job.lane_of(pulls[0]))
+        return answer_run(Commenter(project, access.login), job.run, is_last_try=is_last_try).log
+    except Exception as error:
+        return Setback.of(error)
+
 
 Result = TypeVar("Result")
 

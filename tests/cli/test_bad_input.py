@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kcojit.git.objects import open_files
+from kcojit.git.blobs import open_files
 from kcojit.git.repository import GitError, Repository
 
 from support import source

@@ -1,5 +1,5 @@
 from kcojit.diagnosis.authorship import attribute
-from kcojit.git.hunks import Edit
+from kcojit.git.diffs import Edit
 
 
 def adds(above, *lines):

@@ -5,9 +5,8 @@ import pytest
 from scipy.optimize import minimize
 
 from kcojit.diagnosis import barinel as barinel_module
-from kcojit.diagnosis import hitting_sets
-from kcojit.diagnosis.barinel import barinel
-from kcojit.diagnosis.likelihood import Overlap, fit_together
+from kcojit.diagnosis import staccato as staccato_module
+from kcojit.diagnosis.barinel import Overlap, barinel, fit_together
 
 
 def spectrum(rows):
@@ -108,7 +107,7 @@ def test_it_agrees_with_brute_force(seed):
 
 @pytest.mark.parametrize(
     ("module", "budget"),
-    [(hitting_sets, "MAX_STEPS"), (hitting_sets, "MAX_MEMBERS"), (barinel_module, "MAX_CELLS")],
+    [(staccato_module, "MAX_STEPS"), (staccato_module, "MAX_MEMBERS"), (barinel_module, "MAX_CELLS")],
 )
 def test_a_search_cut_short_says_so_and_keeps_only_minimal_sets_and_every_single(monkeypatch, module, budget):
     ran = np.random.default_rng(1).random((12, 14)) < 0.5

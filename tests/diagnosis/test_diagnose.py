@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from kcojit.diagnosis import spectrum
 from kcojit.diagnosis.diagnose import Diff, diagnose
-from kcojit.diagnosis.layout import Layout
+from kcojit.diagnosis.line_index import Layout
 from kcojit.diagnosis.suite import mark_test_code
 from kcojit.traces.trace import Function, Run
 

@@ -1,9 +1,8 @@
 import pytest
 
 from kcojit.diagnosis.diagnose import Diff, diagnose
-from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.diagnosis_json import as_json
-from kcojit.report.diagnosis_markdown import as_markdown
+from kcojit.report.diagnosis_markdown import RunView, as_markdown
 from kcojit.report.diagnosis_text import as_text
 
 from plain_traces import trace_of

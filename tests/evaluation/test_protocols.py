@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from kcojit.evaluation import protocols
-from kcojit.evaluation.contenders import LINES_ADDED, Contender, predict
-from kcojit.evaluation.evaluating import evaluate
+from kcojit.evaluation.evaluate import LINES_ADDED, Contender, evaluate, predict
 
 from commit_tables import as_csv, commit_rows
 from support import DAY

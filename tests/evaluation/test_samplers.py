@@ -3,10 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kcojit.cli.evaluate import ALL_SAMPLERS
-from kcojit.evaluation.samplers.catalogue import sampler_named
-from kcojit.evaluation.samplers.mahakil import mahakil
-from kcojit.evaluation.samplers.mwmote import mwmote
-from kcojit.evaluation.samplers.orb import boost, orb
+from kcojit.evaluation.samplers import boost, mahakil, mwmote, orb, sampler_named
 
 
 def table(defects, size=300):

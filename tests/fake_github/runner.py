@@ -10,7 +10,7 @@ from unittest import mock
 
 import yaml
 
-from kcojit.github.action.main import main
+from kcojit.action.main import main
 
 from fake_github.composite import Composite, read_outputs
 from fake_github.state import zipped

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from kcojit.git.changes import read_changes
 from kcojit.git.repository import Repository
-from kcojit.history.checksums import checksums_of, edited_checksums
+from kcojit.history.lines import checksums_of, edited_checksums
 
 LINES = [
     b"a",

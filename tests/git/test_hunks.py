@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kcojit.git.hunks import DiffError, read_edits
+from kcojit.git.diffs import DiffError, read_edits
 
 texts = st.lists(st.sampled_from([b"a\n", b"b\n", b"\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\n", b"\\\r\n"]))
 

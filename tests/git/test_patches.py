@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kcojit.git import patches
-from kcojit.git.hunks import DiffError
-from kcojit.git.patches import lines_of_patch, parse_diff
+from kcojit.git import diffs
+from kcojit.git.diffs import DiffError, lines_of_patch, parse_diff
 
 from support import source
 
@@ -97,8 +96,8 @@ def test_an_empty_diff_changes_nothing():
     ],
 )
 def test_anything_else_is_refused(monkeypatch, content, cause):
-    monkeypatch.setattr(patches, "MAX_BYTES", 100)
-    monkeypatch.setattr(patches, "MAX_LINES", 20)
+    monkeypatch.setattr(diffs, "MAX_BYTES", 100)
+    monkeypatch.setattr(diffs, "MAX_LINES", 20)
 
     with pytest.raises(DiffError, match=cause):
         parse_diff(content, ())

@@ -4,13 +4,12 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from kcojit.action import clone
 from kcojit.github import client, comments
-from kcojit.github.action import clone
+from kcojit.github.api import Project, Run
 from kcojit.github.client import Client
 from kcojit.github.comments import Commenter
-from kcojit.github.diagnosing import answer_run
-from kcojit.github.project import Project
-from kcojit.github.records import Run
+from kcojit.github.workflow_run import answer_run
 
 from fake_github import FakeGitHub, shop
 from fake_github.runner import Runner

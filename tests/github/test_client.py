@@ -3,8 +3,7 @@ import traceback
 
 import pytest
 
-from kcojit.github.client import Client
-from kcojit.github.faults import PassingFault, Refusal, TooLarge
+from kcojit.github.client import Client, PassingFault, Refusal, TooLarge
 
 from fake_github import Fault, Reply
 

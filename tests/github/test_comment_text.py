@@ -1,6 +1,6 @@
 import json
 
-from kcojit.report.comment_parts import MAX_COMMENT_BYTES
+from kcojit.report.markdown import MAX_COMMENT_BYTES
 
 from fake_github import zipped
 from support import source

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kcojit.github.client import PassingFault
 from kcojit.github.comments import Posted
-from kcojit.github.faults import PassingFault
 
 from fake_github import Fault, Reply
 

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 from kcojit.cli.main import main
-from kcojit.evaluation.contenders import LINES_ADDED, Contender
+from kcojit.evaluation.evaluate import LINES_ADDED, Contender, SetResult, Standing
 from kcojit.evaluation.measures import Measures, Predictions
-from kcojit.evaluation.results import SetResult, Standing
-from kcojit.report.html.answer import answer_from
+from kcojit.report.html.page import answer_from
 
 from support import Repo, source
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kcojit.report.markdown import code, table
-from kcojit.report.terminal import printable
+from kcojit.terminal import printable
 
 
 @given(st.text("a_*`|<>@&[]( )#", min_size=1).filter(str.strip))

@@ -9,13 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.risk.builtin import builtin_scorer
 from kcojit.risk.learners import LEARNERS, fit_linear
-from kcojit.risk.learning import SAMPLERS, learn
-from kcojit.risk.manifest import dump_scorer, load_scorer
-from kcojit.risk.network import Layer, Network
-from kcojit.risk.predictor import Predictor, weighted_sum
-from kcojit.risk.samples import Samples
+from kcojit.risk.learning import SAMPLERS, Samples, learn
+from kcojit.risk.model_file import builtin_scorer, dump_scorer, load_scorer
+from kcojit.risk.predictor import Layer, Network, Predictor, weighted_sum
 from kcojit.risk.store import save_local
 from kcojit.risk.training import train
 

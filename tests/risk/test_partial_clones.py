@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from kcojit.git.repository import Repository
-from kcojit.risk.proposals import score_proposal
+from kcojit.risk.branch import score_proposal
 from kcojit.risk.store import load_newest
 
 from support import source

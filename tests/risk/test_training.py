@@ -5,9 +5,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from kcojit.risk.learning import SAMPLERS, learn
+from kcojit.risk.learning import SAMPLERS, Samples, learn
 from kcojit.risk.model_file import ModelError, decode
-from kcojit.risk.samples import Samples
 
 from support import Repo, source
 

@@ -12,11 +12,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import requests
 
+from kcojit.github.api import Project, Run
 from kcojit.github.client import Client
 from kcojit.github.comments import Commenter
-from kcojit.github.diagnosing import answer_run
-from kcojit.github.project import Project
-from kcojit.github.records import Run
+from kcojit.github.workflow_run import answer_run
 from kcojit_server.store import Store
 
 from fake_github import Fault, Reply, zipped

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kcojit.errors import KcojitError
-from kcojit.traces import fields, reading
+from kcojit.traces import formats, reading
 from kcojit.traces.reading import TraceError, load_traces, parse_trace
 from kcojit.traces.trace import Frame, Function, merge
 
@@ -89,9 +89,9 @@ def test_a_bad_trace_is_refused_with_its_name_and_the_cause(content, cause):
     [
         (reading, "MAX_BYTES"),
         (reading, "MAX_CONTAINERS"),
-        (fields, "MAX_FILES"),
-        (fields, "MAX_FUNCTIONS"),
-        (fields, "MAX_TESTS"),
+        (formats, "MAX_FILES"),
+        (formats, "MAX_FUNCTIONS"),
+        (formats, "MAX_TESTS"),
     ],
 )
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from kcojit.traces.recorder.journal import checksum
+from kcojit.recorder.journal import checksum
 from kcojit.traces.trace import Frame, Function
 
 

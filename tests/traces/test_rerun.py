@@ -4,9 +4,8 @@ import signal
 
 import pytest
 
-from kcojit.traces import checkpoint, rerun
-from kcojit.traces.named_paths import named_paths
-from kcojit.traces.rerun import Rerun
+from kcojit.runners import checkpoint, second_run
+from kcojit.runners.second_run import Rerun, named_paths
 
 LAST_FAILED = ".pytest_cache/v/cache/lastfailed"
 
@@ -76,7 +75,7 @@ def test_a_signal_does_not_cut_the_restoring_short(repo, guard, monkeypatch):
 
 @pytest.mark.parametrize("start_files", [100, 1])
 def test_the_second_run_starts_from_what_the_first_did(repo, guard, monkeypatch, start_files):
-    monkeypatch.setattr(rerun, "MAX_START_FILES", start_files)  # With one, the rest must come from git.
+    monkeypatch.setattr(second_run, "MAX_START_FILES", start_files)  # With one, the rest must come from git.
     repo.write({LAST_FAILED: "earlier"})
     start = contents(repo.path)
     guard.note_start()
@@ -118,7 +117,7 @@ def test_packages_and_databases_are_neither_copied_nor_changed(repo, guard, tmp_
 
 
 def test_a_file_over_the_limit_is_not_reset_and_is_named_if_it_changes(repo, guard, monkeypatch):
-    monkeypatch.setattr(rerun, "MAX_SAVED_BYTES", 50)
+    monkeypatch.setattr(second_run, "MAX_SAVED_BYTES", 50)
     guard.note_start()
     repo.write({"large": "x" * 51, "report": "first"})
 

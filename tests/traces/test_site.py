@@ -2,8 +2,7 @@
 
 import pytest
 
-from kcojit.traces.listing import list_files
-from kcojit.traces.site import Site
+from kcojit.traces.working_dir import Site, list_files
 
 
 @pytest.mark.parametrize("layout", ["branch", "packed", "detached", "worktree"])

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from kcojit.traces import process_tree
-from kcojit.traces.launch import record
-from kcojit.traces.process import run_to_its_end
+from kcojit.runners import process
+from kcojit.runners.launch import record
+from kcojit.runners.process import run_to_its_end
 
 HANGING = """
     import os, signal, subprocess, sys, time
@@ -38,7 +38,7 @@ def test_a_hung_test_is_recorded_and_no_process_is_left(suite, monkeypatch):
     ids, clock = suite.folder / "ids", time.monotonic
     # The limit passes when the test has begun to hang, however slow the machine is.
     monkeypatch.setattr(time, "monotonic", lambda: clock() + 100 * ids.exists())
-    monkeypatch.setattr(process_tree, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.5)
     monkeypatch.chdir(suite.folder)
 
     command = ["sh", "-c", '"$@"; touch went-on', "sh", *suite.command()]

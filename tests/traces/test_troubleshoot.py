@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcojit.traces.earlier import with_unrun
+from kcojit.diagnosis.planner import with_unrun
 
 from plain_traces import trace_of
 

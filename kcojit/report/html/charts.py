@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from kcojit.arrays import Floats
-from kcojit.evaluation.dossier import Balancing
 from kcojit.evaluation.measures import Predictions, calibration_curve, gain_curve
+from kcojit.evaluation.report_data import Balancing
 
 # Matplotlib knows only literal colours. Each stands for the CSS variable of its name.
 _PALETTE = {"ink": "#000001", "faint": "#000002", "rule": "#000003", "ours": "#000004", "other": "#000005"}

@@ -10,9 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kcojit.traces.fields import MAX_LINE
-from kcojit.traces.importers.inputs import Malformed, check_test_count, reading
-from kcojit.traces.importers.model import Coverage, Measurement
+from kcojit.traces.formats import MAX_LINE
+from kcojit.traces.importers.inputs import Coverage, Malformed, Measurement, check_test_count, reading
 from kcojit.traces.importers.sources import Sources
 
 HINT = "Run 'pytest --cov --cov-context=test', and give 'coverage json' the option --show-contexts."

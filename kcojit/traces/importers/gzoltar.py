@@ -11,9 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from kcojit.errors import KcojitError
-from kcojit.traces.fields import MAX_LINE
-from kcojit.traces.importers.inputs import Malformed, as_time, check_test_count, lines_of, reading
-from kcojit.traces.importers.model import Case, Coverage, Observation, Span, nothing_covered
+from kcojit.traces.formats import MAX_LINE
+from kcojit.traces.importers.inputs import (
+    Case,
+    Coverage,
+    Malformed,
+    Observation,
+    Span,
+    as_time,
+    check_test_count,
+    lines_of,
+    nothing_covered,
+    reading,
+)
 from kcojit.traces.importers.sources import Sources
 
 # As in org.shop$Cart$Item#price(int,java.lang.String):42

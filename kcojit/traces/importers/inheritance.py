@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kcojit.traces.importers.cases import python_module
-from kcojit.traces.importers.model import Case
+from kcojit.traces.importers.inputs import Case
 from kcojit.traces.importers.sources import Sources
 
 

@@ -12,14 +12,15 @@ from defusedxml.ElementTree import XMLParser
 
 from kcojit.errors import KcojitError
 from kcojit.traces.importers.inputs import (
+    Case,
     Malformed,
+    Outcome,
     as_time,
     check_test_count,
     clean_name,
     labelled_files,
     reading,
 )
-from kcojit.traces.importers.model import Case, Outcome
 
 MAX_BYTES = 128 * 2**20
 MAX_DEPTH = 100

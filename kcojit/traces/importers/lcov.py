@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kcojit.traces.fields import MAX_LINE
+from kcojit.traces.formats import MAX_LINE
 from kcojit.traces.importers.inputs import (
+    Coverage,
     Malformed,
+    Measurement,
+    Span,
     check_test_count,
     clean_name,
     labelled_files,
     lines_of,
     reading,
 )
-from kcojit.traces.importers.model import Coverage, Measurement, Span
 from kcojit.traces.importers.sources import Sources
 
 HINT = "Measure each test by itself, and name it in a TN: line or in its file's name."

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
-from kcojit.traces.importers.model import Case, Covered, Measurement, Observation, as_one, union
+from kcojit.traces.importers.inputs import Case, Covered, Measurement, Observation, as_one, union
 
 MAX_NAME_PARTS = 12
 

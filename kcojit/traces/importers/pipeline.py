@@ -1,30 +1,129 @@
-"""An import from start to end: read the coverage and the reports, match them, and write the trace."""
+"""Importing another tool's coverage and reports as a plain trace."""
 
 import gzip
 import json
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from kcojit.errors import KcojitError
 from kcojit.files import write_atomically
-from kcojit.traces.folder import JobFiles
+from kcojit.functions import outline
+from kcojit.recorder.project import functions_in
+from kcojit.recorder.safe_names import safe_prefix
+from kcojit.traces.formats import MAX_LINE, MAX_NAME
 from kcojit.traces.importers import coverage_py, lcov
-from kcojit.traces.importers.cases import tests_in
-from kcojit.traces.importers.document import as_plain
+from kcojit.traces.importers.cases import ids_of, safe_exception, tests_in
 from kcojit.traces.importers.gzoltar import read_gzoltar
 from kcojit.traces.importers.inheritance import shared_methods
+from kcojit.traces.importers.inputs import Coverage, Covered, Measurement, Observation, Span
 from kcojit.traces.importers.junit import read_junit
-from kcojit.traces.importers.line_check import LineCheck, check_lines
 from kcojit.traces.importers.matching import Matches, match
-from kcojit.traces.importers.model import Coverage, Measurement
-from kcojit.traces.importers.naming import ids_of
-from kcojit.traces.importers.sources import Sources
+from kcojit.traces.importers.sources import LineCheck, Sources, check_lines
 from kcojit.traces.reading import parse_trace
-from kcojit.traces.recorder.safe_names import safe_prefix
-from kcojit.traces.site import Site
 from kcojit.traces.trace import Trace, merge
+from kcojit.traces.working_dir import JobFiles, Site
+
+MAX_PARSED_BYTES = 2**20
+
+_WORD = re.compile(r"\w+")
+_ANONYMOUS = re.compile(r"\(?anonymous_\d{1,5}\)?")
+
+
+def spans_in(
+    path: str, reported: Collection[Span], sources: Sources, *, has_declared_names: bool
+) -> list[tuple[str, int, int]]:
+    """Where the tool gives no end the source does, and without that a function reaches to the next.
+
+    A function may be named at run time, after a value. So a name with words that are not in the source is
+    replaced by the name that the source has at that line.
+    """
+    source = sources.read(path) or b""
+    words = set(_WORD.findall(source.decode(errors="replace")))
+    if len(source) > MAX_PARSED_BYTES:
+        source = b""
+    if path.endswith(".py") and (parsed := functions_in(source)):  # Newer syntax than ours gives none.
+        return parsed
+
+    has_word = words.__contains__ if words else sources.code.has_word
+    unsafe = set()
+    for span in reported:
+        is_in_source = all(map(has_word, _WORD.findall(span.name)))
+        if not (has_declared_names or is_in_source or _ANONYMOUS.fullmatch(span.name)):
+            unsafe.add(span.name)
+
+    starts = sorted({span.first for span in reported})
+    ends = dict(zip(starts, [*(start - 1 for start in starts[1:]), MAX_LINE], strict=False))
+    names = {}
+    if source and (unsafe or any(span.last is None for span in reported)):
+        for function in outline(PurePosixPath(path).name, source).function_list:
+            ends[function.start_line] = function.end_line
+            names[function.start_line] = function.name
+
+    spans = set()
+    for name, first, last in reported:
+        safe = names.get(first, f"(line {first})") if name in unsafe else name
+        spans.add((safe[:MAX_NAME], first, last or ends[first]))
+    return sorted(spans)
+
+
+def as_plain(
+    observations: Sequence[Observation],
+    ids: Sequence[str],
+    coverage: Coverage,
+    code_lines: dict[str, set[int]],
+    sources: Sources,
+) -> dict[str, Any]:
+    """Lines that are not in `code_lines` are left out."""
+    numbers: dict[str, int] = {}
+
+    def numbered(covered: Covered) -> dict[int, list[int]]:
+        lines = {}
+        for path, found in sorted(covered.items()):
+            if kept := code_lines.get(path, set()).intersection(found):
+                lines[numbers.setdefault(path, len(numbers))] = sorted(kept)
+        return lines
+
+    tests = []
+    for id, (case, covered) in zip(ids, observations, strict=True):
+        test = {
+            "id": id,
+            "outcome": case.outcome,
+            "duration": round(case.duration, 4),
+            "exception": safe_exception(case.exception, sources) if case.outcome == "failed" else "",
+            "lines": numbered(covered or {}),
+        }
+        if covered is None or (covered and not test["lines"]):
+            test["measured"] = False
+        if case.outcome == "flaky":
+            # A plain trace says that a test is flaky by listing it as both failed and passed.
+            tests.append(test | {"outcome": "failed"})
+            tests.append(test | {"outcome": "passed"})
+        else:
+            tests.append(test)
+
+    import_lines = numbered(coverage.at_import)
+    functions = []
+    for path, number in numbers.items():
+        reported = coverage.functions[path]
+        for span in spans_in(path, reported, sources, has_declared_names=coverage.has_declared_names):
+            functions.append([number, *span])
+    return {
+        "runner": _runner(observations),
+        "files": list(numbers),
+        "functions": functions,
+        "import_lines": import_lines,
+        "tests": tests,
+    }
+
+
+def _runner(observations: Sequence[Observation]) -> str:
+    runners = {observation.case.runner for observation in observations}
+    return runners.pop() if runners in ({"pytest"}, {"unittest"}) else "unknown"
+
 
 KINDS = ("lcov", "coverage", "gzoltar")
 WRONG_LINES_HINT = (

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from kcojit.action import score as score_command
+from kcojit.action import trace
+from kcojit.action.job import Inputs
 from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
-from kcojit.github.action import score as score_command
-from kcojit.github.action import trace
-from kcojit.github.action.inputs import Inputs
 
 
 def refusal(step):

@@ -11,8 +11,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from kcojit.action.main import install
 from kcojit.errors import KcojitError
-from kcojit.github.action.main import install
 
 LOCKS = Path(__file__).parents[3] / "locks"
 requirements = runpy.run_path(str(LOCKS / "update.py"))["requirements"]
@@ -57,7 +57,7 @@ def test_a_command_imports_no_dependency_that_its_lock_file_lacks(command):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys({blocked}))
-import kcojit.github.action.event, kcojit.github.action.{command}
+import kcojit.action.event, kcojit.action.{command}
 """
 
     assert {"coverage", "pandas"} <= set(blocked)

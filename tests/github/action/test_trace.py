@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kcojit.github.action.shell import shell_command
+from kcojit.action.trace import shell_command
 from kcojit.traces.reading import load_traces
 
 from fake_github import shop

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from kcojit.action import history
+from kcojit.action.clone import Clone
 from kcojit.git.repository import GitError, Repository
-from kcojit.github.action import history
-from kcojit.github.action.clone import Clone
 from kcojit.risk.model_file import decode
-from kcojit.risk.publishing import publish
+from kcojit.risk.store import publish
 
 from fake_github import Fault, Reply
 from support import source

@@ -4,7 +4,7 @@ import pytest
 
 from kcojit.traces.importers.sources import Sources
 from kcojit.traces.reading import load_traces
-from kcojit.traces.site import Site
+from kcojit.traces.working_dir import Site
 
 
 class Importer:

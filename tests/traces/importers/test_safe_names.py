@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from kcojit.traces.recorder.safe_names import SafeNames, Source, is_source
+from kcojit.recorder.safe_names import SafeNames, Source, is_source
 
 TEXTS = [
     "class Classed:\n    def test_login(self): ...\n    def test_add(self): add(1, 2)",

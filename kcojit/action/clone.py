@@ -1,0 +1,132 @@
+"""A private clone of the job's repository, holding only what a command asks for.
+
+The workspace may be shallow, sparse, without credentials, another user's or empty, and later steps rely on
+its staying as it is. So it only lends its objects.
+"""
+
+import base64
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from kcojit.action.job import Job
+from kcojit.git.commits import find_commit
+from kcojit.git.repository import GitError, Repository
+from kcojit.retry import RetryPolicy
+from kcojit.settings import FILE_NAME, Settings, parse_settings
+
+WHOLE_HISTORY = 2**31 - 1  # The depth that git takes for infinite.
+_FETCH_TIMEOUT = 3600
+_RETRY = RetryPolicy(first_delay=5, max_attempts=2)
+_FETCH_OPTIONS = ("--quiet", "--no-tags", "--recurse-submodules=no", "--no-auto-gc", "--no-write-fetch-head")
+
+
+@dataclass(frozen=True)
+class Clone:
+    _repository: Repository
+    remote: str = field(repr=False)
+    credentials: dict[str, str] = field(repr=False)  # As git's environment: never on disk or a command line.
+
+    @property
+    def repository(self) -> Repository:
+        """A fresh view, since a `Repository` remembers its shallow boundary."""
+        return replace(self._repository)
+
+    def fetch(self, *refspecs: str, depth: int | None = None) -> None:
+        # With borrowed history, a depth would only hide what is here already.
+        is_shallow = depth and not _alternates(self.repository).exists()
+        options = [*_FETCH_OPTIONS, *([f"--depth={depth}"] if is_shallow else [])]
+        arguments = ("fetch", *options, "--", self.remote, *refspecs)
+        for attempt in itertools.count(1):
+            try:
+                self.repository.run_online(*arguments, timeout=_FETCH_TIMEOUT, env=self.credentials)
+            except GitError:  # Git does not say whether an error is temporary.
+                if not _RETRY.allows_retry(attempt):
+                    raise
+                time.sleep(_RETRY.delay(attempt))
+            else:
+                return
+
+    def fetch_commits(self, *ids: str, depth: int) -> None:
+        repository = self.repository
+        if repository.shallow_boundary or not all(find_commit(repository, id) for id in ids):
+            self.fetch(*_refspecs(ids, depth), depth=depth)
+
+    def fetch_branch(self, ref: str, *ids: str, depth: int) -> str:
+        """Return the commit at the remote's `ref`. The commits `ids` come in the same fetch."""
+        self.fetch(f"+{ref}:refs/fetched/tip", *_refspecs(ids, depth), depth=depth)
+        return self.repository.text("rev-parse", "refs/fetched/tip^{commit}")
+
+    def has_ref(self, ref: str) -> bool:
+        """Whether the remote has `ref`."""
+        listing = self.repository.run_online("ls-remote", "--", self.remote, ref, env=self.credentials)
+        return ref in listing.split()
+
+    def stand_at(self, commit: str) -> None:
+        """Let git read `.mailmap` and `.gitattributes` as in a checkout of `commit`, but write no file."""
+        self.repository.run("update-ref", "--no-deref", "HEAD", commit)
+        self.repository.run("-c", "core.protectNTFS=false", "read-tree", commit)
+
+    def settings_at(self, commit: str) -> Settings:
+        if self.repository.ask("cat-file", "-t", f"{commit}:{FILE_NAME}") != "blob":
+            return Settings()
+        return parse_settings(self.repository.run("cat-file", "blob", f"{commit}:{FILE_NAME}"))
+
+
+@contextmanager
+def private_clone(job: Job) -> Iterator[Clone]:
+    if not shutil.which("git"):
+        raise GitError("git is not on the PATH. Install git 2.31 or later in this job's container.")
+    workspace = _workspace(job)
+    with tempfile.TemporaryDirectory(dir=job.scratch, ignore_cleanup_errors=True) as folder:
+        hashing = "sha256" if len(job.variables.get("GITHUB_SHA", "")) == 64 else "sha1"
+        # As a variable, which a git that is too old ignores: `discover` then says so.
+        environment = os.environ | {"GIT_DEFAULT_HASH": hashing}
+        subprocess.run(["git", "init", "--quiet", "--template=", folder], env=environment, check=True)
+        repository = Repository.discover(Path(folder))
+        if workspace and not workspace.shallow_boundary and not workspace.is_partial:
+            _alternates(repository).write_bytes(os.fsencode((workspace.common_dir / "objects").as_posix()))
+        yield Clone(repository, _remote(job, workspace), _credentials(job))
+
+
+def _workspace(job: Job) -> Repository | None:
+    folder = Path(job["GITHUB_WORKSPACE"])
+    try:
+        return Repository.discover(folder, trusted=True) if (folder / ".git").exists() else None
+    except GitError:
+        return None
+
+
+def _refspecs(ids: tuple[str, ...], depth: int) -> list[str]:
+    # Each depth has its own refs, since git does not deepen a ref that is up to date if another one is new.
+    return [f"{id}:refs/fetched/{depth}/{id}" for id in ids]
+
+
+def _alternates(repository: Repository) -> Path:
+    return repository.git_dir / "objects" / "info" / "alternates"
+
+
+def _remote(job: Job, workspace: Repository | None) -> str:
+    """A checkout from a mirror is followed. One from GitHub itself may be of a fork, or over SSH."""
+    origin = workspace.config.get("remote.origin.url", [""])[-1] if workspace else ""
+    is_mirror = origin and (urlsplit(job.repository_url).hostname or "") not in origin
+    return origin if is_mirror else job.repository_url
+
+
+def _credentials(job: Job) -> dict[str, str]:
+    key = f"http.{job['GITHUB_SERVER_URL'].rstrip('/')}/.extraheader"
+    basic = base64.b64encode(f"x-access-token:{job.inputs.token}".encode()).decode()
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    # The empty value drops any header in the runner's own configuration: GitHub refuses two.
+    variables = {"GIT_CONFIG_COUNT": str(first + 2)}
+    for index, value in enumerate(("", f"Authorization: basic {basic}"), first):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables

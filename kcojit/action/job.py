@@ -1,0 +1,217 @@
+"""The job that the Action runs in: its inputs, outputs and log. This imports only the standard library."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from kcojit.errors import KcojitError
+from kcojit.settings import COMMENT_POLICIES
+from kcojit.terminal import printable
+
+INPUT_PREFIX = "KCOJIT_INPUT_"
+COMMANDS = ("score", "train", "trace", "diagnose")
+MAX_TIMEOUT_HOURS = 120  # No runner lets a job run longer.
+
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) *([smh]?)", re.IGNORECASE)
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "": 60}  # A bare number is minutes, as in `timeout-minutes`.
+_CHOICES = {
+    "command": COMMANDS,
+    "comment": COMMENT_POLICIES,
+    "record": ("after-failure", "always"),
+    "upload": ("true", "false"),
+}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    command: str = ""
+    token: str = field(default="", repr=False)
+    login: str = ""
+    comment: str = ""
+    fail_above: str = "1"
+    run: str = ""
+    working_directory: str = "."
+    shell: str = "bash"
+    record: str = "after-failure"
+    timeout: str = ""
+    name: str = ""
+    matrix: str = "null"
+    upload: str = "true"
+
+    @classmethod
+    def read(cls, variables: Mapping[str, str]) -> Self:
+        """An empty input, which an expression without a value gives, counts as left out."""
+        given = {
+            input.name: value
+            for input in fields(cls)
+            if (value := variables.get(INPUT_PREFIX + input.name.upper(), "").strip())
+        }
+        for name in given.keys() & _CHOICES:
+            given[name] = given[name].lower()
+            if given[name] not in _CHOICES[name]:
+                raise KcojitError(
+                    f"the input '{name}' has a value that it cannot take. "
+                    f"Use one of: {', '.join(_CHOICES[name])}."
+                )
+        return cls(**given)
+
+    @property
+    def threshold(self) -> float:
+        with suppress(ValueError):
+            if 0 <= (threshold := float(self.fail_above)) <= 1:
+                return threshold
+        raise KcojitError("the input 'fail-above' is not a probability. Use one from 0 to 1, such as 0.8.")
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        if not self.timeout:
+            return None
+        if duration := _DURATION.fullmatch(self.timeout):
+            seconds = float(duration[1]) * _SECONDS_IN[duration[2].lower()]
+            if 0 < seconds <= MAX_TIMEOUT_HOURS * 3600:
+                return seconds
+        raise KcojitError(
+            f"the input 'timeout' is not a time above zero and up to {MAX_TIMEOUT_HOURS} hours. "
+            "Give minutes, such as 10, or add a unit: 90s, 10m or 1h."
+        )
+
+    @property
+    def matrix_values(self) -> list[str]:
+        try:
+            values = (json.loads(self.matrix) or {}).values()
+            return [value if isinstance(value, str) else json.dumps(value) for value in values]
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise KcojitError("the input 'matrix' is not a JSON object. Leave it out.") from error
+
+
+def log(message: str) -> None:
+    _write(f"kcojit: {printable(message)}")
+
+
+def quote(line: str) -> None:
+    """Show a line of another program's output, without the runner obeying it."""
+    _write(f"| {printable(line)}")
+
+
+def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
+    """Write a line that the run's page shows too."""
+    _write(f"::{level} title=kcojit::{printable(message).replace('%', '%25')}")
+
+
+def mask(secret: str) -> None:
+    """Have the runner hide `secret` in the rest of the log."""
+    _write(f"::add-mask::{secret}")
+
+
+@contextmanager
+def folded_log(title: str) -> Iterator[None]:
+    _write(f"::group::{title}")
+    try:
+        yield
+    finally:
+        _write("::endgroup::")
+
+
+def _write(line: str) -> None:
+    """A log that cannot be written never changes the step's result."""
+    try:
+        print(line, flush=True)
+    except OSError as error:
+        # Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with suppress(OSError):
+            os.write(2, f"kcojit: cannot write to standard output: {error.strerror}.\n".encode())
+
+
+_COMMAND_OF_EVENT = {
+    "pull_request": "score",
+    "push": "score",
+    "merge_group": "score",
+    "schedule": "train",
+    "workflow_dispatch": "train",
+    "workflow_run": "diagnose",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    inputs: Inputs
+    variables: Mapping[str, str] = field(repr=False)  # The runner's own, such as GITHUB_SHA.
+
+    @classmethod
+    def take_from_environment(cls) -> Self:
+        """The inputs leave the environment, so that no program that we start inherits the token."""
+        variables = dict(os.environ)
+        for variable in variables:
+            if variable.startswith(INPUT_PREFIX) or variable == "INPUT_TOKEN":  # act sets the latter.
+                del os.environ[variable]
+        return cls(Inputs.read(variables), variables)
+
+    def __getitem__(self, variable: str) -> str:
+        if not self.variables.get(variable):
+            raise KcojitError(f"{variable} is not set. Run this as a step of a GitHub workflow.")
+        return self.variables[variable]
+
+    @property
+    def command(self) -> str:
+        inputs, event = self.inputs, self["GITHUB_EVENT_NAME"]
+        command = inputs.command or ("trace" if inputs.run else _COMMAND_OF_EVENT.get(event))
+        if command is None:
+            raise KcojitError(
+                f"the event '{event}' implies no command. Give the input 'command': {', '.join(COMMANDS)}."
+            )
+        if (command == "trace") != bool(inputs.run):
+            raise KcojitError(
+                "the input 'run' belongs to 'command: trace', which needs it. Give both or neither."
+            )
+        return command
+
+    @cached_property
+    def event(self) -> Mapping[str, Any]:
+        from kcojit.action.event import read_event  # It needs a package, and `trace` has none.
+
+        return read_event(Path(self["GITHUB_EVENT_PATH"]))
+
+    @property
+    def repository_url(self) -> str:
+        return f"{self['GITHUB_SERVER_URL'].rstrip('/')}/{self['GITHUB_REPOSITORY']}"
+
+    @property
+    def attempt(self) -> int:
+        number = self.variables.get("GITHUB_RUN_ATTEMPT", "")
+        return int(number) if number.isdecimal() else 1
+
+    @property
+    def default_ref(self) -> str:
+        branch = self.event.get("repository", {}).get("default_branch")
+        return f"refs/heads/{branch}" if branch else "HEAD"
+
+    @property
+    def scratch(self) -> Path:
+        """A folder outside the workspace, which the runner empties after the job."""
+        folder = Path(self["RUNNER_TEMP"], "kcojit")
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def set_outputs(self, outputs: Mapping[str, object]) -> None:
+        """No value may hold a line break."""
+        self._append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
+
+    def summarise(self, markdown: str) -> None:
+        self._append("GITHUB_STEP_SUMMARY", f"{markdown}\n\n")
+
+    def offer_artifact(self, name: str, folder: Path) -> None:
+        """Have the Action's last step upload `folder`. A name may occur only once in a run."""
+        unique = f"{name}-attempt{self.attempt}-{os.urandom(3).hex()}"
+        self.set_outputs({"artifact-name": unique, "artifact-path": folder})
+
+    def _append(self, variable: str, text: str) -> None:
+        with Path(self[variable]).open("a", encoding="utf-8", newline="\n") as file:
+            file.write(text)

@@ -1,0 +1,106 @@
+"""`score`: the risk of a pull request, a push or a merge group."""
+
+import tempfile
+from pathlib import Path
+
+from kcojit.action import history
+from kcojit.action.clone import private_clone
+from kcojit.action.connection import commenter_of
+from kcojit.action.history import nearest_base
+from kcojit.action.job import Job, annotate, log
+from kcojit.errors import KcojitError
+from kcojit.git.commits import read_commits
+from kcojit.github import RISK_ARTIFACT
+from kcojit.github.api import PullRequest
+from kcojit.github.client import PassingFault, Refusal, unless_missing
+from kcojit.github.comments import Posted, post_risk, view_of
+from kcojit.report import risk_result
+from kcojit.report.risk_comment import RiskView
+from kcojit.report.risk_result import RiskResult
+from kcojit.risk.branch import score_proposal
+from kcojit.wording import percent
+
+_PATIENCE = 150  # Someone is waiting for this check.
+_GRANT = "grant 'pull-requests: write' for a comment"
+
+
+def run(job: Job) -> int:
+    threshold = job.inputs.threshold
+    with private_clone(job) as clone:
+        span = history.fetch_span(job, clone)
+        if span is None:
+            return _nothing_to_score(job, "this push deletes a branch")
+        settings = history.base_settings(clone, span)
+        stored = history.fetch_model(clone, settings)
+        history.deepen(clone, span, stored)
+        repository = clone.repository
+        base = span.bases[0]
+        if "pull_request" in job.event:
+            base = nearest_base(repository, span.head, span.bases)
+        if repository.ask("merge-base", base, span.head) in (None, span.head):
+            return _nothing_to_score(job, "no commits here build on the base")
+        clone.stand_at(span.head)
+        title = span.title or read_commits(repository, [span.head])[0].subject
+        proposal = score_proposal(repository, base, span.head, title, stored)
+    for note in [*stored.problems, *proposal.commits.notes]:
+        annotate("warning", note)
+
+    result = RiskResult.of(proposal)
+    change, path = result.change, _save(job, result)
+    log(f"{change.level} risk, {percent(change.probability)}. {result.model}")
+    job.set_outputs(
+        {
+            "level": change.level,
+            "probability": change.probability,
+            "percentile": change.percentile,
+            "result": path,
+        }
+    )
+    if proposed := job.event.get("pull_request"):
+        pull = PullRequest.from_json(proposed)
+        view = view_of(pull, result)
+        job.summarise(view.in_full())
+        _comment(job, pull, view, job.inputs.comment or settings.risk_comment, path)
+    else:
+        diff_url = f"{job.repository_url}/compare/{base}...{span.head}"
+        job.summarise(RiskView(result, job.repository_url, diff_url).in_full())
+    if change.probability > threshold:
+        raise KcojitError(
+            f"the risk of {percent(change.probability)} is above the 'fail-above' of {threshold:g}. "
+            "Split the change, or have it reviewed and merged past this check."
+        )
+    return 0
+
+
+def _nothing_to_score(job: Job, why: str) -> int:
+    log(f"nothing to score: {why}.")
+    job.summarise(f"kcojit has nothing to score: {why}.")
+    job.set_outputs({"level": "low", "probability": 0, "percentile": 0})
+    return 0
+
+
+def _save(job: Job, result: RiskResult) -> Path:
+    path = Path(tempfile.mkdtemp(prefix="risk-", dir=job.scratch), "risk.json")
+    path.write_bytes(risk_result.encode(result))
+    return path
+
+
+def _comment(job: Job, pull: PullRequest, view: RiskView, policy: str | None, saved: Path) -> None:
+    """The scores are in the summary by now, so no trouble with the comment fails the job."""
+    if policy == "never":
+        return
+    commenter = commenter_of(job, patience=_PATIENCE)
+    try:
+        with unless_missing():
+            pull = commenter.project.pull(pull.number)  # A re-run's event may be long out of date.
+        posted = post_risk(commenter, pull, view, policy)
+        log(f"{posted}.")
+        if posted is Posted.LEFT_TO_OTHER:  # The App posted earlier scores, and only it can replace them.
+            job.offer_artifact(RISK_ARTIFACT, saved.parent)
+    except (Refusal, PassingFault) as error:
+        job.offer_artifact(RISK_ARTIFACT, saved.parent)
+        if isinstance(error, Refusal) and error.status == 403:
+            cure = "a 'diagnose' workflow or the App posts them" if pull.is_from_fork else _GRANT
+            annotate("notice", f"this token cannot comment. The scores are in the job summary; {cure}.")
+        else:
+            annotate("warning", f"the scores are in the job summary, but not in a comment: {error}")

@@ -1,0 +1,245 @@
+"""The `trace` command: run the user's tests, and record them. This imports only the standard library."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import shlex
+import shutil
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kcojit.action.job import Job, annotate, folded_log, log, mask, quote
+from kcojit.errors import KcojitError
+from kcojit.github import TRACE_ARTIFACT
+from kcojit.runners.launch import Recording, record
+from kcojit.runners.process import run_to_its_end
+from kcojit.runners.second_run import MAX_SAVED_BYTES, Rerun, named_paths
+from kcojit.wording import count, shorten
+
+_DEFAULT_ARGUMENTS = {
+    "bash": "--noprofile --norc -e -o pipefail {0}",
+    "cmd": "/D /E:ON /V:OFF /S /C CALL {0}",
+    "powershell": "-command \". '{0}'\"",
+    "pwsh": "-command \". '{0}'\"",
+    "python": "{0}",
+    "sh": "-e {0}",
+}
+_SUFFIXES = {"bash": ".sh", "cmd": ".cmd", "powershell": ".ps1", "pwsh": ".ps1", "python": ".py", "sh": ".sh"}
+_HINT = f"Use one of {', '.join(_DEFAULT_ARGUMENTS)}, or a command with {{0}}, such as 'bash -el {{0}}'."
+
+
+def shell_command(shell: str, script: str, stem: Path) -> list[str]:
+    """Write `script` to a file named `stem` with the shell's suffix, and return the command that runs it."""
+    name, _, arguments = shell.partition(" ")
+    kind = name.lower()
+    arguments = arguments or _DEFAULT_ARGUMENTS.get(kind, "")
+    if "{0}" not in arguments:
+        raise KcojitError(f"the input 'shell' does not say where the script goes. {_HINT}")
+
+    # By a bare name, Windows would start WSL's bash rather than Git's.
+    program = shutil.which(name)
+    if program is None:
+        raise KcojitError(f"'{name}' is not on the PATH. Install it, or correct the input 'shell'.")
+
+    path = stem.with_suffix(_SUFFIXES.get(kind, ""))
+    newline = "\r\n" if kind == "cmd" else "\n"
+    path.write_text(_whole_script(kind, script), encoding="utf-8", errors="surrogateescape", newline=newline)
+    location = str(path) if kind == "cmd" else path.as_posix()
+    return [program, *(word.replace("{0}", location) for word in _split(arguments))]
+
+
+def _whole_script(kind: str, script: str) -> str:
+    if kind == "cmd":
+        return f"@echo off\n{script}\n"
+    if kind in ("powershell", "pwsh"):
+        last_line = r"if ((Test-Path -LiteralPath variable:\LASTEXITCODE)) { exit $LASTEXITCODE }"
+        return f"$ErrorActionPreference = 'stop'\n{script}\n{last_line}\n"
+    return f"{script}\n"
+
+
+def _split(arguments: str) -> list[str]:
+    """Only double quotes group words for the runner, and a backslash in a Windows path is kept."""
+    lexer = shlex.shlex(arguments, posix=True)
+    lexer.whitespace_split = True
+    lexer.quotes = '"'
+    lexer.escape = ""
+    lexer.commenters = ""
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise KcojitError(f"the input 'shell' has a quotation mark that is not closed. {_HINT}") from error
+
+
+MAX_JOB_NAME = 1000
+MAX_SLUG = 80
+MAX_QUOTED_LINES = 40
+# Without the input `timeout`, these keep a second run that hangs from holding the job.
+MAX_SLOWDOWN = 20
+MIN_SECOND_RUN_SECONDS = 600
+
+_RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+_MASK = re.compile(r"(?:^\s*::add-mask::|##\[add-mask\])(.+)")
+
+
+@dataclass(frozen=True)
+class _Step:
+    job: Job
+    name: str
+    command: list[str]
+    folder: Path  # For the traces.
+    timeout: float | None
+
+    def offer_traces(self) -> None:
+        slug = re.sub(r"[^A-Za-z0-9.]+", "-", self.name)[:MAX_SLUG].strip("-")
+        self.job.offer_artifact(f"{TRACE_ARTIFACT}-{slug}", self.folder)
+
+    def record(self, timeout: float | None, output: int | None = None) -> Recording:
+        attempt = self.job.attempt
+        return record(self.command, self.folder, job=self.name, attempt=attempt, log=output, timeout=timeout)
+
+
+def run(job: Job) -> int:
+    start = Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory)
+    if not start.is_dir():
+        raise KcojitError(f"there is no folder {start}. Correct the input 'working-directory'.")
+    number, folder = _new_folder(job)
+    command = shell_command(job.inputs.shell, job.inputs.run, folder.with_name(f"script-{number}"))
+    step = _Step(job, _job_name(job, number), command, folder, job.inputs.timeout_seconds)
+    if (own := job.variables.get("KCOJIT_INPUT_LIBRARY_PATH")) is not None:
+        os.environ["LD_LIBRARY_PATH"] = own  # Without what `action.yml` added for our Python.
+
+    with contextlib.chdir(start):
+        if job.inputs.record == "always":
+            return _record_always(step)
+        with _guard_files(job) as rerun:
+            return _record_after_failure(step, rerun)
+
+
+def _record_always(step: _Step) -> int:
+    step.offer_traces()
+    recording = step.record(step.timeout)
+    if recording.timed_out:
+        _report_timeout(step)
+    if not recording.files:
+        annotate("warning", recording.why_empty)
+    return recording.exit_code
+
+
+def _record_after_failure(step: _Step, rerun: Rerun) -> int:
+    rerun.note_start()
+    started = time.monotonic()
+    first = run_to_its_end(step.command, os.environ, timeout=step.timeout)
+    seconds = time.monotonic() - started
+    if first.timed_out:
+        _report_timeout(step)
+    elif first.interrupted:
+        return first.exit_code
+
+    # The first run has decided the exit code, whatever goes wrong from here on.
+    try:
+        if step.job.attempt > 1:
+            _replace_earlier_attempts(step)
+        if first.exit_code or step.job.attempt > 1:
+            step.offer_traces()
+        if first.exit_code:
+            _run_again(step, rerun, step.timeout or max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds))
+    except (KcojitError, OSError) as error:
+        annotate("warning", f"the tests were not recorded: {error}")
+    except MemoryError:
+        annotate("warning", "the tests were not recorded: out of memory. Use a runner with more memory.")
+    if rerun.not_restored:
+        annotate(
+            "warning",
+            f"the second run changed {count(len(rerun.not_restored), 'file')} that could not be restored, "
+            f"such as {rerun.not_restored[0]}. Only {MAX_SAVED_BYTES >> 20} MiB of files are saved. "
+            "Set 'record: always' to run the tests only once.",
+        )
+    return first.exit_code
+
+
+def _guard_files(job: Job) -> Rerun:
+    roots = [Path(job["GITHUB_WORKSPACE"]), Path(job["RUNNER_TEMP"])]
+    roots += named_paths(job.inputs.run, Path.cwd(), os.environ)
+    excluded = [Path(os.environ[name]) for name in _RUNNER_FILES if os.environ.get(name)]
+    excluded += [Path("/dev/stdout"), Path("/dev/stderr")]  # These lead to a file if the log is one.
+    return Rerun(roots, job.scratch, excluded)
+
+
+def _replace_earlier_attempts(step: _Step) -> None:
+    """Without a trace of this attempt, the failures of an earlier one would still count."""
+    empty = {"job": step.name, "attempt": step.job.attempt, "files": [], "tests": []}
+    (step.folder / "passed.json").write_text(json.dumps(empty))
+
+
+def _run_again(step: _Step, rerun: Rerun, timeout: float) -> None:
+    """The output stays out of the job's log, where commands and problem matchers would annotate it again."""
+    log("running the tests again to record them. The first run decides the result.")
+    output = step.folder.with_suffix(".log")
+    with output.open("wb") as file, rerun.second_run(), _private_runner_files(step.folder):
+        recording = step.record(timeout, file.fileno())
+
+    if not recording.files:
+        _show_end_of(output)
+        annotate("warning", recording.why_empty)
+    elif recording.exit_code == 0:
+        annotate("notice", "the tests passed when they ran again, so there is no failure to diagnose.")
+    elif recording.timed_out:
+        log(f"stopped the second run after {timeout:g} seconds, and recorded it up to there.")
+    else:
+        log("recorded the second run.")
+
+
+@contextlib.contextmanager
+def _private_runner_files(folder: Path) -> Iterator[None]:
+    """Give the second run files of its own for the job's summary, outputs and variables."""
+    originals = {name: os.environ[name] for name in _RUNNER_FILES if name in os.environ}
+    try:
+        for name in originals:
+            unread = folder.with_suffix(f".{name}")
+            unread.touch()
+            os.environ[name] = str(unread)
+        yield
+    finally:
+        os.environ.update(originals)
+
+
+def _show_end_of(output: Path) -> None:
+    last_lines: deque[str] = deque(maxlen=MAX_QUOTED_LINES)
+    with output.open(encoding="utf-8", errors="replace") as file:
+        for line in file:
+            if secret := _MASK.search(line):
+                mask(secret[1])
+            else:
+                last_lines.append(line.rstrip())
+    if last_lines:
+        with folded_log("The end of the second run's output"):
+            for line in last_lines:
+                quote(line)
+
+
+def _report_timeout(step: _Step) -> None:
+    annotate("error", f"the tests were stopped after {step.timeout:g} seconds, as the input 'timeout' asks.")
+
+
+def _new_folder(job: Job) -> tuple[int, Path]:
+    """A job may trace several commands, and each one's number is the same in every attempt."""
+    number = next(number for number in itertools.count(1) if not (job.scratch / f"trace-{number}").exists())
+    folder = job.scratch / f"trace-{number}"
+    folder.mkdir()
+    return number, folder
+
+
+def _job_name(job: Job, number: int) -> str:
+    """The job's name as GitHub shows it: 'tests (3.12, ubuntu-latest)'."""
+    name = job.inputs.name or job["GITHUB_JOB"]
+    if values := job.inputs.matrix_values:
+        name += f" ({', '.join(values)})"
+    name = shorten(name, MAX_JOB_NAME)
+    if number > 1:
+        name += f" step {number}"
+    return name

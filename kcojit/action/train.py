@@ -1,0 +1,58 @@
+"""`train`: learn from the default branch and the issue tracker, and publish the model."""
+
+from kcojit.action.clone import WHOLE_HISTORY, private_clone
+from kcojit.action.connection import connect
+from kcojit.action.job import Job, annotate, log
+from kcojit.evaluation.report_data import Dossier, compile_dossier
+from kcojit.files import write_atomically
+from kcojit.git.repository import GitError
+from kcojit.github.client import PassingFault, Refusal
+from kcojit.github.tracker import Bugs
+from kcojit.history.mining import mine
+from kcojit.report.html.page import render
+from kcojit.report.model import describe
+from kcojit.risk.store import Stored, publish
+from kcojit.risk.training import retrain
+from kcojit.settings import Settings
+from kcojit.wording import count
+
+_PATIENCE = 4000  # Enough for the hourly rate limit to lift once.
+
+
+def run(job: Job) -> int:
+    with private_clone(job) as clone:
+        tip = clone.fetch_branch(job.default_ref, depth=WHOLE_HISTORY)
+        clone.stand_at(tip)
+        repository, settings = clone.repository, clone.settings_at(tip)
+        bugs = _read_tracker(job, settings)
+        history = mine(repository, tip, settings, reported_at=bugs.reported_at if bugs else None)
+        model = retrain(repository, history, settings).model
+        assert model is not None
+        try:
+            publish(repository, model, clone.remote, settings.model_ref, clone.credentials)
+        except GitError as error:
+            raise GitError(f"{error} The job needs the permission 'contents: write'.") from error
+        stored = Stored(model, "published")
+        _attach_report(job, compile_dossier(job["GITHUB_REPOSITORY"], repository, history, stored, settings))
+    source = f"and the tracker's {count(len(bugs), 'closed bug')}" if bugs else "alone"
+    about = f"{describe(stored)} Fixes are known from commit messages {source}."
+    log(f"published {settings.model_ref}. {about}")
+    job.summarise(f"kcojit published `{settings.model_ref}`. {about}")
+    return 0
+
+
+def _attach_report(job: Job, dossier: Dossier) -> None:
+    folder = job.scratch / "report"
+    write_atomically(folder / "report.html", render(dossier).encode())
+    job.offer_artifact("kcojit-report", folder)
+
+
+def _read_tracker(job: Job, settings: Settings) -> Bugs | None:
+    if not job.event.get("repository", {}).get("has_issues", True):
+        annotate("notice", "issues are turned off here, so only pull requests can be labelled as bugs.")
+    closed = connect(job, patience=_PATIENCE).closed_issues()
+    try:
+        return Bugs(closed, job["GITHUB_REPOSITORY"], settings.bug_labels)
+    except (Refusal, PassingFault) as error:
+        annotate("warning", f"going on from commit messages alone, without the issue tracker: {error}")
+        return None

@@ -1,4 +1,0 @@
-"""Lengths of time, in seconds."""
-
-DAY = 86_400
-YEAR = 365 * DAY

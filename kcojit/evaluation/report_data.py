@@ -1,0 +1,68 @@
+"""The evidence on whether a repository's scores deserve trust, gathered for the HTML report."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kcojit.arrays import Flags, Floats, Integers
+from kcojit.evaluation.evaluate import Contender, SetResult, TooLittleError, evaluate
+from kcojit.evaluation.protocols import Dataset
+from kcojit.git.repository import Repository
+from kcojit.history.mining import History
+from kcojit.risk.kco import KCO
+from kcojit.risk.learning import can_learn, inputs_of
+from kcojit.risk.scoring import Score, score_commits
+from kcojit.risk.store import Stored
+from kcojit.settings import Settings
+
+_RECENT = 100
+_LISTED = 10
+
+
+class Balancing(NamedTuple):
+    """The training commits as KCO sees them."""
+
+    points: Floats  # (commits, 2)
+    labels: Flags
+    clusters: Integers
+    parents: Integers
+    synthetic: Floats  # (added rows, 2)
+
+
+@dataclass(frozen=True)
+class Dossier:
+    name: str
+    stored: Stored
+    replay: SetResult | None  # None if the history has too few known defects to test on.
+    balancing: Balancing | None  # None if it is too short to learn from, or KCO is switched off.
+    recent: int  # The number of commits that the riskiest are from.
+    riskiest: list[Score]
+    fault_prone: list[tuple[str, float]]
+
+
+def compile_dossier(
+    name: str, repository: Repository, history: History, stored: Stored, settings: Settings
+) -> Dossier:
+    dataset = Dataset.of_history(name, history)
+    try:
+        (replay,) = evaluate([dataset], [Contender(settings.learner, settings.sampler)], "replay").sets
+    except TooLittleError:
+        replay = None
+    recent = [row.id for row in history.rows if row.metrics.source_nf][-_RECENT:]
+    scores = score_commits(repository, recent, stored).commits
+    priors = stored.model.file_priors if stored.model else {}
+    return Dossier(
+        name,
+        stored,
+        replay,
+        _balancing(dataset) if settings.sampler == "kco" and can_learn(dataset.samples) else None,
+        recent=len(recent),
+        riskiest=sorted(scores, key=lambda score: -score.probability)[:_LISTED],
+        fault_prone=sorted(priors.items(), key=lambda entry: -entry[1])[:_LISTED],
+    )
+
+
+def _balancing(dataset: Dataset) -> Balancing:
+    labels, sampler = dataset.samples.labels, KCO()
+    resampled, _ = sampler.fit_resample(inputs_of(dataset.samples, dataset.features), labels)
+    synthetic = sampler.project(resampled[len(labels) :])
+    return Balancing(sampler.projection_, labels, sampler.clusters_, sampler.parents_, synthetic)

@@ -1,1 +1,0 @@
-"""The ways of balancing classes that KCO is compared with."""

@@ -1,0 +1,90 @@
+"""What the base branch adds to a trace: its settings, its model and its own failures."""
+
+from collections.abc import Iterator
+
+from kcojit import settings
+from kcojit.github import TRACE_ARTIFACT
+from kcojit.github.api import Project, PullRequest, Run
+from kcojit.github.artifacts import failures, files_of, named, read_traces
+from kcojit.github.runs import TestedCommit, recent_runs
+from kcojit.risk import model_file
+from kcojit.risk.model import Model
+from kcojit.traces.trace import Trace
+
+
+def read_settings(project: Project, pull: PullRequest) -> settings.Settings:
+    """The base branch's, which the pull request cannot change."""
+    return settings.parse_settings(
+        project.file(settings.FILE_NAME, pull.base_branch, settings.MAX_BYTES) or b""
+    )
+
+
+def read_model(project: Project, ref: str) -> Model | None:
+    commit = project.find_ref(ref)
+    content = commit and project.file(model_file.FILE_NAME, commit, model_file.MAX_BYTES)
+    try:
+        return model_file.decode(content) if content else None
+    except model_file.ModelError as error:
+        raise model_file.ModelError(f"the published model {error}.") from error
+
+
+MAX_BASE_DISTANCE = 10  # In commits. The run of the tested base itself has often not finished yet.
+
+
+def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
+    """The tests of `trace` that fail or hang in the same way on the tested base, or on a near ancestor."""
+    runs = _read_base_runs(tested)
+    if not any(run.has_failed for run in runs):
+        return set()
+
+    for commit in _near_ancestors(tested.project, tested.base):
+        for run in runs:
+            if run.head_sha != commit:
+                continue
+            if not run.has_failed:
+                return set()
+            if artifacts := named(tested.project.artifacts(run.id), TRACE_ARTIFACT):
+                base_trace = read_traces(tested.project, artifacts, on_unusable=lambda _: None)
+                return _shared_failures(tested, trace, commit, base_trace) if base_trace else set()
+    return set()
+
+
+def _read_base_runs(tested: TestedCommit) -> list[Run]:
+    """The workflow's runs on the base branch that have a verdict, newest first."""
+    pull = tested.pull
+    runs = []
+    for run in recent_runs(tested.project, tested.run.workflow_id, branch=pull.base_branch):
+        # A fork's branch may have the same name, and a pull request from the base tests a merge.
+        is_of_base = run.source == (pull.base_repository_id, pull.base_branch)
+        if is_of_base and run.has_verdict and not run.event.startswith("pull_request"):
+            runs.append(run)
+    return runs
+
+
+def _near_ancestors(project: Project, commit: str) -> Iterator[str]:
+    """The commit and then its first parents, nearest first."""
+    yield commit
+    first_parents = project.first_parents(commit)
+    for _ in range(MAX_BASE_DISTANCE):
+        if commit not in first_parents:
+            return
+        commit = first_parents[commit]
+        yield commit
+
+
+def _shared_failures(tested: TestedCommit, trace: Trace, base_commit: str, base_trace: Trace) -> set[str]:
+    changed_since: set[str] = set()
+    if base_commit != tested.base:
+        comparison = tested.project.compare(base_commit, tested.base)
+        if not comparison.is_complete:
+            return set()
+        for file in comparison.files:
+            changed_since.update((file.path, file.old_path))
+
+    outcomes = {test.id: test.outcome for test in failures(trace)}
+    shared = set()
+    for test in failures(base_trace):
+        # A later commit to a file that the test ran may have fixed it.
+        if outcomes.get(test.id) == test.outcome and changed_since.isdisjoint(files_of(test)):
+            shared.add(test.id)
+    return shared

@@ -1,0 +1,166 @@
+"""The use case that the Action and the App share: answer a finished workflow run on its pull request.
+
+Nothing of the pull request is cloned or run. Calling it again for the same run is safe.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from kcojit.diagnosis.diagnose import Diff, diagnose
+from kcojit.errors import KcojitError
+from kcojit.git.diffs import lines_of_patch
+from kcojit.github import RISK_ARTIFACT, pr_context
+from kcojit.github.api import Artifact, PullRequest, Run
+from kcojit.github.artifacts import is_red, named, read_traces
+from kcojit.github.client import PassingFault, Refusal
+from kcojit.github.comments import Commenter, relay_risk
+from kcojit.github.diffs import DiffReader
+from kcojit.github.pr_context import read_inherited_failures
+from kcojit.github.runs import TestedCommit, is_overruled, pulls_of
+from kcojit.github.sections import MARKER, Section, with_section
+from kcojit.report.diagnosis_markdown import RunView
+from kcojit.settings import Settings
+from kcojit.traces.trace import Trace
+
+
+@dataclass
+class Outcome:
+    log: list[str] = field(default_factory=list)  # What was done, or why not. It may quote a stranger.
+    diagnoses: list[str] = field(default_factory=list)  # As Markdown.
+
+
+def answer_run(commenter: Commenter, run: Run, *, is_last_try: bool = True) -> Outcome:
+    """Post or resolve the diagnosis, and post the scores that a read-only token could not.
+
+    Raises `PassingFault` if a later try may do better, and `Refusal` if GitHub forbids the work. Unless this
+    `is_last_try`, a passing fault in reading mere context, such as the diff, is raised too.
+    """
+    outcome = Outcome()
+    pulls = pulls_of(commenter.project, run)
+    if not pulls:
+        outcome.log.append("no open pull request has this run's commit as its head.")
+    for pull in pulls:
+        answer = _Answer(commenter, run, pull, is_last_try, outcome)
+        answer.post_diagnosis()
+        answer.post_risk()
+    return outcome
+
+
+@dataclass
+class _Answer:
+    commenter: Commenter
+    run: Run
+    pull: PullRequest
+    is_last_try: bool
+    outcome: Outcome
+
+    def post_diagnosis(self) -> None:
+        run = self.run
+        if not run.has_verdict:
+            return self._log(f"a run that ended as '{run.conclusion}' gets no diagnosis.")
+        if is_overruled(self.commenter.project, run):
+            return self._log("another run of this workflow has the last word on this commit.")
+        view = self._view()
+        diagnosis = self._diagnosis(view) if run.has_failed else None
+        # Without a diagnosis nothing is worth a new comment, but an earlier one must not stand as current.
+        text = diagnosis or (view.failed_untraced() if run.has_failed else view.passed())
+        section = Section(run.has_failed, run.workflow_id, run.order, run.event, run.head_sha, text)
+        posted = self.commenter.keep(
+            self.pull.number, MARKER, lambda body: with_section(body, section, may_add=bool(diagnosis))
+        )
+        return self._log(f"diagnosis: {posted}.")
+
+    def post_risk(self) -> None:
+        if self.run.event != "pull_request" or not (left := named(self._artifacts, RISK_ARTIFACT)):
+            return
+        try:
+            posted = relay_risk(self.commenter, self.pull, self.run, left[0], self._settings.risk_comment)
+        except (PassingFault, Refusal):
+            raise
+        except KcojitError as error:
+            self._log(str(error))
+        else:
+            self._log(f"risk: {posted}.")
+
+    def _view(self) -> RunView:
+        run, pull = self.run, self.pull
+        return RunView(
+            workflow=run.workflow,
+            run_url=run.url,
+            repository_url=pull.repository_url,
+            commit=run.head_sha,
+            head=run.head_sha,
+            base_branch=pull.base_branch,
+            is_queued=run.is_queued,
+        )
+
+    def _diagnosis(self, view: RunView) -> str | None:
+        project, unusable = self.commenter.project, list[str]()
+        trace = read_traces(project, self._artifacts, unusable.append)
+        for problem in unusable:
+            self._log(problem)
+        if trace is None:
+            cure = "" if unusable else " Run its tests with the Action's 'run' input."
+            self._log(f"this run has no usable trace.{cure}")
+        elif not is_red(trace):
+            self._log("no traced test failed.")
+        else:
+            gaps = ["Some jobs' traces could not be read."] if unusable else []
+            text = self._diagnose(replace(view, commit=trace.commit or view.commit), trace, gaps)
+            self.outcome.diagnoses.append(text)
+            return text
+        return None
+
+    def _diagnose(self, view: RunView, trace: Trace, gaps: list[str]) -> str:
+        project = self.commenter.project
+        tested = TestedCommit(project, self.pull, self.run, view.commit)
+
+        inherited: set[str] = set()
+        with self._doing_without("the base branch's trace"):
+            inherited = read_inherited_failures(tested, trace)
+        own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
+        trace = replace(trace, tests=own)
+
+        diff = self._diff(DiffReader(tested, trace))
+        if diff is None:
+            gaps.append("The diff could not be read, so changed lines count no more than others.")
+
+        model = None
+        with self._doing_without("the model"):
+            model = pr_context.read_model(project, self._settings.model_ref)
+        diagnosis = diagnose(trace, diff, model.file_priors if model else None)
+        return view.failed(diagnosis, sorted(inherited), gaps)
+
+    def _diff(self, reader: DiffReader) -> Diff | None:
+        diff = None
+        with self._doing_without("the diff"):
+            patches = reader.read_patches()
+            changes = {path: lines_of_patch(hunks) for path, hunks in patches.hunks.items()}
+            diff = Diff(changes, "this pull request", unknown=frozenset(patches.unknown))
+            with self._doing_without("the commits"):
+                diff = diff._replace(commits=reader.read_contributions(patches))
+        return diff
+
+    @cached_property
+    def _artifacts(self) -> list[Artifact]:
+        return list(self.commenter.project.artifacts(self.run.id))
+
+    @cached_property
+    def _settings(self) -> Settings:
+        with self._doing_without("the settings"):
+            return pr_context.read_settings(self.commenter.project, self.pull)
+        return Settings()
+
+    @contextmanager
+    def _doing_without(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except KcojitError as error:
+            if isinstance(error, PassingFault) and not self.is_last_try:
+                raise
+            self._log(f"going on without {what}: {error}")
+
+    def _log(self, message: str) -> None:
+        self.outcome.log.append(f"#{self.pull.number}: {message}")

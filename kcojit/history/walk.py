@@ -1,0 +1,146 @@
+"""Reading commits together with their changes, across subtree merges too."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from kcojit.git.blobs import Files
+from kcojit.git.changes import Detail, FileChange, Pair, read_changes, read_new_paths
+from kcojit.git.commits import Commit
+from kcojit.git.partial_clone import Available, read_available, with_root_trees
+from kcojit.git.repository import GitError, Repository
+from kcojit.terminal import with_progress
+
+
+class Move(NamedTuple):
+    parent: str
+    old_path: str  # In that parent.
+    path: str
+
+
+def find_moves(repository: Repository, files: Files, merges: Sequence[Commit]) -> dict[str, list[Move]]:
+    """The moves by merge. Few merges have a path that no parent has, and only those are searched."""
+    new_paths = _new_paths(repository, merges)
+    sides = [(merge, parent) for merge in merges if new_paths.get(merge.id) for parent in merge.parents]
+    pairs = [(merge.id, parent) for merge, parent in sides]
+    moves: dict[str, list[Move]] = defaultdict(list)
+    for (merge, parent), found in zip(
+        sides, read_available(repository, files, pairs, "renames"), strict=True
+    ):
+        moves[merge.id] += _moves_from(merge, parent, new_paths[merge.id], found.changes)
+    return moves
+
+
+def _moves_from(merge: Commit, parent: str, new_paths: set[str], changes: Sequence[FileChange]) -> list[Move]:
+    """`changes` are those from `parent` to the merge."""
+    old_paths = {path: old_path for old_path, path in _sources(new_paths, changes)}
+    folder = _subtree_folder(old_paths)
+    if folder:
+        # The changes leave out a file that both projects have alike, such as a licence.
+        for path in sorted(new_paths):
+            if path.startswith(folder):
+                old_paths.setdefault(path, path.removeprefix(folder))
+    moves = [Move(parent, old_path, path) for path, old_path in old_paths.items()]
+    if folder:
+        # The other files stay the host project's, even if the subtree once had a file of the same name.
+        host = next((other for other in merge.parents if other != parent), parent)
+        for change in changes:
+            if change.blob and not change.path.startswith(folder) and change.path not in new_paths:
+                moves.append(Move(host, change.path, change.path))
+    return moves
+
+
+def _subtree_folder(old_paths: dict[str, str]) -> str:
+    """The folder, with its slash, that the merge puts before most old paths. Empty if there is none."""
+    folders = Counter(
+        path.removesuffix(old_path) for path, old_path in old_paths.items() if path.endswith(f"/{old_path}")
+    )
+    for folder, count in folders.items():
+        if 2 * count > len(old_paths):
+            return folder
+    return ""
+
+
+def _new_paths(repository: Repository, merges: Sequence[Commit]) -> dict[str, set[str]]:
+    if not repository.is_partial:
+        return dict(read_new_paths(repository, [merge.id for merge in merges]))
+    readable = with_root_trees(repository, {id for merge in merges for id in (merge.id, *merge.parents)})
+    ids = [merge.id for merge in merges if readable.issuperset((merge.id, *merge.parents))]
+    new_paths: dict[str, set[str]] = {}
+    with suppress(GitError):  # A tree further down is missing. The merges before it still count.
+        new_paths.update(read_new_paths(repository, ids))
+    return new_paths
+
+
+def _sources(new_paths: set[str], changes: Sequence[FileChange]) -> Iterator[tuple[str, str]]:
+    """The old and the new path of each file that comes from the parent with these `changes`."""
+    old_files = {change.old_path: change for change in changes if change.old_blob}
+    for change in changes:
+        if change.path not in new_paths:
+            continue
+        # Git sees no rename of README to lib/README if the merge has another README.
+        namesakes = [old_files[tail] for tail in _tails(change.path) if tail in old_files]
+        identical = [old for old in namesakes if old.old_blob == change.blob]
+        deleted = [old for old in namesakes if old.blob is None]
+        if identical:
+            yield identical[0].old_path, change.path
+        elif change.old_blob:
+            yield change.old_path, change.path
+        elif deleted:
+            yield deleted[0].old_path, change.path
+
+
+def _tails(path: str) -> Iterator[str]:
+    """For a/b/c: b/c, then c."""
+    while path := path.partition("/")[2]:
+        yield path
+
+
+class Step(NamedTuple):
+    commit: Commit
+    changes: list[FileChange]
+    moves: Sequence[Move] = ()  # Only a merge has any.
+    has_names: bool = True  # False if a partial clone lacks the commit's trees.
+    has_lines: bool = True  # False if it lacks its trees or some of its blobs.
+
+
+def walk(
+    repository: Repository,
+    files: Files,
+    commits: Sequence[Commit],
+    detail: Detail,
+    *,
+    with_merges: bool = False,
+    allow_missing: bool = False,
+) -> Iterator[Step]:
+    """A merge has no changes or, `with_merges`, the blobs in which it differs from its first parent.
+
+    An object that a partial clone lacks is an error, unless `allow_missing`.
+    """
+    merges = [commit for commit in commits if commit.is_merge]
+    plain_pairs = [_pair(commit) for commit in commits if not commit.is_merge]
+    merge_pairs = [_pair(merge) for merge in merges if with_merges]
+    if allow_missing:
+        plain = read_available(repository, files, plain_pairs, detail)
+    else:
+        plain = _read_all(repository, plain_pairs, detail)
+    moves = find_moves(repository, files, merges)
+    with closing(plain), closing(read_changes(repository, merge_pairs, "blobs")) as merge_changes:
+        for commit in with_progress(commits, "Reading history"):
+            if commit.is_merge:
+                yield Step(commit, next(merge_changes, []), moves.get(commit.id, ()))
+            else:
+                found = next(plain)
+                yield Step(commit, found.changes, (), found.has_names, found.has_lines)
+
+
+def _pair(commit: Commit) -> Pair:
+    return commit.id, commit.parents[0] if commit.parents else None
+
+
+def _read_all(
+    repository: Repository, pairs: Sequence[Pair], detail: Detail
+) -> Generator[Available, None, None]:
+    with closing(read_changes(repository, pairs, detail)) as all_changes:
+        yield from map(Available, all_changes)

@@ -1,0 +1,1 @@
+"""Running a team's test command, and recording it."""

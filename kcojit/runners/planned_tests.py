@@ -1,0 +1,45 @@
+"""Running chosen tests with the user's own command. Their traces never reach the user's trace folder."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kcojit.errors import KcojitError
+from kcojit.runners.launch import Plan, record
+from kcojit.traces.reading import parse_trace
+from kcojit.traces.trace import Trace, merge
+
+
+@dataclass(frozen=True)
+class Runner:
+    command: Sequence[str]
+
+    def everything(self) -> Trace:
+        return self._aloud(None)
+
+    def until_failure(self, first: Sequence[str]) -> Trace:
+        return self._aloud(Plan(first, alone=False))
+
+    def first_of(self, ids: Sequence[str]) -> Trace:
+        """The first of these tests that still exists, and that the command does not filter out."""
+        trace, _ = self._run(Plan(ids[:1], alone=True), subprocess.DEVNULL)
+        if ids[1:] and all(test.id != ids[0] for test in trace.tests):
+            trace, _ = self._run(Plan(ids[1:], alone=True), subprocess.DEVNULL)  # This imports more files.
+        return trace
+
+    def _aloud(self, plan: Plan | None) -> Trace:
+        trace, why_empty = self._run(plan, sys.stderr.fileno())
+        if not trace.tests:
+            raise KcojitError(why_empty)
+        return trace
+
+    def _run(self, plan: Plan | None, log: int) -> tuple[Trace, str]:
+        with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as folder:
+            recording = record(self.command, Path(folder), plan=plan, log=log)
+            if recording.interrupted:
+                raise KeyboardInterrupt
+            traces = [parse_trace(path.read_bytes(), "the new trace") for path in recording.files]
+        return merge(traces), recording.why_empty

@@ -1,0 +1,224 @@
+"""The policies that take too long to watch in a running service."""
+
+import re
+import resource
+import sys
+import time
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+from kcojit.errors import KcojitError
+from kcojit_server.config import Credentials
+from kcojit_server.engine import JobFailed, Turns
+from kcojit_server.github_app import GitHubApp, Redelivery
+from kcojit_server.job import Job
+from kcojit_server.service import Chore
+from kcojit_server.workers import MAX_BYTES, WorkerLost, Workers
+
+from fake_github import Fault, Reply
+from fake_github.app import timestamp
+from fake_github.service import environment, until
+
+
+@pytest.fixture
+def app(shared_world, monkeypatch):
+    for name, value in environment(shared_world.app, shared_world.folder).items():
+        monkeypatch.setenv(name, value)
+    return GitHubApp(shared_world.github.api_url, Credentials.from_environment())
+
+
+@pytest.fixture
+def job(team):
+    return Job.from_event("delivery", team.app.event(team.project, team.red_run()))
+
+
+def in_this_process(app):
+    return Turns(app, SimpleNamespace(run=lambda work, deadline: work()))
+
+
+def pauses_until_failure(turns, job):
+    pauses = []
+    while len(pauses) < 100:
+        try:
+            later = turns.take(job)
+        except JobFailed:
+            break
+        job = later.job
+        pauses.append(later.seconds)
+    return pauses
+
+
+def test_an_outage_is_waited_out_for_about_a_day(shared_world, app, job):
+    shared_world.github.faults.append(Fault(f"/{job.installation}/access_tokens", Reply(500), times=100))
+
+    pauses = pauses_until_failure(in_this_process(app), job)
+
+    assert pauses[0] < 2 < pauses[5] < pauses[10] < pauses[20]
+    assert 20 < sum(pauses) / 3600 < 28
+
+
+def test_a_job_that_kills_its_workers_gets_three(app, job):
+    def die(work, deadline):
+        raise WorkerLost("it died")
+
+    assert len(pauses_until_failure(Turns(app, SimpleNamespace(run=die)), job)) == 2
+
+
+def test_a_diff_that_never_comes_is_done_without(shared_world, app, team, job):
+    shared_world.github.faults.append(
+        Fault(f"{team.name}/pulls/1/files", Reply(500, headers={"retry-after": "2"}), 2)
+    )
+    turns = in_this_process(app)
+
+    assert turns.take(job)
+    assert team.comments == []
+    assert turns.take(replace(job, faults=10)) is None
+    assert "The diff could not be read" in team.comments[0]
+
+
+@pytest.mark.parametrize("reply", [Reply.error(401, "Bad JWT"), Reply.error(404, "Integration not found")])
+def test_a_wrong_login_is_named_and_loses_no_job(shared_world, app, job, caplog, reply):
+    shared_world.github.faults.append(Fault("GET /app", reply, times=2))
+
+    assert in_this_process(app).take(job)
+    assert "Check KCOJIT_APP_ID" in caplog.text
+    with pytest.raises(KcojitError, match="Check KCOJIT_APP_ID"):
+        Redelivery(app).ask()
+
+
+def test_a_repository_granted_after_the_token_was_made_gets_its_comment(shared_world, app, job):
+    app.access(job.installation)
+    added = shared_world.team()
+    added.app.install(added.project, job.installation)
+    run = added.red_run()
+
+    assert in_this_process(app).take(Job.from_event("later", added.app.event(added.project, run))) is None
+    assert len(added.comments) == 1
+
+
+def test_a_merge_queues_run_takes_turns_with_its_pull_requests_runs(app, team, job):
+    run = team.red_run(event="merge_group", head_branch=f"gh-readonly-queue/main/pr-1-{'a' * 40}")
+    turns = in_this_process(app)
+
+    later = turns.take(Job.from_event("queued", team.app.event(team.project, run)))
+
+    assert (later.job.lane, later.job.turn, team.comments) == (job.lane, 2, [])
+    assert turns.take(Job.decode(later.job.encode())) is None
+    assert "in the merge queue" in team.comments[0]
+
+
+def test_a_fault_of_our_own_is_named_by_its_place_and_quotes_nothing(shared_world, app, team, job, caplog):
+    shared_world.github.faults.append(Fault(f"{team.name}/pulls$", Reply(200, [{}]), times=3))
+
+    assert len(pauses_until_failure(in_this_process(app), job)) == 2
+    assert re.search(r"failed: KeyError at \S+records.py:\d+\. Please", caplog.text)
+
+
+def test_a_token_is_renewed_before_it_can_expire_in_a_job(shared_world, app, job, monkeypatch):
+    monkeypatch.setattr(shared_world.app, "token_life", 600)
+
+    assert app.access(job.installation).token != app.access(job.installation).token
+
+
+def test_a_job_opens_in_an_earlier_release_unless_its_format_is_later(job):
+    assert Job.decode({**job.encode(), "new_field": 1}) == job
+    with pytest.raises(KcojitError, match="Upgrade"):
+        Job.decode({**job.encode(), "format": 2})
+
+
+def test_a_worker_has_a_deadline(monkeypatch):
+    monkeypatch.setattr("os.environ", {})
+    workers = Workers([])
+
+    with pytest.raises(WorkerLost, match="had not finished"):
+        workers.run(partial(time.sleep, 60), deadline=0.05)
+    assert not workers.is_busy
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_worker_cannot_take_all_memory(monkeypatch):
+    monkeypatch.setattr("os.environ", {})
+
+    allowed, _ = Workers([]).run(partial(resource.getrlimit, resource.RLIMIT_DATA), deadline=60)
+
+    assert 0 < allowed <= MAX_BYTES
+    with pytest.raises(WorkerLost, match="memory"):
+        Workers([]).run(partial(eval, f"len(bytes({MAX_BYTES}))"), deadline=60)
+
+
+def test_a_chore_is_unwell_until_it_succeeds():
+    states = []
+
+    def act():
+        states.append(chore.is_well)
+        if len(states) == 2:
+            raise KcojitError("it is down")
+
+    chore = Chore("chore", act, interval=0.01)
+    chore.start()
+    until(lambda: len(states) >= 4)
+    chore.stop()
+
+    assert states[:4] == [False, True, False, True]
+
+
+def test_a_chore_that_a_stop_cuts_short_raises_no_alarm(caplog):
+    def act():
+        chore.stop()
+        raise KcojitError("it is down")
+
+    chore = Chore("chore", act, interval=1)
+    chore.run()
+
+    assert caplog.text == ""
+
+
+def test_only_deliveries_that_never_arrived_are_asked_for_again(shared_world, app):
+    github, now = shared_world.github, datetime.now(UTC)
+
+    def record(guid, status, *, age=timedelta(hours=1), **fields):
+        delivery = {
+            "id": next(github.ids),
+            "guid": guid,
+            "status_code": status,
+            "delivered_at": timestamp((now - age).timestamp()),
+            "event": "workflow_run",
+            "action": "completed",
+            "redelivery": False,
+        }
+        shared_world.app.deliveries.append(delivery | fields)
+        return delivery["id"]
+
+    def asked():
+        return {int(each.path.split("/")[-2]) for each in github.requests if each.path.endswith("/attempts")}
+
+    record("too old", 0, age=timedelta(days=8))
+    wanted = {record("refused by GitHub", 0), record("wrong secret", 401)}
+    (
+        record("mended", 502),
+        record("twice", 503),
+        record("malformed", 400),
+        record("early", 0, action="requested"),
+    )
+    for number in range(100):
+        record(f"fine {number}", 202)
+    record("mended", 202, redelivery=True)
+    wanted.add(record("twice", 0, redelivery=True))
+    github.faults += [
+        Fault("/attempts", Reply.error(422, "Too old")),
+        Fault("/attempts", Reply(202), times=99),
+    ]
+    redelivery = Redelivery(app)
+
+    redelivery.ask()
+    assert asked() == wanted
+
+    github.requests.clear()
+    latest = record("since", 0, age=timedelta(0))
+    redelivery.ask()
+    assert asked() == {latest}
+    assert github.count("GET /app/hook/deliveries") == 1
