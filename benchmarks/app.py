@@ -140,7 +140,7 @@ def main() -> int:
         trial = Trial(app, [stack.enter_context(Service(app, folder / name, url)) for name in names])
         jobs, began = arguments.deliveries - arguments.deliveries // 10, time.monotonic()
         trial.send(pulls, arguments.deliveries, arguments.rate)
-        trial.drain(jobs, time.monotonic() + arguments.patience)
+        trial.drain(jobs, time.monotonic() + arguments.retry_budget)
         print(
             f"{arguments.deliveries:,} deliveries at {arguments.rate:g} a second; "
             f"the last job finished after {time.monotonic() - began:.0f} s"

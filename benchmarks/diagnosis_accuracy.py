@@ -94,10 +94,10 @@ def print_misled(fair: Fair) -> None:
             found = diagnose(
                 case.trace, case.innocent_diff if is_innocent else case.diff, case.priors, weights
             )
-            (file, function), rival = case.hits(found), found.rival
-            rival_is_right = bool(rival and f"{rival.path}::{rival.name}" in case.functions)
-            is_sure = found.functions[0].probability > BANDS[-2] and not rival
-            results.append((file, function, bool(rival), rival_is_right, is_sure and not function))
+            (file, function), alternative = case.hits(found), found.alternative
+            rival_is_right = bool(alternative and f"{alternative.path}::{alternative.name}" in case.functions)
+            is_sure = found.functions[0].probability > BANDS[-2] and not alternative
+            results.append((file, function, bool(alternative), rival_is_right, is_sure and not function))
         print(f"{name:<20}" + "".join(f"{share:>16.1%}" for share in np.mean(results, 0)))
 
 

@@ -9,17 +9,17 @@ from diagnosis_cases import Case, Hits, is_first
 
 from kcojit.arrays import Floats
 from kcojit.diagnosis.barinel import barinel, fit_alone
-from kcojit.diagnosis.line_index import Layout
+from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.traces.trace import Lines
 
 
 def baselines(case: Case) -> dict[tuple[bool, str], Hits]:
     """By whether the method sees the diff, and its name."""
-    layout = Layout(case.trace)
-    spectrum = Spectrum(replace(case.trace, import_lines=Lines()), layout, layout.keys_of({}))
+    line_index = LineIndex(case.trace)
+    spectrum = Spectrum(replace(case.trace, import_lines=Lines()), line_index, line_index.keys_of({}))
     keys, failing, passing = spectrum.keys, spectrum.failing.lines, spectrum.passing.lines
-    functions = [layout.functions[number] for number in layout.function_of(keys)]
+    functions = [line_index.functions[number] for number in line_index.function_of(keys)]
 
     def hits(scores: Floats, combine: Callable[[Iterable[float]], float] = max) -> Hits:
         by_file, by_function = defaultdict(list), defaultdict(list)
@@ -33,18 +33,18 @@ def baselines(case: Case) -> dict[tuple[bool, str], Hits]:
 
     def on_files(priors: dict[str, float]) -> Hits:
         """The published design. Every function of a file gets the file's score."""
-        files, file_of = np.unique(layout.file_of(keys), return_inverse=True)
+        files, file_of = np.unique(line_index.file_of(keys), return_inverse=True)
         bits = np.zeros((len(files), (of_lines := spectrum.failure_bits()[0]).shape[1]), np.uint8)
         np.bitwise_or.at(bits, file_of, of_lines)
-        chances = np.array([priors.get(layout.paths[file], 0.1) for file in files]).clip(0.01, 0.99)
-        return hits(barinel(bits, spectrum.passing.files[files], chances).health()[file_of])
+        chances = np.array([priors.get(line_index.paths[file], 0.1) for file in files]).clip(0.01, 0.99)
+        return hits(barinel(bits, spectrum.passing.files[files], chances).fault_probabilities()[file_of])
 
     in_traceback = np.zeros(len(keys))
     for test in spectrum.explained:
         for height, frame in enumerate(reversed(test.traceback), 1):
-            here = np.isin(keys, layout.keys_of({frame.path: [frame.line]}))
+            here = np.isin(keys, line_index.keys_of({frame.path: [frame.line]}))
             in_traceback = np.maximum(in_traceback, here / height)
-    changed = np.isin(keys, layout.keys_of(case.diff.changes))
+    changed = np.isin(keys, line_index.keys_of(case.diff.changes))
     ochiai = failing / np.sqrt(failing + passing)
     dstar = failing**2 / (passing + len(spectrum.explained) - failing + 1e-6)
     likelihood = np.exp(fit_alone(failing, passing))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.diagnosis.diagnose import Diff
-from kcojit.diagnosis.line_index import Layout
+from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.git.commits import resolve_commit
 from kcojit.git.repository import Repository
@@ -40,10 +40,10 @@ class Case:
     @property
     def innocent_diff(self) -> Diff:
         """The diff without the faulty functions, as when a change only exposes an old fault."""
-        layout, changes = Layout(self.trace), dict[str, set[int]]()
-        keys = layout.keys_of(self.diff.changes)
-        for line, number in zip(layout.line_of(keys).tolist(), layout.function_of(keys), strict=True):
-            path, name, _, _ = layout.functions[number]
+        line_index, changes = LineIndex(self.trace), dict[str, set[int]]()
+        keys = line_index.keys_of(self.diff.changes)
+        for line, number in zip(line_index.line_of(keys).tolist(), line_index.function_of(keys), strict=True):
+            path, name, _, _ = line_index.functions[number]
             if f"{path}::{name}" not in self.functions:
                 changes.setdefault(path, set()).add(line)
         return Diff(changes, self.diff.name)

@@ -16,7 +16,7 @@ from kcojit.traces.trace import Trace
 
 OBSERVED = (25, 70, 130)
 ON_OFFER = 100  # Other tests, from which the planner chooses.
-MOST_TESTS = 20
+MAX_TESTS = 20
 
 
 def experiment(case: Case, weights: Weights, observed: int) -> Iterator[tuple[str, list[float]]]:
@@ -39,7 +39,7 @@ def experiment(case: Case, weights: Weights, observed: int) -> Iterator[tuple[st
         ("synthetic", synthetic, UNIFORM._replace(history=1)),
     ):
         diagnoser = partial(diagnose, file_priors=priors, weights=weighting)
-        search = troubleshoot(start, diagnoser, run_first, most_tests=MOST_TESTS)
+        search = troubleshoot(start, diagnoser, run_first, most_tests=MAX_TESTS)
         first = diagnoser(start) if search.steps else search.diagnosis
         yield name, [*_weighted(case, first), len(search.steps), _weighted(case, search.diagnosis)[0]]
 

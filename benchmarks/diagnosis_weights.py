@@ -9,8 +9,8 @@ from scipy.sparse import block_diag, csr_array
 
 from kcojit.arrays import Floats
 from kcojit.diagnosis.barinel import barinel
-from kcojit.diagnosis.line_index import Layout
-from kcojit.diagnosis.priors import Weights, gather_clues, line_priors
+from kcojit.diagnosis.line_index import LineIndex
+from kcojit.diagnosis.priors import Weights, line_priors, prior_features
 from kcojit.diagnosis.spectrum import Spectrum
 
 START: Weights = Weights(changed=10, changed_at_import=8, at_import=0, shared_words=1, history=0, risk=0)
@@ -23,15 +23,19 @@ class Trial:
     """A case's diagnoses with their likelihoods, which no prior alters. Lines that are alike form one row."""
 
     def __init__(self, case: Case, *, with_diff: bool) -> None:
-        layout = Layout(case.trace)
-        spectrum = Spectrum(case.trace, layout, layout.keys_of(case.diff.changes if with_diff else {}))
-        clues = gather_clues(layout, spectrum, case.priors, [])
-        priors = line_priors(clues, START)
+        line_index = LineIndex(case.trace)
+        spectrum = Spectrum(
+            case.trace, line_index, line_index.keys_of(case.diff.changes if with_diff else {})
+        )
+        features = prior_features(line_index, spectrum, case.priors, [])
+        priors = line_priors(features, START)
         posterior = barinel(spectrum.failure_bits()[0], spectrum.passes_that_count(), priors)
-        is_faulty = np.array([f"{each.path}::{each.name}" in case.functions for each in layout.functions])
-        lines = np.column_stack([*clues, is_faulty[layout.function_of(spectrum.keys)], posterior.group])
+        is_faulty = np.array([f"{each.path}::{each.name}" in case.functions for each in line_index.functions])
+        lines = np.column_stack(
+            [*features, is_faulty[line_index.function_of(spectrum.keys)], posterior.group]
+        )
         rows, self.counts = np.unique(lines, axis=0, return_counts=True)
-        self.clues, self.is_faulty = rows[:, :-2], rows[:, -2]
+        self.features, self.is_faulty = rows[:, :-2], rows[:, -2]
         self.groups = csr_array((np.ones(len(rows)), (rows[:, -1].astype(int), np.arange(len(rows)))))
 
         least = [1e-7 * (len(diagnosis) > 1) for diagnosis in posterior.diagnoses]
@@ -45,9 +49,9 @@ class Trial:
 
 def fit_weights(trials: Sequence[Trial], commits: Sequence[ScoredCommit]) -> Weights:
     """The simulated diffs have no commits, so the weight of risk comes from the `commits` of real history."""
-    clues, counts, is_faulty, log_likelihood = (
+    features, counts, is_faulty, log_likelihood = (
         np.concatenate([getattr(trial, name) for trial in trials])
-        for name in ("clues", "counts", "is_faulty", "log_likelihood")
+        for name in ("features", "counts", "is_faulty", "log_likelihood")
     )
     groups = block_diag([trial.groups for trial in trials], "csr")
     members = block_diag([trial.members for trial in trials], "csr")
@@ -57,7 +61,7 @@ def fit_weights(trials: Sequence[Trial], commits: Sequence[ScoredCommit]) -> Wei
     starts = np.flatnonzero(np.diff(trial_of, prepend=-1))
 
     def loss(weights: Floats) -> float:
-        odds = counts * np.exp(clues @ weights)
+        odds = counts * np.exp(features @ weights)
         odds /= np.bincount(trial_of_row, odds)[trial_of_row]
         scores = members @ np.log(groups @ odds) + log_likelihood
         posterior = np.exp(scores - np.logaddexp.reduceat(scores, starts)[trial_of])

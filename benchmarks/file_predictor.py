@@ -22,7 +22,7 @@ from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.risk.file_priors import (
     MEASURES,
-    Code,
+    CodeMetrics,
     Labelling,
     Snapshot,
     balanced,
@@ -34,7 +34,7 @@ from kcojit.risk.file_priors import (
 TESTED_PERIODS = 3
 LEARNERS: dict[str, tuple[Callable[..., Any], Sequence[str]]] = {
     "random forest": (fit_forest, ()),
-    "  without lizard's measures": (fit_forest, Code._fields),
+    "  without lizard's measures": (fit_forest, CodeMetrics._fields),
     "decision tree": (DecisionTreeClassifier(min_samples_leaf=5, random_state=0).fit, ()),
     "naive Bayes": (GaussianNB().fit, ()),
 }
@@ -43,9 +43,9 @@ LEARNERS: dict[str, tuple[Callable[..., Any], Sequence[str]]] = {
 def trials(snapshots: Sequence[Snapshot], labelling: Labelling) -> Iterator[tuple[str, list[float]]]:
     """Precision, recall, F1 and AUC, for each learner and tested period."""
     for period in range(len(snapshots) - 1)[-TESTED_PERIODS:]:
-        if not (lesson := balanced(snapshots[:period], labelling)):
+        if not (training_set := balanced(snapshots[:period], labelling)):
             continue
-        (rows, labels), tested = lesson, snapshots[period]
+        (rows, labels), tested = training_set, snapshots[period]
         truth = tested.labels(labelling)
         for name, (fit, left_out) in LEARNERS.items():
             used = np.isin(MEASURES, left_out, invert=True)

@@ -6,7 +6,7 @@ FOLDER holds kamei/, lapredict/ and mcintosh_kamei/; docs/evaluation.md names th
 import argparse
 from pathlib import Path
 
-from kcojit.evaluation.evaluate import BUILT_IN, LINES_ADDED, Contender, Group, evaluate
+from kcojit.evaluation.evaluate import BUILT_IN, LINES_ADDED, Group, ModelSpec, evaluate
 from kcojit.evaluation.tables import read_table
 from kcojit.report import markdown
 
@@ -15,9 +15,9 @@ SETS = {
     "lapredict": ("gerrit", "go", "jdt", "openstack", "platform", "qt"),
     "mcintosh_kamei": ("openstack", "qt"),
 }
-SHIPPED, UNBALANCED = Contender("ensemble", "kco"), Contender("ensemble", "none")
-CONTENDERS = (SHIPPED, UNBALANCED, Contender("network", "kco"), Contender("network", "none"))
-LEAST_AUC, MAX_KCO_COST, MAX_CALIBRATION_ERROR = 0.77, 0.005, 0.05
+SHIPPED, UNBALANCED = ModelSpec("ensemble", "kco"), ModelSpec("ensemble", "none")
+CONTENDERS = (SHIPPED, UNBALANCED, ModelSpec("network", "kco"), ModelSpec("network", "none"))
+MIN_AUC, MAX_KCO_COST, MAX_CALIBRATION_ERROR = 0.77, 0.005, 0.05
 
 
 def main() -> int:
@@ -40,11 +40,11 @@ def main() -> int:
     ]
     print(markdown.table(["AUC on", *map(str, means), "calibration error"], rows), end="\n\n")
 
-    auc = {contender: standing.measures.auc for contender, standing in means.items()}
+    auc = {spec: standing.measures.auc for spec, standing in means.items()}
     cost, lead = auc[UNBALANCED] - auc[SHIPPED], auc[BUILT_IN] - auc[LINES_ADDED]
     error = means[SHIPPED].measures.calibration_error
     targets = [
-        ("AUC", auc[SHIPPED], f"at least {LEAST_AUC}", auc[SHIPPED] >= LEAST_AUC),
+        ("AUC", auc[SHIPPED], f"at least {MIN_AUC}", auc[SHIPPED] >= MIN_AUC),
         ("cost of KCO in AUC", cost, f"at most {MAX_KCO_COST}", cost <= MAX_KCO_COST),
         ("calibration error", error, f"at most {MAX_CALIBRATION_ERROR}", error <= MAX_CALIBRATION_ERROR),
         ("built-in model's AUC over lines added", lead, "above 0", lead > 0),

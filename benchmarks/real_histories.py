@@ -21,7 +21,7 @@ COLUMNS = ("lines added", "source lines", "built-in", "unbalanced", "kcojit", "g
 def measure(clone: Path) -> list[float]:
     repository = Repository.discover(clone)
     history = mine(repository)
-    balanced, plain = (train(history, name).card.quality for name in ("kco", "none"))
+    balanced, plain = (train(history, name).info.quality for name in ("kco", "none"))
     if balanced is None or plain is None:
         raise SystemExit(f"{clone} has too few defects to test on.")
     tested = samples_of(history)[-balanced.commits :]

@@ -15,7 +15,7 @@ from kcojit.history.metrics import Metrics
 from kcojit.history.mining import mine
 from kcojit.risk import model_file
 from kcojit.risk.learning import Samples
-from kcojit.risk.model import Norms
+from kcojit.risk.model import ScoreDistribution
 from kcojit.risk.model_file import dump_scorer
 from kcojit.risk.predictor import Curve, Predictor
 from kcojit.risk.training import samples_of
@@ -46,7 +46,7 @@ def main(clones: list[str]) -> None:
         for name, most, slope in zip(FEATURES, inputs.max(axis=0), fitted.coef_[0], strict=True)
     }
     predictor = Predictor(float(fitted.intercept_[0]), curves)
-    scorer = dump_scorer(predictor, Norms.of(predictor, columns, is_local=False))
+    scorer = dump_scorer(predictor, ScoreDistribution.of(predictor, columns, is_local=False))
     model_file.PATH.write_text(json.dumps(scorer) + "\n")
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from kcojit.action.job import Job
+from kcojit.action.job import ActionJob
 from kcojit.git.commits import find_commit
 from kcojit.git.repository import GitError, Repository
 from kcojit.retry import RetryPolicy
@@ -70,19 +70,19 @@ class Clone:
         listing = self.repository.run_online("ls-remote", "--", self.remote, ref, env=self.credentials)
         return ref in listing.split()
 
-    def stand_at(self, commit: str) -> None:
+    def set_head(self, commit: str) -> None:
         """Let git read `.mailmap` and `.gitattributes` as in a checkout of `commit`, but write no file."""
         self.repository.run("update-ref", "--no-deref", "HEAD", commit)
         self.repository.run("-c", "core.protectNTFS=false", "read-tree", commit)
 
     def settings_at(self, commit: str) -> Settings:
-        if self.repository.ask("cat-file", "-t", f"{commit}:{FILE_NAME}") != "blob":
+        if self.repository.try_run("cat-file", "-t", f"{commit}:{FILE_NAME}") != "blob":
             return Settings()
         return parse_settings(self.repository.run("cat-file", "blob", f"{commit}:{FILE_NAME}"))
 
 
 @contextmanager
-def private_clone(job: Job) -> Iterator[Clone]:
+def private_clone(job: ActionJob) -> Iterator[Clone]:
     if not shutil.which("git"):
         raise GitError("git is not on the PATH. Install git 2.31 or later in this job's container.")
     workspace = _workspace(job)
@@ -97,7 +97,7 @@ def private_clone(job: Job) -> Iterator[Clone]:
         yield Clone(repository, _remote(job, workspace), _credentials(job))
 
 
-def _workspace(job: Job) -> Repository | None:
+def _workspace(job: ActionJob) -> Repository | None:
     folder = Path(job["GITHUB_WORKSPACE"])
     try:
         return Repository.discover(folder, trusted=True) if (folder / ".git").exists() else None
@@ -114,14 +114,14 @@ def _alternates(repository: Repository) -> Path:
     return repository.git_dir / "objects" / "info" / "alternates"
 
 
-def _remote(job: Job, workspace: Repository | None) -> str:
+def _remote(job: ActionJob, workspace: Repository | None) -> str:
     """A checkout from a mirror is followed. One from GitHub itself may be of a fork, or over SSH."""
     origin = workspace.config.get("remote.origin.url", [""])[-1] if workspace else ""
     is_mirror = origin and (urlsplit(job.repository_url).hostname or "") not in origin
     return origin if is_mirror else job.repository_url
 
 
-def _credentials(job: Job) -> dict[str, str]:
+def _credentials(job: ActionJob) -> dict[str, str]:
     key = f"http.{job['GITHUB_SERVER_URL'].rstrip('/')}/.extraheader"
     basic = base64.b64encode(f"x-access-token:{job.inputs.token}".encode()).decode()
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)

@@ -9,13 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kcojit.action.clone import WHOLE_HISTORY, Clone
-from kcojit.action.job import Job, annotate
+from kcojit.action.job import ActionJob, annotate
 from kcojit.errors import KcojitError
 from kcojit.git.commits import find_commit, find_frontier, read_history
 from kcojit.git.repository import GitError, Repository
 from kcojit.github.api import Json
 from kcojit.github.runs import parse_queue_branch
-from kcojit.risk.store import Stored, load_newest, refspec_for
+from kcojit.risk.store import LoadedModel, load_newest, refspec_for
 from kcojit.settings import Settings
 
 
@@ -47,13 +47,13 @@ _FIRST_DEPTH = 50
 _LATER_DEPTHS = (1000, WHOLE_HISTORY)
 
 
-class Span(NamedTuple):
+class CommitRange(NamedTuple):
     bases: list[str]  # The candidates for its base. Settings come from the first.
     head: str
     title: str | None = None
 
 
-def fetch_span(job: Job, clone: Clone) -> Span | None:
+def fetch_span(job: ActionJob, clone: Clone) -> CommitRange | None:
     """The event's head and its possible bases, or None if it deletes a branch."""
     event = job.event
     if pull := event.get("pull_request"):
@@ -61,13 +61,13 @@ def fetch_span(job: Job, clone: Clone) -> Span | None:
     if group := event.get("merge_group"):
         # The group's base is the entry ahead of it in the queue, if there is one.
         clone.fetch_commits(group["base_sha"], group["head_sha"], depth=_FIRST_DEPTH)
-        return Span([group["base_sha"]], group["head_sha"])
+        return CommitRange([group["base_sha"]], group["head_sha"])
     if event.get("deleted"):
         return None
     return _fetch_push(job, clone)
 
 
-def _fetch_pull(job: Job, clone: Clone, pull: Json) -> Span:
+def _fetch_pull(job: ActionJob, clone: Clone, pull: Json) -> CommitRange:
     """The bases are the branch's tip, the base of GitHub's test merge, and the base in the event."""
     head, event_base = pull["head"]["sha"], pull["base"]["sha"]
 
@@ -88,7 +88,7 @@ def _fetch_pull(job: Job, clone: Clone, pull: Json) -> Span:
         bases.append(event_base)
     if not bases:
         raise GitError(f"the base branch {ref} no longer exists. Give the pull request another base.")
-    return Span(list(dict.fromkeys(bases)), head, pull["title"])
+    return CommitRange(list(dict.fromkeys(bases)), head, pull["title"])
 
 
 def _fetch_if_exists(clone: Clone, commit: str) -> bool:
@@ -99,7 +99,7 @@ def _fetch_if_exists(clone: Clone, commit: str) -> bool:
     return bool(find_commit(clone.repository, commit))
 
 
-def _fetch_push(job: Job, clone: Clone) -> Span:
+def _fetch_push(job: ActionJob, clone: Clone) -> CommitRange:
     """A new or rewritten branch, like a tag, is compared with the default branch."""
     head, before = job["GITHUB_SHA"], job.event.get("before", "")
     if entry := parse_queue_branch(job.event.get("ref")):
@@ -107,11 +107,11 @@ def _fetch_push(job: Job, clone: Clone) -> Span:
     if before.strip("0") and not job.event.get("forced"):
         with suppress(GitError):
             clone.fetch_commits(before, head, depth=_FIRST_DEPTH)
-            return Span([before], head)
-    return Span([clone.fetch_branch(job.default_ref, head, depth=_FIRST_DEPTH)], head)
+            return CommitRange([before], head)
+    return CommitRange([clone.fetch_branch(job.default_ref, head, depth=_FIRST_DEPTH)], head)
 
 
-def base_settings(clone: Clone, span: Span) -> Settings:
+def base_settings(clone: Clone, span: CommitRange) -> Settings:
     try:
         return clone.settings_at(span.bases[0])
     except KcojitError as error:
@@ -120,26 +120,26 @@ def base_settings(clone: Clone, span: Span) -> Settings:
         return Settings()
 
 
-def fetch_model(clone: Clone, settings: Settings) -> Stored:
+def fetch_model(clone: Clone, settings: Settings) -> LoadedModel:
     try:
         clone.fetch(refspec_for(settings.model_ref))
     except GitError as error:
-        return Stored(None, "none", [f"the published model is out of reach: {error}"])
+        return LoadedModel(None, "none", [f"the published model is out of reach: {error}"])
     return load_newest(clone.repository)
 
 
-def deepen(clone: Clone, span: Span, stored: Stored) -> None:
+def deepen(clone: Clone, span: CommitRange, stored: LoadedModel) -> None:
     for depth in _LATER_DEPTHS if stored.model else [WHOLE_HISTORY]:
         if _is_deep_enough(clone.repository, span, stored):
             return
         clone.fetch_commits(*span.bases, span.head, depth=depth)
 
 
-def _is_deep_enough(repository: Repository, span: Span, stored: Stored) -> bool:
+def _is_deep_enough(repository: Repository, span: CommitRange, stored: LoadedModel) -> bool:
     """Whether the clone reaches back to the fork point, and to commits that the model knows."""
     if not repository.shallow_boundary or not stored.model:
         return not repository.shallow_boundary
-    known = find_frontier(repository, [span.head], stored.model.ledger.graph.__contains__) or ()
+    known = find_frontier(repository, [span.head], stored.model.history_index.graph.__contains__) or ()
     needed = [commit.id for commit in read_history(repository, [span.head], excluding=known)]
     for candidate in span.bases:
         for base in {candidate, before_merge(repository, span.head, candidate)}:

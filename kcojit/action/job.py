@@ -141,7 +141,7 @@ _COMMAND_OF_EVENT = {
 
 
 @dataclass(frozen=True)
-class Job:
+class ActionJob:
     inputs: Inputs
     variables: Mapping[str, str] = field(repr=False)  # The runner's own, such as GITHUB_SHA.
 

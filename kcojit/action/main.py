@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kcojit.action.job import Job, annotate, folded_log
+from kcojit.action.job import ActionJob, annotate, folded_log
 from kcojit.errors import KcojitError
 
 _LOCKS = Path(__file__).parents[2] / "locks"
@@ -25,7 +25,7 @@ _PROJECT_PIP_SETTINGS = ("PIP_CONSTRAINT", "PIP_NO_BINARY", "PIP_PREFIX", "PIP_T
 
 def main(*, has_packages: bool) -> int:
     try:
-        job = Job.take_from_environment()
+        job = ActionJob.take_from_environment()
         command = job.command
         if has_packages or command == "trace":  # It needs none.
             return int(importlib.import_module(f"kcojit.action.{command}").run(job))

@@ -7,24 +7,24 @@ from kcojit.action import history
 from kcojit.action.clone import private_clone
 from kcojit.action.connection import commenter_of
 from kcojit.action.history import nearest_base
-from kcojit.action.job import Job, annotate, log
+from kcojit.action.job import ActionJob, annotate, log
 from kcojit.errors import KcojitError
 from kcojit.git.commits import read_commits
 from kcojit.github import RISK_ARTIFACT
 from kcojit.github.api import PullRequest
-from kcojit.github.client import PassingFault, Refusal, unless_missing
+from kcojit.github.client import GitHubError, TransientError, ignore_not_found
 from kcojit.github.comments import Posted, post_risk, view_of
 from kcojit.report import risk_result
 from kcojit.report.risk_comment import RiskView
 from kcojit.report.risk_result import RiskResult
-from kcojit.risk.branch import score_proposal
+from kcojit.risk.branch import score_branch
 from kcojit.wording import percent
 
-_PATIENCE = 150  # Someone is waiting for this check.
+_RETRY_BUDGET = 150  # Someone is waiting for this check.
 _GRANT = "grant 'pull-requests: write' for a comment"
 
 
-def run(job: Job) -> int:
+def run(job: ActionJob) -> int:
     threshold = job.inputs.threshold
     with private_clone(job) as clone:
         span = history.fetch_span(job, clone)
@@ -37,15 +37,15 @@ def run(job: Job) -> int:
         base = span.bases[0]
         if "pull_request" in job.event:
             base = nearest_base(repository, span.head, span.bases)
-        if repository.ask("merge-base", base, span.head) in (None, span.head):
+        if repository.try_run("merge-base", base, span.head) in (None, span.head):
             return _nothing_to_score(job, "no commits here build on the base")
-        clone.stand_at(span.head)
+        clone.set_head(span.head)
         title = span.title or read_commits(repository, [span.head])[0].subject
-        proposal = score_proposal(repository, base, span.head, title, stored)
-    for note in [*stored.problems, *proposal.commits.notes]:
+        branch_score = score_branch(repository, base, span.head, title, stored)
+    for note in [*stored.problems, *branch_score.commits.notes]:
         annotate("warning", note)
 
-    result = RiskResult.of(proposal)
+    result = RiskResult.of(branch_score)
     change, path = result.change, _save(job, result)
     log(f"{change.level} risk, {percent(change.probability)}. {result.model}")
     job.set_outputs(
@@ -72,35 +72,35 @@ def run(job: Job) -> int:
     return 0
 
 
-def _nothing_to_score(job: Job, why: str) -> int:
+def _nothing_to_score(job: ActionJob, why: str) -> int:
     log(f"nothing to score: {why}.")
     job.summarise(f"kcojit has nothing to score: {why}.")
     job.set_outputs({"level": "low", "probability": 0, "percentile": 0})
     return 0
 
 
-def _save(job: Job, result: RiskResult) -> Path:
+def _save(job: ActionJob, result: RiskResult) -> Path:
     path = Path(tempfile.mkdtemp(prefix="risk-", dir=job.scratch), "risk.json")
     path.write_bytes(risk_result.encode(result))
     return path
 
 
-def _comment(job: Job, pull: PullRequest, view: RiskView, policy: str | None, saved: Path) -> None:
+def _comment(job: ActionJob, pull: PullRequest, view: RiskView, policy: str | None, saved: Path) -> None:
     """The scores are in the summary by now, so no trouble with the comment fails the job."""
     if policy == "never":
         return
-    commenter = commenter_of(job, patience=_PATIENCE)
+    commenter = commenter_of(job, retry_budget=_RETRY_BUDGET)
     try:
-        with unless_missing():
+        with ignore_not_found():
             pull = commenter.project.pull(pull.number)  # A re-run's event may be long out of date.
         posted = post_risk(commenter, pull, view, policy)
         log(f"{posted}.")
         if posted is Posted.LEFT_TO_OTHER:  # The App posted earlier scores, and only it can replace them.
             job.offer_artifact(RISK_ARTIFACT, saved.parent)
-    except (Refusal, PassingFault) as error:
+    except (GitHubError, TransientError) as error:
         job.offer_artifact(RISK_ARTIFACT, saved.parent)
-        if isinstance(error, Refusal) and error.status == 403:
-            cure = "a 'diagnose' workflow or the App posts them" if pull.is_from_fork else _GRANT
-            annotate("notice", f"this token cannot comment. The scores are in the job summary; {cure}.")
+        if isinstance(error, GitHubError) and error.status == 403:
+            hint = "a 'diagnose' workflow or the App posts them" if pull.is_from_fork else _GRANT
+            annotate("notice", f"this token cannot comment. The scores are in the job summary; {hint}.")
         else:
             annotate("warning", f"the scores are in the job summary, but not in a comment: {error}")

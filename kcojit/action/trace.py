@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kcojit.action.job import Job, annotate, folded_log, log, mask, quote
+from kcojit.action.job import ActionJob, annotate, folded_log, log, mask, quote
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.runners.launch import Recording, record
-from kcojit.runners.process import run_to_its_end
-from kcojit.runners.second_run import MAX_SAVED_BYTES, Rerun, named_paths
+from kcojit.runners.process import run_command
+from kcojit.runners.second_run import MAX_SAVED_BYTES, SecondRun, named_paths
 from kcojit.wording import count, shorten
 
 _DEFAULT_ARGUMENTS = {
@@ -88,7 +88,7 @@ _MASK = re.compile(r"(?:^\s*::add-mask::|##\[add-mask\])(.+)")
 
 @dataclass(frozen=True)
 class _Step:
-    job: Job
+    job: ActionJob
     name: str
     command: list[str]
     folder: Path  # For the traces.
@@ -103,7 +103,7 @@ class _Step:
         return record(self.command, self.folder, job=self.name, attempt=attempt, log=output, timeout=timeout)
 
 
-def run(job: Job) -> int:
+def run(job: ActionJob) -> int:
     start = Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory)
     if not start.is_dir():
         raise KcojitError(f"there is no folder {start}. Correct the input 'working-directory'.")
@@ -130,10 +130,10 @@ def _record_always(step: _Step) -> int:
     return recording.exit_code
 
 
-def _record_after_failure(step: _Step, rerun: Rerun) -> int:
+def _record_after_failure(step: _Step, rerun: SecondRun) -> int:
     rerun.note_start()
     started = time.monotonic()
-    first = run_to_its_end(step.command, os.environ, timeout=step.timeout)
+    first = run_command(step.command, os.environ, timeout=step.timeout)
     seconds = time.monotonic() - started
     if first.timed_out:
         _report_timeout(step)
@@ -162,12 +162,12 @@ def _record_after_failure(step: _Step, rerun: Rerun) -> int:
     return first.exit_code
 
 
-def _guard_files(job: Job) -> Rerun:
+def _guard_files(job: ActionJob) -> SecondRun:
     roots = [Path(job["GITHUB_WORKSPACE"]), Path(job["RUNNER_TEMP"])]
     roots += named_paths(job.inputs.run, Path.cwd(), os.environ)
     excluded = [Path(os.environ[name]) for name in _RUNNER_FILES if os.environ.get(name)]
     excluded += [Path("/dev/stdout"), Path("/dev/stderr")]  # These lead to a file if the log is one.
-    return Rerun(roots, job.scratch, excluded)
+    return SecondRun(roots, job.scratch, excluded)
 
 
 def _replace_earlier_attempts(step: _Step) -> None:
@@ -176,7 +176,7 @@ def _replace_earlier_attempts(step: _Step) -> None:
     (step.folder / "passed.json").write_text(json.dumps(empty))
 
 
-def _run_again(step: _Step, rerun: Rerun, timeout: float) -> None:
+def _run_again(step: _Step, rerun: SecondRun, timeout: float) -> None:
     """The output stays out of the job's log, where commands and problem matchers would annotate it again."""
     log("running the tests again to record them. The first run decides the result.")
     output = step.folder.with_suffix(".log")
@@ -226,7 +226,7 @@ def _report_timeout(step: _Step) -> None:
     annotate("error", f"the tests were stopped after {step.timeout:g} seconds, as the input 'timeout' asks.")
 
 
-def _new_folder(job: Job) -> tuple[int, Path]:
+def _new_folder(job: ActionJob) -> tuple[int, Path]:
     """A job may trace several commands, and each one's number is the same in every attempt."""
     number = next(number for number in itertools.count(1) if not (job.scratch / f"trace-{number}").exists())
     folder = job.scratch / f"trace-{number}"
@@ -234,7 +234,7 @@ def _new_folder(job: Job) -> tuple[int, Path]:
     return number, folder
 
 
-def _job_name(job: Job, number: int) -> str:
+def _job_name(job: ActionJob, number: int) -> str:
     """The job's name as GitHub shows it: 'tests (3.12, ubuntu-latest)'."""
     name = job.inputs.name or job["GITHUB_JOB"]
     if values := job.inputs.matrix_values:

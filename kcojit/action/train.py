@@ -2,27 +2,27 @@
 
 from kcojit.action.clone import WHOLE_HISTORY, private_clone
 from kcojit.action.connection import connect
-from kcojit.action.job import Job, annotate, log
-from kcojit.evaluation.report_data import Dossier, compile_dossier
+from kcojit.action.job import ActionJob, annotate, log
+from kcojit.evaluation.report_data import ReportData, collect_report_data
 from kcojit.files import write_atomically
 from kcojit.git.repository import GitError
-from kcojit.github.client import PassingFault, Refusal
+from kcojit.github.client import GitHubError, TransientError
 from kcojit.github.tracker import Bugs
 from kcojit.history.mining import mine
 from kcojit.report.html.page import render
 from kcojit.report.model import describe
-from kcojit.risk.store import Stored, publish
+from kcojit.risk.store import LoadedModel, publish
 from kcojit.risk.training import retrain
 from kcojit.settings import Settings
 from kcojit.wording import count
 
-_PATIENCE = 4000  # Enough for the hourly rate limit to lift once.
+_RETRY_BUDGET = 4000  # Enough for the hourly rate limit to lift once.
 
 
-def run(job: Job) -> int:
+def run(job: ActionJob) -> int:
     with private_clone(job) as clone:
         tip = clone.fetch_branch(job.default_ref, depth=WHOLE_HISTORY)
-        clone.stand_at(tip)
+        clone.set_head(tip)
         repository, settings = clone.repository, clone.settings_at(tip)
         bugs = _read_tracker(job, settings)
         history = mine(repository, tip, settings, reported_at=bugs.reported_at if bugs else None)
@@ -32,8 +32,10 @@ def run(job: Job) -> int:
             publish(repository, model, clone.remote, settings.model_ref, clone.credentials)
         except GitError as error:
             raise GitError(f"{error} The job needs the permission 'contents: write'.") from error
-        stored = Stored(model, "published")
-        _attach_report(job, compile_dossier(job["GITHUB_REPOSITORY"], repository, history, stored, settings))
+        stored = LoadedModel(model, "published")
+        _attach_report(
+            job, collect_report_data(job["GITHUB_REPOSITORY"], repository, history, stored, settings)
+        )
     source = f"and the tracker's {count(len(bugs), 'closed bug')}" if bugs else "alone"
     about = f"{describe(stored)} Fixes are known from commit messages {source}."
     log(f"published {settings.model_ref}. {about}")
@@ -41,18 +43,18 @@ def run(job: Job) -> int:
     return 0
 
 
-def _attach_report(job: Job, dossier: Dossier) -> None:
+def _attach_report(job: ActionJob, report_data: ReportData) -> None:
     folder = job.scratch / "report"
-    write_atomically(folder / "report.html", render(dossier).encode())
+    write_atomically(folder / "report.html", render(report_data).encode())
     job.offer_artifact("kcojit-report", folder)
 
 
-def _read_tracker(job: Job, settings: Settings) -> Bugs | None:
+def _read_tracker(job: ActionJob, settings: Settings) -> Bugs | None:
     if not job.event.get("repository", {}).get("has_issues", True):
         annotate("notice", "issues are turned off here, so only pull requests can be labelled as bugs.")
-    closed = connect(job, patience=_PATIENCE).closed_issues()
+    closed = connect(job, retry_budget=_RETRY_BUDGET).closed_issues()
     try:
         return Bugs(closed, job["GITHUB_REPOSITORY"], settings.bug_labels)
-    except (Refusal, PassingFault) as error:
+    except (GitHubError, TransientError) as error:
         annotate("warning", f"going on from commit messages alone, without the issue tracker: {error}")
         return None

@@ -24,7 +24,7 @@ from kcojit.report.diagnosis_text import as_text
 from kcojit.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.reading import load_traces
-from kcojit.traces.working_dir import Site
+from kcojit.traces.working_dir import WorkingDir
 from kcojit.wording import count
 
 
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    site = Site.current()
+    site = WorkingDir.current()
     places = arguments.traces or [site.nearest_traces()]
     trace = load_traces(places, lambda path: warn(f"skipped {path}, which is not a trace."))
     diagnosis = diagnoser(arguments, site.repository, trace)(trace)

@@ -13,7 +13,7 @@ from kcojit.diagnosis.result import Diagnosis
 from kcojit.errors import KcojitError
 from kcojit.git.diffs import MAX_BYTES, DiffError, parse_diff
 from kcojit.git.repository import Repository
-from kcojit.risk.store import Stored, load_newest
+from kcojit.risk.store import LoadedModel, load_newest
 from kcojit.terminal import warn
 from kcojit.traces.trace import Trace
 
@@ -36,7 +36,7 @@ def diagnoser(
 ) -> Callable[[Trace], Diagnosis]:
     """For `trace`, and for any other of the same source."""
     is_learned = arguments.priors == "learned"
-    stored = load_newest(repository) if repository and is_learned else Stored(None, "none")
+    stored = load_newest(repository) if repository and is_learned else LoadedModel(None, "none")
     for problem in stored.problems:
         warn(problem)
     diff = None

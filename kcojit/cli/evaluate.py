@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Only now: --help should not wait for scikit-learn.
     from tqdm import tqdm
 
-    from kcojit.evaluation.evaluate import Contender, evaluate
+    from kcojit.evaluation.evaluate import ModelSpec, evaluate
     from kcojit.evaluation.samplers import sampler_named
     from kcojit.report import evaluation as views
 
@@ -68,8 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     for name in samplers:
         sampler_named(name)  # Names a missing extra before the long work.
     datasets, settings = _tables(arguments.data) if arguments.data else _history(arguments.revision)
-    contenders = [
-        Contender(learner, sampler)
+    specs = [
+        ModelSpec(learner, sampler)
         for learner in arguments.learner or [settings.learner]
         for sampler in samplers or [settings.sampler, *SAMPLERS]
     ]
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
             return bar.update
 
         evaluation = evaluate(
-            datasets, contenders, arguments.protocol, retrainings=arguments.retrainings, progress=progress
+            datasets, specs, arguments.protocol, retrainings=arguments.retrainings, progress=progress
         )
     print_as(
         arguments.format,
@@ -107,7 +107,7 @@ def _history(revision: str | None) -> tuple[list["Dataset"], Settings]:
     settings = load_settings(repository.root)
     name = revision or default_branch(repository)
     history = mine(repository, name, settings)
-    if len(history.ledger.graph) > settings.history_window:
+    if len(history.history_index.graph) > settings.history_window:
         warn(f"only the newest {settings.history_window:,} commits count, as 'history_window' says.")
     return [Dataset.of_history(name.removeprefix("refs/").removeprefix("heads/"), history)], settings
 

@@ -16,7 +16,7 @@ from kcojit.history.mining import mine
 from kcojit.hook.install import confirm_route, install_hook, installation_lock
 from kcojit.hook.push import TURNED_OFF, is_turned_off
 from kcojit.report.model import describe
-from kcojit.risk.store import Stored, load_newest, subscribe
+from kcojit.risk.store import LoadedModel, load_newest, subscribe
 from kcojit.risk.training import retrain
 from kcojit.settings import Settings, load_settings
 from kcojit.terminal import busy, printable, warn
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _get_model(repository: Repository, settings: Settings) -> Stored:
+def _get_model(repository: Repository, settings: Settings) -> LoadedModel:
     stored = load_newest(repository)
     for problem in stored.problems:
         warn(problem)

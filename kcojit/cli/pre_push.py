@@ -12,7 +12,13 @@ import gc
 import os
 import sys
 
-from kcojit.hook.push import Overdue, check_push, describe_failure, parse_updates, pre_commit_updates
+from kcojit.hook.push import (
+    TimeLimitExceeded,
+    check_push,
+    describe_failure,
+    parse_updates,
+    pre_commit_updates,
+)
 from kcojit.terminal import warn
 
 BLOCKED = 77  # No crash ends with this code. The launcher and .pre-commit-hooks.yaml know it too.
@@ -29,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     atexit.register(gc.freeze)
     try:
         return _run(from_pre_commit=arguments.pre_commit)
-    except (Exception, Overdue) as error:
+    except (Exception, TimeLimitExceeded) as error:
         warn(f"push not scored: {describe_failure(error)}")
         return 0
 

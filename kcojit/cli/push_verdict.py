@@ -2,14 +2,14 @@
 
 import sys
 
-from kcojit.hook.scoring import Verdict
+from kcojit.hook.scoring import PushResult
 from kcojit.report.scores import push_text
 from kcojit.settings import FILE_NAME
 from kcojit.terminal import columns, wants_colour, warn
 from kcojit.wording import count, percent
 
 
-def print_verdict(verdict: Verdict) -> None:
+def print_verdict(verdict: PushResult) -> None:
     scores = verdict.scores
     text = push_text(scores, verdict.pushed, colour=wants_colour(sys.stdout), width=columns(sys.stdout))
     print(text, flush=True)
@@ -19,7 +19,7 @@ def print_verdict(verdict: Verdict) -> None:
         warn(_why_stopped(verdict))
 
 
-def _why_stopped(verdict: Verdict) -> str:
+def _why_stopped(verdict: PushResult) -> str:
     worst = max(verdict.blocking, key=lambda score: score.probability)
     others = len(verdict.blocking) - 1
     subject = f"{worst.id[:7]} ({percent(worst.probability)})"

@@ -35,11 +35,11 @@ def run(arguments: argparse.Namespace) -> int:
         with busy("Learning"):
             stored = retrain(repository, lessons, settings)
     # Only now: a mistake should not wait for scikit-learn and matplotlib.
-    from kcojit.evaluation.report_data import compile_dossier
+    from kcojit.evaluation.report_data import collect_report_data
     from kcojit.report.html.page import render
 
     with busy("Testing the model"):
-        page = render(compile_dossier(repository.root.name, repository, history, stored, settings))
+        page = render(collect_report_data(repository.root.name, repository, history, stored, settings))
     write_output(arguments.output, page)
     if arguments.output not in STANDARD_OUTPUT:
         warn(f"wrote {arguments.output}.")

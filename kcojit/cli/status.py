@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kcojit.cli.options import add_format_option, print_as
 from kcojit.git.repository import Repository
-from kcojit.hook.status import examine
+from kcojit.hook.status import read_status
 from kcojit.report import status as views
 from kcojit.terminal import wants_colour
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    health = examine(Repository.discover(Path.cwd()))
+    health = read_status(Repository.discover(Path.cwd()))
     print_as(
         arguments.format,
         text=lambda: views.as_text(health, colour=wants_colour(sys.stdout)),

@@ -17,12 +17,12 @@ from kcojit.cli.options import add_command, add_format_option, command_in, print
 from kcojit.diagnosis.planner import troubleshoot, with_unrun
 from kcojit.errors import KcojitError
 from kcojit.report.troubleshooting import as_json, as_markdown, as_text
-from kcojit.runners.planned_tests import Runner
+from kcojit.runners.planned_tests import PlannedTests
 from kcojit.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.reading import load_traces
 from kcojit.traces.trace import Trace
-from kcojit.traces.working_dir import Site
+from kcojit.traces.working_dir import WorkingDir
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,10 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    runner = Runner(command_in(arguments, "troubleshoot"))
+    runner = PlannedTests(command_in(arguments, "troubleshoot"))
     if arguments.max_tests < 0:
         raise KcojitError("--max-tests is below zero. Give it a number of tests.")
-    site = Site.current()
+    site = WorkingDir.current()
     if earlier := _earlier_trace(arguments.trace, site):
         failed = [test.id for test in earlier.tests if test.outcome == "failed"]
         trace = with_unrun(runner.until_failure(first=failed), earlier)
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _earlier_trace(named: Path | None, site: Site) -> Trace | None:
+def _earlier_trace(named: Path | None, site: WorkingDir) -> Trace | None:
     try:
         return load_traces([named or site.nearest_traces()], on_other_file=lambda _: None)
     except KcojitError as error:

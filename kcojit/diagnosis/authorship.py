@@ -14,7 +14,7 @@ MAX_COMMITS = 50  # A longer branch would take too long to read, so none of its 
 Edits = Mapping[str, Sequence[Edit]]  # By path.
 
 
-class Contribution(NamedTuple):
+class CommitChanges(NamedTuple):
     """A commit, and those of the branch's changes that it made last."""
 
     id: str

@@ -129,7 +129,7 @@ class Posterior:
     probabilities: Floats  # For each diagnosis. They sum to 1.
     truncated: bool
 
-    def health(self) -> Floats:
+    def fault_probabilities(self) -> Floats:
         """For each component, the probability that it is faulty."""
         sizes = [len(diagnosis) for diagnosis in self.diagnoses]
         weights = np.repeat(self.probabilities, sizes)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from kcojit.diagnosis.authorship import MAX_COMMITS, Contribution, Edits, attribute
+from kcojit.diagnosis.authorship import MAX_COMMITS, CommitChanges, Edits, attribute
 from kcojit.diagnosis.diagnose import Diff
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import open_files
@@ -13,16 +13,16 @@ from kcojit.git.commits import default_base, find_commit, read_history, resolve_
 from kcojit.git.diffs import Changes, changed_lines
 from kcojit.git.repository import GitError, Repository
 from kcojit.history.file_kinds import override_of
-from kcojit.history.paths import Kind
+from kcojit.history.paths import FileKind
 from kcojit.recorder.journal import checksum
 from kcojit.risk.scoring import score_commits
-from kcojit.risk.store import Stored
+from kcojit.risk.store import LoadedModel
 from kcojit.traces.trace import Trace
 
 _HISTORY_LIMIT = 500  # Commits that the model has not seen. A diagnosis should not wait for more.
 
 
-def contributions(repository: Repository, fork: str, tip: str, stored: Stored) -> list[Contribution]:
+def contributions(repository: Repository, fork: str, tip: str, stored: LoadedModel) -> list[CommitChanges]:
     """Oldest first, and numbered as at `tip`. Too long a branch, or one cut short by the clone, has none."""
     history = read_history(repository, [tip], excluding=[fork], limit=MAX_COMMITS + 1)
     if len(history) > MAX_COMMITS or any(commit.id in repository.shallow_boundary for commit in history):
@@ -34,7 +34,7 @@ def contributions(repository: Repository, fork: str, tip: str, stored: Stored) -
     parts = [*map(_edits, read_changes(repository, [(id, None) for id in ids]))]
     risks = _risks(repository, ids, stored)
     return [
-        Contribution(commit.id, commit.subject, changes, risks.get(commit.id))
+        CommitChanges(commit.id, commit.subject, changes, risks.get(commit.id))
         for commit, changes in zip(commits, attribute(whole, parts), strict=True)
     ]
 
@@ -43,7 +43,7 @@ def _edits(changes: Sequence[FileChange]) -> Edits:
     return {change.path: change.edits for change in changes}
 
 
-def _risks(repository: Repository, ids: Sequence[str], stored: Stored) -> dict[str, float]:
+def _risks(repository: Repository, ids: Sequence[str], stored: LoadedModel) -> dict[str, float]:
     """Risks only tell commits apart, so a lone commit needs none."""
     if len(ids) < 2:
         return {}
@@ -72,8 +72,8 @@ def kind_overrides(repository: Repository, trace: Trace) -> dict[str, bool]:
     with open_files(repository) as files:
         for path in filter(_is_inside, trace.files):
             kind = override_of(path, files)
-            if kind in (Kind.SOURCE, Kind.TEST):
-                overrides[path] = kind is Kind.TEST
+            if kind in (FileKind.SOURCE, FileKind.TEST):
+                overrides[path] = kind is FileKind.TEST
     return overrides
 
 
@@ -82,7 +82,7 @@ def _is_inside(path: str) -> bool:
     return "\0" not in path and {"", ".."}.isdisjoint(path.split("/"))
 
 
-def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stored) -> Diff:
+def diff_since(repository: Repository, trace: Trace, revision: str, stored: LoadedModel) -> Diff:
     """What the tested source changed since it forked from `revision`, as a pull request would show it.
 
     The `stored` model scores the commits.
@@ -90,7 +90,7 @@ def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stor
     base = resolve_commit(repository, revision)
     edited = edited_since(trace, repository.root)
     commit = _tested_commit(repository, trace, edited)
-    fork = repository.ask("merge-base", base, commit or "HEAD") or base
+    fork = repository.try_run("merge-base", base, commit or "HEAD") or base
     if commit:
         changes = _changes(repository, "diff-tree", "-r", *_PATCH, fork, commit)
     else:
@@ -109,7 +109,7 @@ def diff_since(repository: Repository, trace: Trace, revision: str, stored: Stor
     return Diff(changes, f"the changes since {revision}", commits)
 
 
-def own_work(repository: Repository, trace: Trace, stored: Stored) -> Diff | None:
+def own_work(repository: Repository, trace: Trace, stored: LoadedModel) -> Diff | None:
     """The diff to use when none is named: this branch's work, or on the default branch what is not pushed."""
     try:
         base = default_base(repository)

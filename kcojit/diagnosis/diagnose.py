@@ -6,25 +6,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcojit.diagnosis.authorship import Contribution
+from kcojit.diagnosis.authorship import CommitChanges
 from kcojit.diagnosis.barinel import Posterior, barinel
-from kcojit.diagnosis.line_index import Layout
+from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.planner import next_tests
-from kcojit.diagnosis.priors import FITTED, Weights, gather_clues, line_priors
-from kcojit.diagnosis.ranking import Lineup, culprits, explanations, likeliest_faults, rival_of, without_diff
+from kcojit.diagnosis.priors import FITTED, Weights, line_priors, prior_features
+from kcojit.diagnosis.ranking import (
+    Ranking,
+    alternative_to,
+    explanations,
+    likeliest_faults,
+    suspect_commits,
+    without_diff,
+)
 from kcojit.diagnosis.result import Cause, Diagnosis, Failure
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides
 from kcojit.git.diffs import Changes
-from kcojit.traces.trace import MODULE, Function, Run, Trace
+from kcojit.traces.trace import MODULE, Function, TestResult, Trace
 
 
-def describe(test: Run, layout: Layout, spectrum: Spectrum, changes: Changes, unknown: Set[str]) -> Failure:
+def describe(
+    test: TestResult, line_index: LineIndex, spectrum: Spectrum, changes: Changes, unknown: Set[str]
+) -> Failure:
     """`unknown` are the changed files whose changed lines are not known."""
     keys = spectrum.keys_of(test)
-    functions = layout.function_of(keys)
+    functions = line_index.function_of(keys)
     # A function is changed as a whole, but the lines of a module have little to do with each other.
-    in_changed = np.isin(functions, spectrum.changed_functions) & ~layout.is_module[functions]
+    in_changed = np.isin(functions, spectrum.changed_functions) & ~line_index.is_module[functions]
     touched = keys[in_changed | np.isin(keys, spectrum.changed)]
 
     ran_change: bool | None = len(spectrum.source_among(touched)) > 0
@@ -33,7 +42,7 @@ def describe(test: Run, layout: Layout, spectrum: Spectrum, changes: Changes, un
 
     home = test.id.partition("::")[0]
     if home in test.lines.paths:
-        changed = [layout.functions[number] for number in np.unique(layout.function_of(touched))]
+        changed = [line_index.functions[number] for number in np.unique(line_index.function_of(touched))]
         is_changed = any(_is_body_of(test, function) for function in changed)
     else:  # Its own lines were not recorded, so a change anywhere in its file may be to the test.
         is_changed = home in changes
@@ -48,7 +57,7 @@ def describe(test: Run, layout: Layout, spectrum: Spectrum, changes: Changes, un
     )
 
 
-def _is_body_of(test: Run, function: Function) -> bool:
+def _is_body_of(test: TestResult, function: Function) -> bool:
     """Whether a function that the test ran is the test itself, and not a fixture or a helper."""
     path, *names = test.id.split("::")
     if function.name == MODULE or not path.endswith(".py"):
@@ -66,7 +75,7 @@ def _is_body_of(test: Run, function: Function) -> bool:
 class Diff(NamedTuple):
     changes: Changes  # Numbered as in the tested source.
     name: str  # For a sentence: "the changes since main".
-    commits: Sequence[Contribution] = ()  # Oldest first.
+    commits: Sequence[CommitChanges] = ()  # Oldest first.
     unknown: frozenset[str] = frozenset()  # Changed files whose changed lines are not known.
 
 
@@ -91,43 +100,48 @@ def diagnose(
     trace = _with_hangs_as_failures(trace)
     if not any(test.outcome == "failed" for test in trace.tests):
         return result
-    layout = Layout(trace)
-    spectrum = Spectrum(trace, layout, layout.keys_of(changes), overrides)
-    unexplained = tuple(describe(test, layout, spectrum, changes, unknown) for test in spectrum.unexplained)
+    line_index = LineIndex(trace)
+    spectrum = Spectrum(trace, line_index, line_index.keys_of(changes), overrides)
+    unexplained = tuple(
+        describe(test, line_index, spectrum, changes, unknown) for test in spectrum.unexplained
+    )
     result = replace(result, unexplained=unexplained, unknown_changes=unknown)
     if not spectrum.explained:
         return result
 
     bits, is_sample = spectrum.failure_bits()
-    clues, passes = gather_clues(layout, spectrum, file_priors or {}, commits), spectrum.passes_that_count()
+    features, passes = (
+        prior_features(line_index, spectrum, file_priors or {}, commits),
+        spectrum.passes_that_count(),
+    )
 
     def weigh(weights: Weights) -> Posterior:
-        return barinel(bits, passes, line_priors(clues, weights))
+        return barinel(bits, passes, line_priors(features, weights))
 
     posterior = weigh(weights)
-    lineup = Lineup(layout, spectrum, posterior)
-    if (best := lineup.functions[0]).changed:
-        unswayed = Lineup(layout, spectrum, weigh(without_diff(weights)))
-        result = replace(result, rival=rival_of(best, unswayed.functions))
+    ranking = Ranking(line_index, spectrum, posterior)
+    if (best := ranking.functions[0]).changed:
+        ranked_without_diff = Ranking(line_index, spectrum, weigh(without_diff(weights)))
+        result = replace(result, alternative=alternative_to(best, ranked_without_diff.functions))
     faults = int(np.bincount([*map(len, posterior.diagnoses)], posterior.probabilities).argmax())
-    lines = likeliest_faults(posterior, layout.function_of(spectrum.keys), faults)
+    lines = likeliest_faults(posterior, line_index.function_of(spectrum.keys), faults)
 
-    failures = [describe(test, layout, spectrum, changes, unknown) for test in spectrum.explained]
+    failures = [describe(test, line_index, spectrum, changes, unknown) for test in spectrum.explained]
     ran = np.array([np.isin(lines, spectrum.lines_run_by(test)) for test in spectrum.explained])
     causes = tuple(
-        Cause(lineup.function_at(line), tuple(failures[test] for test in np.flatnonzero(tests)))
+        Cause(ranking.function_at(line), tuple(failures[test] for test in np.flatnonzero(tests)))
         for line, tests in zip(lines, ran.T, strict=True)
     )
     return replace(
         result,
         failures=tuple(failures[test] for test in np.argsort(~ran[:, 0], kind="stable")),
-        files=lineup.files(),
-        functions=lineup.functions,
-        explanations=explanations(posterior, layout.file_of(spectrum.keys), layout.paths),
+        files=ranking.files(),
+        functions=ranking.functions,
+        explanations=explanations(posterior, line_index.file_of(spectrum.keys), line_index.paths),
         faults=faults,
         causes=causes,
-        culprits=culprits(commits, posterior, layout, spectrum),
-        next_tests=next_tests(trace.tests, spectrum, posterior.health()),
+        suspect_commits=suspect_commits(commits, posterior, line_index, spectrum),
+        next_tests=next_tests(trace.tests, spectrum, posterior.fault_probabilities()),
         truncated=posterior.truncated or is_sample,
     )
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from kcojit.arrays import Integers
 from kcojit.traces.trace import MODULE, Function, Lines, Trace
 
-Keys = NDArray[np.int64]  # A file's number in the high half, a line's in the low one.
+LineIds = NDArray[np.int64]  # A file's number in the high half, a line's in the low one.
 
 _LINE_BITS = 32
 _END = 2**_LINE_BITS - 2
 
 
-class Layout:
+class LineIndex:
     """Every line lies in one function: the innermost, or else its file's `<module>`."""
 
     def __init__(self, trace: Trace) -> None:
@@ -43,47 +43,49 @@ class Layout:
         self._edges = np.array([key for key, _ in edges], np.int64)
         self._owners = np.array([owner for _, owner in edges], np.intp)
 
-    def keys(self, lines: Lines) -> Keys:
+    def keys(self, lines: Lines) -> LineIds:
         starts = np.fromiter(map(self._starts.__getitem__, lines.paths), np.int64, len(lines.paths))
         return starts.repeat(lines.counts) + lines.numbers
 
-    def keys_of(self, lines: Mapping[str, Iterable[int]]) -> Keys:
+    def keys_of(self, lines: Mapping[str, Iterable[int]]) -> LineIds:
         """Files that the trace lacks are left out."""
         known = ((self._starts[path], numbers) for path, numbers in lines.items() if path in self._starts)
         return np.array([start + number for start, numbers in known for number in numbers], np.int64)
 
-    def function_of(self, keys: Keys) -> Integers:
+    def function_of(self, keys: LineIds) -> Integers:
         owners: Integers = self._owners[self._edges.searchsorted(keys, "right") - 1]
         return owners
 
-    def next_function(self, keys: Keys) -> Integers:
+    def next_function(self, keys: LineIds) -> Integers:
         """The first to begin below each line; below a file's last, some file's `<module>`."""
         return self._firsts.searchsorted(keys, "right") % len(self._firsts)
 
     @staticmethod
-    def file_of(keys: Keys) -> Integers:
+    def file_of(keys: LineIds) -> Integers:
         return keys >> _LINE_BITS
 
     @staticmethod
-    def line_of(keys: Keys) -> Integers:
+    def line_of(keys: LineIds) -> Integers:
         return keys % (1 << _LINE_BITS)
 
 
-def with_statements(changed: Keys, imported: Keys, layout: Layout) -> Keys:
+def with_statements(changed: LineIds, imported: LineIds, line_index: LineIndex) -> LineIds:
     """Adds the first line of each changed top-level statement: in a long string or table, no other runs."""
     starts = np.concatenate([[0], np.sort(imported)])
-    loose = changed[layout.is_module[layout.function_of(changed)]]
+    loose = changed[line_index.is_module[line_index.function_of(changed)]]
     above = starts[starts.searchsorted(loose, "right") - 1]
-    return np.union1d(changed, above[(above > 0) & (layout.function_of(above) == layout.function_of(loose))])
+    return np.union1d(
+        changed, above[(above > 0) & (line_index.function_of(above) == line_index.function_of(loose))]
+    )
 
 
-def beside(changed: Keys, suspects: Keys, layout: Layout) -> Keys:
+def beside(changed: LineIds, suspects: LineIds, line_index: LineIndex) -> LineIds:
     """For each changed line that is no suspect, the nearest suspects above and below it in its function.
 
     They stand for a deletion between two comments, and for the branch that should have reached new code.
     """
     unseen, suspects = np.setdiff1d(changed, suspects), np.sort(suspects)
-    unseen = unseen[~layout.is_module[layout.function_of(unseen)]]
+    unseen = unseen[~line_index.is_module[line_index.function_of(unseen)]]
     below = suspects.searchsorted(unseen)
     nearest = suspects.take(np.concatenate([below - 1, below]), mode="clip")
-    return nearest.compress(layout.function_of(nearest) == np.tile(layout.function_of(unseen), 2))
+    return nearest.compress(line_index.function_of(nearest) == np.tile(line_index.function_of(unseen), 2))

@@ -11,7 +11,7 @@ import numpy as np
 from kcojit.arrays import Floats
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.diagnosis.spectrum import Spectrum
-from kcojit.traces.trace import Function, Lines, Run, Trace
+from kcojit.traces.trace import Function, Lines, TestResult, Trace
 
 _Spans = dict[tuple[str, int], Function]  # By name, and by place among those of that name.
 _Mover = Callable[[int], range]  # Where a line is now.
@@ -25,7 +25,7 @@ def with_unrun(current: Trace, earlier: Trace) -> Trace:
     }
     ran = {test.id for test in current.tests}
     unrun = {
-        test.id: Run(test.id, "unrun", _moved(test.lines, moves), test.duration, folder=test.folder)
+        test.id: TestResult(test.id, "unrun", _moved(test.lines, moves), test.duration, folder=test.folder)
         for test in earlier.tests
         if test.id not in ran and test.outcome not in ("skipped", "flaky", "unfinished")
     }
@@ -71,7 +71,7 @@ def _moved(lines: Lines, moves: dict[str, _Mover]) -> Lines:
 ENOUGH = 0.7
 
 _CERTAIN = 1 - 1e-9
-_LEAST_SPLIT = 1e-3  # Of all the doubt, the share that a test must set apart from the rest.
+_MIN_SPLIT = 1e-3  # Of all the doubt, the share that a test must set apart from the rest.
 
 Goal = Literal["file", "function"]
 Stop = Literal["confident", "no_suspect", "no_telling_test", "cannot_run", "limit"]
@@ -80,11 +80,11 @@ Stop = Literal["confident", "no_suspect", "no_telling_test", "cannot_run", "limi
 @dataclass(frozen=True)
 class Search:
     diagnosis: Diagnosis
-    steps: tuple[Run, ...]  # The tests that the planner had run, in order.
+    steps: tuple[TestResult, ...]  # The tests that the planner had run, in order.
     stop: Stop
 
 
-def next_tests(tests: Sequence[Run], spectrum: Spectrum, health: Floats) -> tuple[str, ...]:
+def next_tests(tests: Sequence[TestResult], spectrum: Spectrum, health: Floats) -> tuple[str, ...]:
     """The tests without a verdict that run some of the lines in doubt, but not all of them.
 
     Those that run the likeliest line come first, and among them the one that best halves the doubt.
@@ -96,7 +96,7 @@ def next_tests(tests: Sequence[Run], spectrum: Spectrum, health: Floats) -> tupl
         if test.outcome == "unrun":
             reached = doubt[np.unique(spectrum.lines_run_by(test))]
             share = reached.sum() / total
-            if (split := round(min(share, 1 - share), 9)) >= _LEAST_SPLIT:
+            if (split := round(min(share, 1 - share), 9)) >= _MIN_SPLIT:
                 ranked.append((-round(reached.max(), 12), -split, test.duration, test.id))
     return tuple(id for *_, id in sorted(ranked))
 
@@ -122,7 +122,7 @@ def troubleshoot(
 
     `run_first` runs the first test that it can of those named, and returns a trace of that alone.
     """
-    steps: list[Run] = []
+    steps: list[TestResult] = []
     while True:
         diagnosis = diagnose(trace)
         if stop := _reason_to_stop(diagnosis, goal, most_tests - len(steps)):

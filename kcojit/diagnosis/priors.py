@@ -11,8 +11,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from kcojit.arrays import Floats
-from kcojit.diagnosis.authorship import Contribution
-from kcojit.diagnosis.line_index import Layout, beside
+from kcojit.diagnosis.authorship import CommitChanges
+from kcojit.diagnosis.line_index import LineIndex, beside
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.traces.trace import Function
 
@@ -21,7 +21,7 @@ MAX_ODDS = 1 / 9  # The customary prior of 0.1, which only a handful of lines co
 T = TypeVar("T")
 
 
-class Clues(NamedTuple, Generic[T]):
+class PriorFeatures(NamedTuple, Generic[T]):
     changed: T
     changed_at_import: T
     at_import: T  # And not changed.
@@ -30,7 +30,7 @@ class Clues(NamedTuple, Generic[T]):
     risk: T  # That of the commit that changed it.
 
 
-Weights = Clues[float]
+Weights = PriorFeatures[float]
 
 # As benchmarks/diagnosis_accuracy.py fits them, on diffs that always hold the fault.
 FITTED = Weights(changed=17.8, changed_at_import=13.5, at_import=-1.5, shared_words=2, history=1, risk=0.5)
@@ -38,15 +38,15 @@ FITTED = Weights(changed=17.8, changed_at_import=13.5, at_import=-1.5, shared_wo
 UNIFORM = Weights(changed=0, changed_at_import=0, at_import=-20.0, shared_words=0, history=0, risk=0)
 
 
-def line_priors(clues: Clues[Floats], weights: Weights) -> Floats:
+def line_priors(features: PriorFeatures[Floats], weights: Weights) -> Floats:
     """Priors that expect about one fault among all the suspects, so that a second must earn its place."""
-    log_odds = np.dot(weights, clues)
+    log_odds = np.dot(weights, features)
     odds: Floats = np.exp(log_odds - log_odds.max())
     odds *= min(1 / odds.sum(), MAX_ODDS)
     return odds / (1 + odds)
 
 
-MOST_SHARED = 3  # A long name must not outshout the tests.
+MAX_SHARED = 3  # A long name must not outshout the tests.
 
 _WORD = re.compile("<[a-z]+>|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _STEM_LENGTH = 6  # So that "validate" meets "validators".
@@ -61,7 +61,7 @@ def shared_words(functions: Sequence[Function], failed: Sequence[str], passed: S
     in_passed = _shares(passed)
     worth = {word: share * (1 - in_passed.get(word, 0)) for word, share in _shares(failed).items()}
     shared = [fsum(worth.get(word, 0) for word in _words(each.path, each.name)) for each in functions]
-    return np.array(shared).clip(max=MOST_SHARED)
+    return np.array(shared).clip(max=MAX_SHARED)
 
 
 def _shares(ids: Sequence[str]) -> dict[str, float]:
@@ -76,42 +76,45 @@ def _words(path: str, *names: str) -> set[str]:
 
 
 _BESIDE = 0.5  # A line next to a change that no failing test ran counts as half changed.
-_LEAST_PRIOR = 0.05  # A forest says 0 too readily.
-_LEAST_RISK = 0.005
+_MIN_PRIOR = 0.05  # A forest says 0 too readily.
+_MIN_RISK = 0.005
 
 
-def gather_clues(
-    layout: Layout, spectrum: Spectrum, file_priors: Mapping[str, float], commits: Sequence[Contribution]
-) -> Clues[Floats]:
+def prior_features(
+    line_index: LineIndex,
+    spectrum: Spectrum,
+    file_priors: Mapping[str, float],
+    commits: Sequence[CommitChanges],
+) -> PriorFeatures[Floats]:
     keys, at_import = spectrum.keys, spectrum.at_import
     changed = np.isin(keys, spectrum.changed)
-    functions, function_of = np.unique(layout.function_of(keys), return_inverse=True)
+    functions, function_of = np.unique(line_index.function_of(keys), return_inverse=True)
     failed, passed = ([test.id for test in tests] for tests in (spectrum.explained, spectrum.passed))
-    words = shared_words([layout.functions[each] for each in functions], failed, passed)
-    is_beside = np.isin(keys, beside(spectrum.changed, keys, layout))
-    return Clues(
+    words = shared_words([line_index.functions[each] for each in functions], failed, passed)
+    is_beside = np.isin(keys, beside(spectrum.changed, keys, line_index))
+    return PriorFeatures(
         changed=np.where(changed, 1, _BESIDE * is_beside) * ~at_import,
         changed_at_import=1.0 * (changed & at_import),
         at_import=1.0 * (~changed & at_import),
         shared_words=words[function_of],
-        history=_history(layout.paths, file_priors)[layout.file_of(keys)],
-        risk=_risk(layout, spectrum, commits),
+        history=_history(line_index.paths, file_priors)[line_index.file_of(keys)],
+        risk=_risk(line_index, spectrum, commits),
     )
 
 
 def _history(paths: Sequence[str], priors: Mapping[str, float]) -> Floats:
     """The log of each file's prior. One too new to have any is taken to be like those that get fixed."""
     known = np.array([priors[path] for path in paths if path in priors])
-    usual = np.average(known, weights=known + _LEAST_PRIOR) if len(known) else 0.0
-    return np.array([math.log(priors.get(path, usual) + _LEAST_PRIOR) for path in paths])
+    usual = np.average(known, weights=known + _MIN_PRIOR) if len(known) else 0.0
+    return np.array([math.log(priors.get(path, usual) + _MIN_PRIOR) for path in paths])
 
 
-def _risk(layout: Layout, spectrum: Spectrum, commits: Sequence[Contribution]) -> Floats:
+def _risk(line_index: LineIndex, spectrum: Spectrum, commits: Sequence[CommitChanges]) -> Floats:
     """The log of the risk per line of the commit that changed a line, against the whole branch's."""
     scored = [
-        (max(commit.risk, _LEAST_RISK), lines)
+        (max(commit.risk, _MIN_RISK), lines)
         for commit in commits
-        if commit.risk is not None and len(lines := spectrum.source_among(layout.keys_of(commit.changes)))
+        if commit.risk is not None and len(lines := spectrum.source_among(line_index.keys_of(commit.changes)))
     ]
     clue = np.zeros(len(spectrum.keys))
     usual = sum(risk for risk, _ in scored) / max(sum(len(lines) for _, lines in scored), 1)

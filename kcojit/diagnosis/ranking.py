@@ -8,11 +8,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kcojit.arrays import Floats, Integers
-from kcojit.diagnosis.authorship import Contribution
+from kcojit.diagnosis.authorship import CommitChanges
 from kcojit.diagnosis.barinel import Posterior
-from kcojit.diagnosis.line_index import Layout, beside, with_statements
+from kcojit.diagnosis.line_index import LineIndex, beside, with_statements
 from kcojit.diagnosis.priors import Weights
-from kcojit.diagnosis.result import FLAT_BELOW, Culprit, Evidence, Explanation, Suspect
+from kcojit.diagnosis.result import FLAT_BELOW, Explanation, Suspect, SuspectCommit, TestCounts
 from kcojit.diagnosis.spectrum import Spectrum
 
 SMALLEST = 1e-5  # Sets of several files multiply, so the less likely ones go unlisted.
@@ -87,34 +87,34 @@ def _extended(
 LIKELY = 0.6  # A line is among a suspect's likeliest from this share of the best one's probability.
 
 
-class Lineup:
-    def __init__(self, layout: Layout, spectrum: Spectrum, posterior: Posterior) -> None:
-        self._layout, self._spectrum, self._posterior = layout, spectrum, posterior
-        self._health = posterior.health()
+class Ranking:
+    def __init__(self, line_index: LineIndex, spectrum: Spectrum, posterior: Posterior) -> None:
+        self._line_index, self._spectrum, self._posterior = line_index, spectrum, posterior
+        self._health = posterior.fault_probabilities()
         failing, passing = spectrum.failing.lines, spectrum.passing.lines
         # Ochiai orders what Barinel leaves equal, such as the lines that are in no diagnosis.
         self._ochiai = failing / np.sqrt(failing + passing)
         self._lines = np.lexsort((-self._ochiai, -self._health))  # Best first.
 
-        places = [(span.path, span.name, max(span.first, 1)) for span in layout.functions]
+        places = [(span.path, span.name, max(span.first, 1)) for span in line_index.functions]
         tallies = spectrum.failing.functions, spectrum.passing.functions
-        self._function_of = layout.function_of(spectrum.keys)
+        self._function_of = line_index.function_of(spectrum.keys)
         self._functions = self._ranked(places, self._function_of, spectrum.changed_functions, *tallies)
         self.functions = tuple(self._functions.values())
 
     def files(self) -> tuple[Suspect, ...]:
-        layout, spectrum = self._layout, self._spectrum
-        places = [(path, "", 1) for path in layout.paths]
+        line_index, spectrum = self._line_index, self._spectrum
+        places = [(path, "", 1) for path in line_index.paths]
         tallies = spectrum.failing.files, spectrum.passing.files
         ranked = self._ranked(
-            places, layout.file_of(spectrum.keys), layout.file_of(spectrum.changed), *tallies
+            places, line_index.file_of(spectrum.keys), line_index.file_of(spectrum.changed), *tallies
         )
         return tuple(ranked.values())
 
     def function_at(self, line: int) -> Suspect:
         """The function of one of the spectrum's lines, pointing at that line alone."""
         function = self._functions[self._function_of[line]]
-        number = int(self._layout.line_of(self._spectrum.keys)[line])
+        number = int(self._line_index.line_of(self._spectrum.keys)[line])
         return replace(function, lines=(number,))
 
     def _ranked(
@@ -129,18 +129,18 @@ class Lineup:
         spectrum, health, ochiai = self._spectrum, self._health, self._ochiai
         chances = chance_of_fault(self._posterior, unit_of, len(places))
         changed = set(changed_units.tolist())
-        numbers = self._layout.line_of(spectrum.keys)
+        numbers = self._line_index.line_of(spectrum.keys)
         by_unit = self._lines[np.argsort(unit_of[self._lines], kind="stable")]
         ranked = []
         for lines in np.split(by_unit, np.flatnonzero(np.diff(unit_of[by_unit])) + 1):
             best, unit = lines[0], int(unit_of[lines[0]])
             merit = health if health[best] else ochiai
-            of_line = Evidence(int(spectrum.failing.lines[best]), int(spectrum.passing.lines[best]))
+            of_line = TestCounts(int(spectrum.failing.lines[best]), int(spectrum.passing.lines[best]))
             suspect = Suspect(
                 *places[unit],
                 probability=float(chances[unit]),
                 # A line that ran at import is credited with tests that its function is not.
-                evidence=Evidence(
+                evidence=TestCounts(
                     max(int(failing[unit]), of_line.failing), max(int(passing[unit]), of_line.passing)
                 ),
                 changed=unit in changed,
@@ -166,7 +166,9 @@ def likeliest_faults(posterior: Posterior, function_of: Integers, faults: int) -
             if len(diagnosis) == faults and taken.issubset(diagnosis)
         ]
         diagnoses = [posterior.diagnoses[number] for number in kept]
-        health = replace(posterior, diagnoses=diagnoses, probabilities=posterior.probabilities[kept]).health()
+        health = replace(
+            posterior, diagnoses=diagnoses, probabilities=posterior.probabilities[kept]
+        ).fault_probabilities()
         health[np.isin(posterior.group, list(taken))] = 0
         function = np.bincount(function_of, health).argmax()
         lines.append(int((health * (function_of == function)).argmax()))
@@ -174,25 +176,27 @@ def likeliest_faults(posterior: Posterior, function_of: Integers, faults: int) -
     return lines
 
 
-def culprits(
-    commits: Sequence[Contribution], posterior: Posterior, layout: Layout, spectrum: Spectrum
-) -> tuple[Culprit, ...]:
+def suspect_commits(
+    commits: Sequence[CommitChanges], posterior: Posterior, line_index: LineIndex, spectrum: Spectrum
+) -> tuple[SuspectCommit, ...]:
     """Each commit with the chance that a line which it changed last is faulty, the likeliest first."""
     if not commits:
         return ()
-    changes = [layout.keys_of(commit.changes) for commit in commits]
+    changes = [line_index.keys_of(commit.changes) for commit in commits]
     author = np.full(len(spectrum.keys), len(commits))
     # The more direct claim to a line overrides the others.
     for claims in (
-        [beside(keys, spectrum.keys, layout) for keys in changes],
-        [with_statements(keys, spectrum.imported, layout) for keys in changes],
+        [beside(keys, spectrum.keys, line_index) for keys in changes],
+        [with_statements(keys, spectrum.imported, line_index) for keys in changes],
         changes,
     ):
         for number, keys in enumerate(claims):
             author[np.isin(spectrum.keys, keys)] = number
     chances = chance_of_fault(posterior, author, len(commits) + 1)[:-1].tolist()
-    found = (Culprit(each.id, each.subject, chance) for each, chance in zip(commits, chances, strict=True))
-    return tuple(sorted(found, key=lambda culprit: -culprit.probability))
+    found = (
+        SuspectCommit(each.id, each.subject, chance) for each, chance in zip(commits, chances, strict=True)
+    )
+    return tuple(sorted(found, key=lambda suspect_commit: -suspect_commit.probability))
 
 
 _ODDS = 100  # A lower bar would cast doubt on many a right answer.
@@ -202,11 +206,13 @@ def without_diff(weights: Weights) -> Weights:
     return weights._replace(changed=0, changed_at_import=weights.at_import, risk=0)
 
 
-def rival_of(best: Suspect, unswayed: Sequence[Suspect]) -> Suspect | None:
-    """The unchanged function that leads `unswayed`, a ranking without the diff, if `best` is far behind."""
-    leader = unswayed[0]
+def alternative_to(best: Suspect, ranked_without_diff: Sequence[Suspect]) -> Suspect | None:
+    """Return the unchanged function that leads the ranking without the diff, if `best` is far behind."""
+    leader = ranked_without_diff[0]
     same = next(
-        each for each in unswayed if (each.path, each.line, each.name) == (best.path, best.line, best.name)
+        each
+        for each in ranked_without_diff
+        if (each.path, each.line, each.name) == (best.path, best.line, best.name)
     )
     is_clear = leader.probability >= max(FLAT_BELOW, _ODDS * same.probability)
     return leader if is_clear and not leader.changed else None

@@ -7,7 +7,7 @@ FLAT_BELOW = 0.2
 NEAR_TIE = 0.9
 
 
-class Evidence(NamedTuple):
+class TestCounts(NamedTuple):
     """How many tests ran something."""
 
     failing: int
@@ -22,10 +22,10 @@ class Suspect:
     name: str
     line: int  # Where it begins.
     probability: float  # That it holds a fault, relative to the other suspects.
-    evidence: Evidence
+    evidence: TestCounts
     changed: bool
     lines: tuple[int, ...]  # The likeliest in it, in order.
-    line_evidence: Evidence  # For the very likeliest.
+    line_evidence: TestCounts  # For the very likeliest.
     at_import: bool  # That line ran at import, so its tests are those that may depend on it.
 
 
@@ -53,7 +53,7 @@ class Cause(NamedTuple):
     failures: tuple[Failure, ...]
 
 
-class Culprit(NamedTuple):
+class SuspectCommit(NamedTuple):
     """A commit of the diff, and the chance that a line which it changed last is faulty."""
 
     id: str
@@ -78,11 +78,13 @@ class Diagnosis:
     unfinished: tuple[str, ...] = ()
     files: tuple[Suspect, ...] = ()
     functions: tuple[Suspect, ...] = ()
-    rival: Suspect | None = None  # Where the tests point instead, if the diff only exposed an older fault.
+    alternative: Suspect | None = (
+        None  # Where the tests point instead, if the diff only exposed an older fault.
+    )
     explanations: tuple[Explanation, ...] = ()
     faults: int = 0  # The likeliest number of separate faults.
     causes: tuple[Cause, ...] = ()  # The likeliest of those, best first.
-    culprits: tuple[Culprit, ...] = ()
+    suspect_commits: tuple[SuspectCommit, ...] = ()
     next_tests: tuple[str, ...] = ()
     truncated: bool = False
 
@@ -97,9 +99,9 @@ class Diagnosis:
         return bool(failures) and all(failure.id in self.unfinished for failure in failures)
 
     @property
-    def culprit(self) -> Culprit | None:
+    def suspect_commit(self) -> SuspectCommit | None:
         """The commit worth naming, if any."""
-        return next((each for each in self.culprits if each.probability >= FLAT_BELOW), None)
+        return next((each for each in self.suspect_commits if each.probability >= FLAT_BELOW), None)
 
     @property
     def is_flat(self) -> bool:

@@ -13,38 +13,38 @@ import numpy as np
 
 from kcojit.arrays import Flags, Integers, distinct
 from kcojit.diagnosis.barinel import Bits, fit_alone, passes_that_fit
-from kcojit.diagnosis.line_index import Keys, Layout, with_statements
+from kcojit.diagnosis.line_index import LineIds, LineIndex, with_statements
 from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides, mark_test_code
-from kcojit.traces.trace import MODULE, Run, Trace
+from kcojit.traces.trace import MODULE, TestResult, Trace
 
 
 class ImportTime:
-    def __init__(self, layout: Layout, imported: Keys, ran: Keys, changed: Keys) -> None:
+    def __init__(self, line_index: LineIndex, imported: LineIds, ran: LineIds, changed: LineIds) -> None:
         """`ran` are the lines of the failing tests, none of which is in `imported`."""
-        self._layout, self._ran = layout, ran
+        self._line_index, self._ran = line_index, ran
         # Scopes are numbered: the functions, then the classes, then the files, then the whole project.
         numbers: dict[tuple[str, str], int] = {}
-        owners = [(span.path, span.name.partition(".")[0]) for span in layout.functions]
+        owners = [(span.path, span.name.partition(".")[0]) for span in line_index.functions]
         classes = [numbers.setdefault(owner, len(numbers)) for owner in owners]
         self._classes = len(classes) + np.array(classes, np.intp)
         self._first_file = len(classes) + len(numbers)
-        self._project = self._first_file + len(layout.paths)
+        self._project = self._first_file + len(line_index.paths)
         self.scope_count = self._project + 1
 
-        reached = self.reached(ran, layout.function_of(ran))
-        functions, below = layout.function_of(imported), layout.next_function(imported)
-        is_method = np.array(["." in span.name for span in layout.functions], bool)
-        of_class, of_file = self._classes[below], self._first_file + layout.file_of(imported)
-        is_loose = layout.is_module[functions]
+        reached = self.reached(ran, line_index.function_of(ran))
+        functions, below = line_index.function_of(imported), line_index.next_function(imported)
+        is_method = np.array(["." in span.name for span in line_index.functions], bool)
+        of_class, of_file = self._classes[below], self._first_file + line_index.file_of(imported)
+        is_loose = line_index.is_module[functions]
         in_class = is_method[below] & reached[of_class]
         scopes = np.select(
             [~is_loose, in_class, reached[of_file]], [functions, of_class, of_file], self._project
         )
         keep = reached[scopes] & (np.isin(imported, changed) | (is_loose & reached[of_file]))
-        self.keys: Keys = imported[keep]
+        self.keys: LineIds = imported[keep]
         self.scopes: Integers = scopes[keep]
 
-    def reached(self, keys: Keys, functions: Integers) -> Flags:
+    def reached(self, keys: LineIds, functions: Integers) -> Flags:
         """For each scope, whether a test that ran these lines, of these functions, depends on it."""
         reached = np.zeros(self.scope_count, bool)
         for scopes in self._scopes_of(keys, functions):
@@ -60,7 +60,7 @@ class ImportTime:
         """
         ran = len(self._ran)
         levels = (
-            *self._scopes_of(self._ran, self._layout.function_of(self._ran)),
+            *self._scopes_of(self._ran, self._line_index.function_of(self._ran)),
             np.full(ran, self._project),
         )
         scopes, lines = np.concatenate(levels), np.tile(np.arange(ran), len(levels))
@@ -72,8 +72,8 @@ class ImportTime:
         lowered = passes_that_fit(mean[self.scopes], failing[ran:], at_most=passing[ran:])
         return np.concatenate([passing[:ran], lowered])
 
-    def _scopes_of(self, keys: Keys, functions: Integers) -> tuple[Integers, ...]:
-        return functions, self._classes[functions], self._first_file + self._layout.file_of(keys)
+    def _scopes_of(self, keys: LineIds, functions: Integers) -> tuple[Integers, ...]:
+        return functions, self._classes[functions], self._first_file + self._line_index.file_of(keys)
 
 
 MAX_BITS = 2**29  # Lines times failures. Beyond it, an even sample of the failures is diagnosed.
@@ -92,19 +92,19 @@ class Spectrum:
     """A suspect is a source line that a failing test ran, or one that it may depend on that ran at import."""
 
     def __init__(
-        self, trace: Trace, layout: Layout, changed: Keys, overrides: Overrides = NO_OVERRIDES
+        self, trace: Trace, line_index: LineIndex, changed: LineIds, overrides: Overrides = NO_OVERRIDES
     ) -> None:
-        self._layout = layout
+        self._line_index = line_index
         failed = [test for test in trace.tests if test.outcome == "failed"]
-        self._is_source = ~np.array(mark_test_code(layout.functions, trace.tests, overrides), bool)
+        self._is_source = ~np.array(mark_test_code(line_index.functions, trace.tests, overrides), bool)
         ran = np.empty(0, np.int64)
         for start in range(0, len(failed), 100):
             ran = distinct(np.concatenate([ran, *map(self.keys_of, failed[start : start + 100])]))
         self._ran = self.source_among(ran)
-        self.imported = self.source_among(layout.keys(trace.import_lines))
-        self.changed = with_statements(changed, self.imported, layout)
-        self.changed_functions = np.unique(layout.function_of(changed))
-        self._imports = ImportTime(layout, np.setdiff1d(self.imported, ran), self._ran, self.changed)
+        self.imported = self.source_among(line_index.keys(trace.import_lines))
+        self.changed = with_statements(changed, self.imported, line_index)
+        self.changed_functions = np.unique(line_index.function_of(changed))
+        self._imports = ImportTime(line_index, np.setdiff1d(self.imported, ran), self._ran, self.changed)
 
         self.keys = np.concatenate([self._ran, self._imports.keys])
         self.at_import = np.arange(len(self.keys)) >= len(self._ran)
@@ -124,47 +124,49 @@ class Spectrum:
             bits[number // 8, self.lines_run_by(test)] |= 1 << number % 8
         return bits.T, stride > 1
 
-    def lines_run_by(self, test: Run) -> Integers:
+    def lines_run_by(self, test: TestResult) -> Integers:
         """Indices into `keys`."""
         keys = self.keys_of(test)
-        reached = self._imports.reached(keys, self._layout.function_of(keys))[self._imports.scopes]
+        reached = self._imports.reached(keys, self._line_index.function_of(keys))[self._imports.scopes]
         return np.concatenate([self._ran_among(keys), len(self._ran) + np.flatnonzero(reached)])
 
-    def source_among(self, keys: Keys) -> Keys:
+    def source_among(self, keys: LineIds) -> LineIds:
         """Without the tests' own code."""
-        return keys.compress(self._is_source[self._layout.function_of(keys)])
+        return keys.compress(self._is_source[self._line_index.function_of(keys)])
 
     def passes_that_count(self) -> Integers:
         return self._imports.passes_that_count(self.failing.lines, self.passing.lines)
 
-    def keys_of(self, test: Run) -> Keys:
+    def keys_of(self, test: TestResult) -> LineIds:
         """Every line that it ran, in source or not."""
-        keys = self._layout.keys(test.lines)
+        keys = self._line_index.keys(test.lines)
         if not test.traceback:
             return keys
         # Frames ran too, though perhaps at import, or in a shared fixture that failed for an earlier test.
         # A module that only leads to another is a mere import statement.
         imports = {at for at, inner in pairwise(test.traceback) if at.name == inner.name == MODULE}
-        frames = (self._layout.keys_of({at.path: [at.line]}) for at in test.traceback if at not in imports)
+        frames = (
+            self._line_index.keys_of({at.path: [at.line]}) for at in test.traceback if at not in imports
+        )
         return np.concatenate([keys, *frames])
 
-    def _ran_among(self, keys: Keys) -> Integers:
+    def _ran_among(self, keys: LineIds) -> Integers:
         places = self._ran.searchsorted(keys)
         inside = places < len(self._ran)
         found: Integers = places[inside][self._ran[places[inside]] == keys[inside]]
         return found
 
-    def _tally(self, tests: Iterable[Run]) -> Tally:
-        layout, imports = self._layout, self._imports
-        sizes = len(self._ran), imports.scope_count, len(layout.functions), len(layout.paths)
+    def _tally(self, tests: Iterable[TestResult]) -> Tally:
+        line_index, imports = self._line_index, self._imports
+        sizes = len(self._ran), imports.scope_count, len(line_index.functions), len(line_index.paths)
         lines, scopes, functions, files = (np.zeros(size, np.intp) for size in sizes)
         for test in tests:
             keys = self.keys_of(test)
-            owners = layout.function_of(keys)
+            owners = line_index.function_of(keys)
             # An index that repeats is still raised by one.
             lines[self._ran_among(keys)] += 1
             functions[owners] += 1
-            files[layout.file_of(keys)] += 1
+            files[line_index.file_of(keys)] += 1
             if len(imports.keys):
                 scopes += imports.reached(keys, owners)
         return Tally(np.concatenate([lines, scopes[imports.scopes]]), functions, files)

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from types import MappingProxyType
 
-from kcojit.history.paths import Kind, classify, is_ambiguous
-from kcojit.traces.trace import Function, Run
+from kcojit.history.paths import FileKind, classify, is_ambiguous
+from kcojit.traces.trace import Function, TestResult
 
 Overrides = Mapping[str, bool]  # By path, whether .gitattributes calls the file a test.
 
@@ -19,7 +19,7 @@ _SPEC_FILE = re.compile(r"\.spec\.[cm]?[jt]sx?$|_spec\.rb$")  # The runners coll
 
 
 def mark_test_code(
-    functions: Sequence[Function], tests: Sequence[Run], overrides: Overrides = NO_OVERRIDES
+    functions: Sequence[Function], tests: Sequence[TestResult], overrides: Overrides = NO_OVERRIDES
 ) -> list[bool]:
     """For each function, whether it belongs to the suite."""
     suite = _Suite(tests)
@@ -31,7 +31,7 @@ def mark_test_code(
 class _Suite:
     """Where the trace shows tests to be defined."""
 
-    def __init__(self, tests: Sequence[Run]) -> None:
+    def __init__(self, tests: Sequence[TestResult]) -> None:
         self._functions: set[tuple[str, str]] = set()
         self._files: set[str] = set()
         self._names: set[str] = set()  # The words of the ids that name no Python file, such as classes.
@@ -41,7 +41,7 @@ class _Suite:
         parents = {folder for path in self._files for folder in PurePosixPath(path).parents}
         self._folders = set(filter(_is_test_folder, parents))
 
-    def _add(self, test: Run) -> None:
+    def _add(self, test: TestResult) -> None:
         path, _, name = test.id.partition("::")
         name = name.partition("[")[0]
         if not path.endswith(".py"):
@@ -63,13 +63,13 @@ class _Suite:
         if not self._folders.isdisjoint(file.parents):
             return True
         if file.suffix == ".py" and self._has_python:
-            return path in self._files and classify(path) is Kind.TEST
+            return path in self._files and classify(path) is FileKind.TEST
         if is_ambiguous(path):
-            return path in self._files or (file.stem in self._names and classify(path) is Kind.TEST)
-        return classify(path) is Kind.TEST
+            return path in self._files or (file.stem in self._names and classify(path) is FileKind.TEST)
+        return classify(path) is FileKind.TEST
 
 
 def _is_test_folder(folder: PurePosixPath) -> bool:
     """Judge a folder by its own name and depth, whatever the folders above it are called."""
     nesting = "folder/" if folder.parent.name else ""
-    return bool(folder.name) and classify(f"{nesting}{folder.name}/helpers.py") is Kind.TEST
+    return bool(folder.name) and classify(f"{nesting}{folder.name}/helpers.py") is FileKind.TEST

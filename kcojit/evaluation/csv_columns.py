@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from kcojit.arrays import Floats
-from kcojit.wording import DAY
 from kcojit.errors import KcojitError
+from kcojit.wording import DAY
 
 MAX_BYTES = 100 * 1024 * 1024  # After decompression.
 MAX_LINES = 1_100_000  # A spreadsheet may save all of its 1,048,576 rows.

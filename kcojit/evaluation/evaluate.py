@@ -18,11 +18,11 @@ from kcojit.risk.learners import LEARNERS, fit_linear
 from kcojit.risk.learning import Samples, can_learn, learn
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor
-from kcojit.risk.training import LEAST_TESTED_PER_CLASS
+from kcojit.risk.training import MIN_TESTED_PER_CLASS
 from kcojit.wording import count
 
 
-class Contender(NamedTuple):
+class ModelSpec(NamedTuple):
     learner: str
     sampler: str | None = None  # None for the two below.
 
@@ -30,7 +30,7 @@ class Contender(NamedTuple):
         return f"{self.learner}, {self.sampler}" if self.sampler else self.learner
 
 
-BUILT_IN, LINES_ADDED = Contender("built-in"), Contender("lines added")
+BUILT_IN, LINES_ADDED = ModelSpec("built-in"), ModelSpec("lines added")
 
 
 @dataclass
@@ -46,12 +46,12 @@ class _Balancing:
         return rows, labels
 
 
-def predict(contender: Contender, dataset: Dataset, split: Split) -> tuple[Predictions, float | None]:
+def predict(spec: ModelSpec, dataset: Dataset, split: Split) -> tuple[Predictions, float | None]:
     """Its predictions, and the density of the rows that it learned from, if it balanced any."""
-    predictor, density = _fit(contender, dataset, split)
+    predictor, density = _fit(spec, dataset, split)
 
     def scores(samples: Samples) -> Floats:
-        return samples.columns["la"] if contender == LINES_ADDED else predictor.log_odds(samples.columns)
+        return samples.columns["la"] if spec == LINES_ADDED else predictor.log_odds(samples.columns)
 
     tested = dataset.samples[split.tested]
     predictions = Predictions(
@@ -66,17 +66,17 @@ def predict(contender: Contender, dataset: Dataset, split: Split) -> tuple[Predi
     return predictions, density
 
 
-def _fit(contender: Contender, dataset: Dataset, split: Split) -> tuple[Predictor, float | None]:
+def _fit(spec: ModelSpec, dataset: Dataset, split: Split) -> tuple[Predictor, float | None]:
     """As in `train`, the built-in model serves where there is too little to learn from."""
     builtin, _ = builtin_scorer([])
-    if contender == BUILT_IN or not can_learn(split.training):
+    if spec == BUILT_IN or not can_learn(split.training):
         return builtin, None
-    if contender.sampler is None:
+    if spec.sampler is None:
         return learn(split.training, {"la": 1}, sampler=sampler_named("none"), learner=fit_linear), None
-    balancing = _Balancing(contender.sampler)
+    balancing = _Balancing(spec.sampler)
     prior = builtin if dataset.is_history else None  # A table lacks the metrics that make it a good prior.
     predictor = learn(
-        split.training, split.features, sampler=balancing, learner=LEARNERS[contender.learner], prior=prior
+        split.training, split.features, sampler=balancing, learner=LEARNERS[spec.learner], prior=prior
     )
     return predictor, balancing.density
 
@@ -85,12 +85,12 @@ _GROUP_RATE = 0.25
 
 
 @dataclass(frozen=True)
-class Standing:
+class ModelScores:
     measures: Measures
     density: float | None  # None for a model that balanced nothing.
 
     @classmethod
-    def mean(cls, several: Sequence["Standing"]) -> "Standing":
+    def mean(cls, several: Sequence["ModelScores"]) -> "ModelScores":
         densities = [standing.density for standing in several if standing.density is not None]
         measures = Measures.mean([standing.measures for standing in several])
         return cls(measures, fmean(densities) if densities else None)
@@ -99,12 +99,12 @@ class Standing:
 @dataclass(frozen=True)
 class SetResult:
     dataset: Dataset
-    standings: Mapping[Contender, Standing]  # Means over the trials.
-    predictions: Mapping[Contender, Sequence[Predictions]]  # For each trial; replay has one.
+    standings: Mapping[ModelSpec, ModelScores]  # Means over the trials.
+    predictions: Mapping[ModelSpec, Sequence[Predictions]]  # For each trial; replay has one.
     notes: Sequence[str]
 
     @property
-    def first(self) -> Contender:
+    def first(self) -> ModelSpec:
         """The model under test. The others are there to compare it with."""
         return next(iter(self.standings))
 
@@ -120,10 +120,10 @@ class Group:
     sets: Sequence[SetResult]
 
     @property
-    def standings(self) -> dict[Contender, Standing]:
+    def standings(self) -> dict[ModelSpec, ModelScores]:
         return {
-            contender: Standing.mean([result.standings[contender] for result in self.sets])
-            for contender in self.sets[0].standings
+            spec: ModelScores.mean([result.standings[spec] for result in self.sets])
+            for spec in self.sets[0].standings
         }
 
 
@@ -151,20 +151,20 @@ class Evaluation:
 Progress = Callable[[int], Callable[[], object]]
 
 
-class TooLittleError(KcojitError):
+class TooFewCommitsError(KcojitError):
     """A dataset has too few commits of one class to test on."""
 
 
 def evaluate(
     datasets: Sequence[Dataset],
-    contenders: Sequence[Contender],
+    specs: Sequence[ModelSpec],
     protocol: str,
     *,
     retrainings: int = 8,
     progress: Progress = lambda fits: lambda: None,
 ) -> Evaluation:
     """The built-in model and lines added alone always take part."""
-    everyone = list(dict.fromkeys([*contenders, BUILT_IN, LINES_ADDED]))
+    everyone = list(dict.fromkeys([*specs, BUILT_IN, LINES_ADDED]))
     plans = [_plan(dataset, datasets, protocol, retrainings) for dataset in datasets]
     tick = progress(len(everyone) * sum(len(trial) for trials in plans for trial in trials))
     with threadpool_limits(1):
@@ -184,12 +184,12 @@ def _plan(dataset: Dataset, datasets: Sequence[Dataset], protocol: str, retraini
     }[protocol]
     trials = [
         trial
-        for trial in (split() if samples.rarer_class() >= LEAST_TESTED_PER_CLASS else [])
-        if samples[np.concatenate([part.tested for part in trial])].rarer_class() >= LEAST_TESTED_PER_CLASS
+        for trial in (split() if samples.rarer_class() >= MIN_TESTED_PER_CLASS else [])
+        if samples[np.concatenate([part.tested for part in trial])].rarer_class() >= MIN_TESTED_PER_CLASS
     ]
     if not trials:
         known = count(samples.labels.sum(), "known defect")
-        raise TooLittleError(
+        raise TooFewCommitsError(
             f"{dataset.name} has too little for the {protocol} protocol to test on: "
             f"{dataset.size} with {known}. Use a longer history."
         )
@@ -199,24 +199,24 @@ def _plan(dataset: Dataset, datasets: Sequence[Dataset], protocol: str, retraini
 def _run(
     dataset: Dataset,
     trials: list[Trial],
-    everyone: list[Contender],
+    everyone: list[ModelSpec],
     protocol: str,
     tick: Callable[[], object],
 ) -> SetResult:
     standings, predictions = {}, {}
-    for contender in everyone:
+    for spec in everyone:
         pooled, densities = [], []
         for trial in trials:
             parts = []
             for split in trial:
-                part, density = predict(contender, dataset, split)
+                part, density = predict(spec, dataset, split)
                 parts.append(part)
                 densities += [] if density is None else [density]
                 tick()
             pooled.append(Predictions.pooled(parts))
         measures = Measures.mean([Measures.of(trial_predictions) for trial_predictions in pooled])
-        standings[contender] = Standing(measures, fmean(densities) if densities else None)
-        predictions[contender] = pooled
+        standings[spec] = ModelScores(measures, fmean(densities) if densities else None)
+        predictions[spec] = pooled
     return SetResult(dataset, standings, predictions, [*dataset.notes, *_caveats(dataset, trials, protocol)])
 
 

@@ -88,20 +88,20 @@ def best_threshold(labels: Flags, scores: Floats) -> float:
 
 def lead_margin(predictions: Predictions) -> float:
     """Half the 95% interval of their AUC less that of lines added."""
-    return _margin(predictions, rival=predictions.lines_added)
+    return _margin(predictions, baseline=predictions.lines_added)
 
 
 def auc_margin(predictions: Predictions) -> float:
     """Half the 95% interval of their AUC."""
-    return _margin(predictions, rival=np.zeros_like(predictions.scores))
+    return _margin(predictions, baseline=np.zeros_like(predictions.scores))
 
 
-def _margin(predictions: Predictions, rival: Floats) -> float:
+def _margin(predictions: Predictions, baseline: Floats) -> float:
     """DeLong's method."""
     variance = 0.0
     for own in (predictions.labels, ~predictions.labels):
-        model, baseline = _outranked(predictions.scores, own), _outranked(rival, own)
-        variance += np.var(model - baseline, ddof=1) / own.sum()
+        model, other = _outranked(predictions.scores, own), _outranked(baseline, own)
+        variance += np.var(model - other, ddof=1) / own.sum()
     return float(1.96 * np.sqrt(variance))
 
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kcojit.arrays import Flags, Floats, Integers
-from kcojit.evaluation.evaluate import Contender, SetResult, TooLittleError, evaluate
+from kcojit.evaluation.evaluate import ModelSpec, SetResult, TooFewCommitsError, evaluate
 from kcojit.evaluation.protocols import Dataset
 from kcojit.git.repository import Repository
 from kcojit.history.mining import History
 from kcojit.risk.kco import KCO
 from kcojit.risk.learning import can_learn, inputs_of
 from kcojit.risk.scoring import Score, score_commits
-from kcojit.risk.store import Stored
+from kcojit.risk.store import LoadedModel
 from kcojit.settings import Settings
 
 _RECENT = 100
@@ -29,9 +29,9 @@ class Balancing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dossier:
+class ReportData:
     name: str
-    stored: Stored
+    stored: LoadedModel
     replay: SetResult | None  # None if the history has too few known defects to test on.
     balancing: Balancing | None  # None if it is too short to learn from, or KCO is switched off.
     recent: int  # The number of commits that the riskiest are from.
@@ -39,18 +39,18 @@ class Dossier:
     fault_prone: list[tuple[str, float]]
 
 
-def compile_dossier(
-    name: str, repository: Repository, history: History, stored: Stored, settings: Settings
-) -> Dossier:
+def collect_report_data(
+    name: str, repository: Repository, history: History, stored: LoadedModel, settings: Settings
+) -> ReportData:
     dataset = Dataset.of_history(name, history)
     try:
-        (replay,) = evaluate([dataset], [Contender(settings.learner, settings.sampler)], "replay").sets
-    except TooLittleError:
+        (replay,) = evaluate([dataset], [ModelSpec(settings.learner, settings.sampler)], "replay").sets
+    except TooFewCommitsError:
         replay = None
     recent = [row.id for row in history.rows if row.metrics.source_nf][-_RECENT:]
     scores = score_commits(repository, recent, stored).commits
     priors = stored.model.file_priors if stored.model else {}
-    return Dossier(
+    return ReportData(
         name,
         stored,
         replay,

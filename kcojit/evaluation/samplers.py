@@ -133,7 +133,7 @@ _IMBALANCED_LEARN = {
 
 def sampler_named(name: str) -> Sampler:
     if name in _BREEDERS:
-        return partial(_top_up, _BREEDERS[name])
+        return partial(_oversample, _BREEDERS[name])
     if name not in _IMBALANCED_LEARN:
         return {**SAMPLERS, "orb": orb}[name]
     if find_spec("imblearn") is None:
@@ -141,16 +141,18 @@ def sampler_named(name: str) -> Sampler:
             f"the sampler {name} needs imbalanced-learn. "
             "Run 'pipx inject kcojit imbalanced-learn', or 'pip install imbalanced-learn' beside kcojit."
         )
-    return partial(_borrow, *_IMBALANCED_LEARN[name])
+    return partial(_from_imblearn, *_IMBALANCED_LEARN[name])
 
 
-def _top_up(breed: Callable[[Floats, Floats], Floats], rows: Floats, labels: Flags) -> tuple[Floats, Flags]:
+def _oversample(
+    breed: Callable[[Floats, Floats], Floats], rows: Floats, labels: Flags
+) -> tuple[Floats, Flags]:
     rarer = bool(labels.mean() <= 0.5)
     children = breed(rows[labels == rarer], rows[labels != rarer])
     return np.concatenate([rows, children]), np.concatenate([labels, np.full(len(children), rarer)])
 
 
-def _borrow(module: str, name: str, rows: Floats, labels: Flags) -> tuple[Floats, Flags]:
+def _from_imblearn(module: str, name: str, rows: Floats, labels: Flags) -> tuple[Floats, Flags]:
     sampler = getattr(import_module(f"imblearn.{module}"), name)(random_state=0)
     try:
         new_rows, new_labels = sampler.fit_resample(rows, labels)

@@ -12,13 +12,12 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from kcojit.arrays import Flags, Floats
-from kcojit.wording import DAY
 from kcojit.evaluation.csv_columns import TableError, read_cells, read_numbers, read_times, refuse_cells
 from kcojit.evaluation.protocols import Dataset
-from kcojit.risk.builtin import builtin_scorer
 from kcojit.risk.learning import Samples
+from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.training import FEATURES
-from kcojit.wording import count
+from kcojit.wording import DAY, count
 
 MAX_METRIC_AUC = 0.99  # A metric that predicts this well alone has leaked the label.
 LABEL, TIME, DAYS_TO_FIX = "buggy", "time", "daystofix"

@@ -111,7 +111,7 @@ class Files:
 @contextmanager
 def open_files(repository: Repository) -> Iterator[Files]:
     with (
-        repository.converse("cat-file", "--batch") as contents,
-        repository.converse("check-attr", "--stdin", "-z", *_ATTRIBUTES) as attributes,
+        repository.open_pipe("cat-file", "--batch") as contents,
+        repository.open_pipe("check-attr", "--stdin", "-z", *_ATTRIBUTES) as attributes,
     ):
         yield Files(repository, contents, attributes)

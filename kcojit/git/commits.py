@@ -90,17 +90,17 @@ def _as_lines(revisions: Iterable[str]) -> bytes:
 
 def find_commit(repository: Repository, revision: str) -> str | None:
     # Two steps, because ':/some words' would swallow a '^{commit}' suffix.
-    target = repository.ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+    target = repository.try_run("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
     if not target or target.startswith("^"):
         return None
-    return repository.ask("rev-parse", "--verify", "--quiet", f"{target}^{{commit}}")
+    return repository.try_run("rev-parse", "--verify", "--quiet", f"{target}^{{commit}}")
 
 
 def resolve_commit(repository: Repository, revision: str) -> str:
     """The full id of the commit that `revision` names."""
     if commit := find_commit(repository, revision):
         return commit
-    if not repository.ask("rev-list", "--max-count=1", "--all"):
+    if not repository.try_run("rev-list", "--max-count=1", "--all"):
         raise KcojitError("this repository has no commits yet. Make one, then run kcojit again.")
     raise KcojitError(
         f"unknown revision '{revision}'. Name an existing commit, branch or tag, or fetch it first."
@@ -118,7 +118,7 @@ def default_branch(repository: Repository) -> str:
     advertised = [
         head.removeprefix(f"refs/remotes/{remote}/")
         for remote in names
-        if (head := repository.ask("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"))
+        if (head := repository.try_run("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"))
     ]
     for branch in (*advertised, "main", "master", "trunk"):
         twins = [f"refs/heads/{branch}", *(f"refs/remotes/{remote}/{branch}" for remote in names[:1])]
@@ -136,7 +136,7 @@ def default_base(repository: Repository) -> str | None:
     distances = {}
     for ref in _possible_bases(repository):
         # In a shallow clone without a merge base, the other side's work would pass for ours.
-        if repository.ask("merge-base", ref, "HEAD"):
+        if repository.try_run("merge-base", ref, "HEAD"):
             distances[ref] = int(repository.text("rev-list", "--count", f"{ref}..HEAD", "--"))
     if not distances:
         return None
@@ -144,8 +144,8 @@ def default_base(repository: Repository) -> str | None:
 
 
 def _possible_bases(repository: Repository) -> list[str]:
-    current = repository.ask("symbolic-ref", "--quiet", "HEAD")
-    upstream = repository.ask("rev-parse", "--symbolic-full-name", "@{upstream}")
+    current = repository.try_run("symbolic-ref", "--quiet", "HEAD")
+    upstream = repository.try_run("rev-parse", "--symbolic-full-name", "@{upstream}")
     default = default_branch(repository)
     name = _branch_name(repository, default)
     if current == f"refs/heads/{name}" or default == "HEAD":
@@ -163,7 +163,9 @@ def _is_own_copy(repository: Repository, upstream: str, branch: str) -> bool:
     """Whether `branch` tracks the place that it is pushed to, rather than the branch it started from."""
     if _branch_name(repository, upstream) == _branch_name(repository, branch):
         return True
-    return repository.ask("log", "--walk-reflogs", "-1", "--format=%gs", upstream, "--") == "update by push"
+    return (
+        repository.try_run("log", "--walk-reflogs", "-1", "--format=%gs", upstream, "--") == "update by push"
+    )
 
 
 def _branch_name(repository: Repository, ref: str) -> str:

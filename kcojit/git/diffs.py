@@ -92,7 +92,7 @@ Changes = dict[str, set[int]]  # Line numbers in the new version, by path.
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 3_000_000
 
-_MOST_TOP_FOLDERS = 30
+_MAX_TOP_FOLDERS = 30
 _TWO_VERSIONS = "Compare two versions, as in 'git diff main'."
 _HEADERS = (b"diff --git ", b"Binary files ", b"Only in ")
 
@@ -150,7 +150,7 @@ def parse_diff(content: bytes, known: Container[str]) -> Changes:
 
 def _without_top_folders(changes: Changes, known: Container[str]) -> Changes:
     """`diff -ru old new` puts folders first. Drop them as `patch -p` does: the fewest that fit a file."""
-    for depth in range(_MOST_TOP_FOLDERS):
+    for depth in range(_MAX_TOP_FOLDERS):
         stripped = {
             path.split("/", depth)[-1]: lines for path, lines in changes.items() if path.count("/") >= depth
         }

@@ -31,7 +31,7 @@ def split_blocks(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
     yield bytes(pending)
 
 
-def complaint(stderr: bytes) -> str:
+def error_line(stderr: bytes) -> str:
     """The one line that tells why git failed."""
     lines = as_text(stderr).strip().splitlines() or ["no reason given"]
     telling = next((line for line in lines if line.startswith(("fatal:", "error:", " ! "))), lines[0])
@@ -151,7 +151,7 @@ class Repository:
     def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
 
-    def ask(self, *arguments: str) -> str | None:
+    def try_run(self, *arguments: str) -> str | None:
         """What git prints, or None for a query that it answers by failing."""
         done = self._complete(arguments, b"", OFFLINE)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
@@ -160,13 +160,13 @@ class Repository:
         self, *arguments: str, timeout: float = NETWORK_TIMEOUT, env: Mapping[str, str] | None = None
     ) -> str:
         """Run a command that talks to a remote, with a time limit and no password prompt."""
-        cure = "Check the remote's address and your access to it."
+        hint = "Check the remote's address and your access to it."
         try:
             done = self._complete(arguments, b"", ONLINE | dict(env or {}), timeout)
         except subprocess.TimeoutExpired as error:
-            raise GitError(f"git {arguments[0]} got no answer in {timeout:g} seconds. {cure}") from error
+            raise GitError(f"git {arguments[0]} got no answer in {timeout:g} seconds. {hint}") from error
         if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {complaint(done.stderr)}. {cure}")
+            raise GitError(f"git {arguments[0]} failed: {error_line(done.stderr)}. {hint}")
         return os.fsdecode(done.stdout)
 
     @contextmanager
@@ -193,7 +193,7 @@ class Repository:
                     yield chain(process.stdout, check_at_end())
 
     @contextmanager
-    def converse(self, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    def open_pipe(self, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """The pipes to and from a git command that answers one request at a time."""
         with self._spawn(arguments, subprocess.PIPE) as (process, _):
             assert process.stdin is not None
@@ -245,7 +245,7 @@ class Repository:
     def _failure(self, arguments: tuple[str, ...], code: int, stderr: bytes) -> GitError:
         if code < 0:
             return GitError(f"git was ended by signal {-code}. Check the free memory, and try again.")
-        detail = f"git failed: {complaint(stderr)}"
+        detail = f"git failed: {error_line(stderr)}"
         if any(sign in stderr for sign in (b"promisor", b"unable to read", b"bad object", b"corrupt")):
             return self.missing_objects(detail)
         return GitError(f"{detail}. Run 'git {' '.join(arguments)}' to see why.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
-from kcojit.github.client import PAGE_SIZE, Client, unless_missing
+from kcojit.github.client import PAGE_SIZE, Client, ignore_not_found
 
 Json = Mapping[str, Any]
 
@@ -13,7 +13,7 @@ _MAX_COMPARED_FILES = 300  # GitHub lists no more.
 
 
 @dataclass(frozen=True)
-class Run:
+class WorkflowRun:
     """One attempt of a workflow run. Its fields are plain values, so a job queue can store it as JSON."""
 
     id: int
@@ -169,7 +169,7 @@ def _is_bot(user: Json | None) -> bool:
 _RAW = "application/vnd.github.raw+json"
 
 
-class Project:
+class RepoApi:
     def __init__(self, client: Client, full_name: str) -> None:
         self.client = client
         self._path = f"/repos/{full_name}"
@@ -217,10 +217,10 @@ class Project:
         """Newest first. Pull requests are among them."""
         return self.client.pages(f"{self._path}/issues", state="closed")
 
-    def runs(self, workflow_id: int, **filters: str | int) -> Iterator[Run]:
+    def runs(self, workflow_id: int, **filters: str | int) -> Iterator[WorkflowRun]:
         """Newest first, each at its last attempt."""
         path = f"{self._path}/actions/workflows/{workflow_id}/runs"
-        return map(Run.from_json, self.client.pages(path, "workflow_runs", **filters))
+        return map(WorkflowRun.from_json, self.client.pages(path, "workflow_runs", **filters))
 
     def artifacts(self, run_id: int) -> Iterator[Artifact]:
         listing = self.client.pages(f"{self._path}/actions/runs/{run_id}/artifacts", "artifacts")
@@ -235,6 +235,6 @@ class Project:
         return next((match["object"]["sha"] for match in matches if match["ref"] == ref), None)
 
     def file(self, path: str, revision: str, limit: int) -> bytes | None:
-        with unless_missing():
+        with ignore_not_found():
             return self.client.download(f"{self._path}/contents/{quote(path)}", limit, _RAW, ref=revision)
         return None

@@ -10,10 +10,10 @@ from typing import IO
 
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
-from kcojit.github.api import Artifact, Project
-from kcojit.github.client import Refusal, TooLarge
+from kcojit.github.api import Artifact, RepoApi
+from kcojit.github.client import GitHubError, TooLargeError
 from kcojit.traces.reading import MAX_BYTES, MAX_TRACES, SUFFIXES, NotATraceError, TraceError, parse_trace
-from kcojit.traces.trace import Run, Trace, last_attempts, merge, of_commit
+from kcojit.traces.trace import TestResult, Trace, last_attempts, merge, of_commit
 
 _GZIP = b"\x1f\x8b"
 _ZIP_ENTRY = b"PK\x01\x02"
@@ -39,7 +39,7 @@ def named(artifacts: Iterable[Artifact], prefix: str) -> list[Artifact]:
 class Unpacker:
     """Downloads and expands artifacts against one allowance, so that many small bombs are no way round it."""
 
-    def __init__(self, project: Project, *, max_bytes: int, max_files: int) -> None:
+    def __init__(self, project: RepoApi, *, max_bytes: int, max_files: int) -> None:
         self._project = project
         self._bytes_left = max_bytes
         self._files_left = max_files
@@ -50,7 +50,7 @@ class Unpacker:
             content = self._download(artifact)
             for packed in self._entries(content, suffixes) if content.startswith(b"PK") else [content]:
                 yield self._gunzip(packed)
-        except TooLarge as error:
+        except TooLargeError as error:
             raise ArtifactError(
                 f"the artifact {artifact.name} is past the limits of size or count."
             ) from error
@@ -64,7 +64,7 @@ class Unpacker:
         self._spend(artifact.size, files=1)
         try:
             content = self._project.download_artifact(artifact.id, artifact.size + self._bytes_left)
-        except Refusal as refusal:
+        except GitHubError as refusal:
             raise expired if refusal.status in (404, 410) else refusal from None
         self._spend(max(len(content) - artifact.size, 0))
         return content
@@ -93,7 +93,7 @@ class Unpacker:
 
     def _spend(self, size: int = 0, *, files: int = 0) -> None:
         if size > self._bytes_left or files > self._files_left:
-            raise TooLarge
+            raise TooLargeError
         self._bytes_left -= size
         self._files_left -= files
 
@@ -102,7 +102,7 @@ MAX_ARTIFACTS = 512  # Twice the largest matrix.
 
 
 def read_traces(
-    project: Project, artifacts: Sequence[Artifact], on_unusable: Callable[[str], None]
+    project: RepoApi, artifacts: Sequence[Artifact], on_unusable: Callable[[str], None]
 ) -> Trace | None:
     """Each job's newest trace, merged. One bad artifact does not spoil the others."""
     unpacker = Unpacker(project, max_bytes=MAX_BYTES, max_files=MAX_TRACES)
@@ -136,12 +136,12 @@ def is_red(trace: Trace) -> bool:
     return bool(failures(trace))
 
 
-def failures(trace: Trace) -> list[Run]:
+def failures(trace: Trace) -> list[TestResult]:
     """The tests that failed or never finished."""
     return [test for test in trace.tests if test.outcome in ("failed", "unfinished")]
 
 
-def files_of(test: Run) -> set[str]:
+def files_of(test: TestResult) -> set[str]:
     """The files that a test ran, and the file that holds it."""
     paths = set(test.lines.paths)
     path, separator, _ = test.id.partition("::")

@@ -17,13 +17,13 @@ from kcojit.retry import RetryPolicy
 from kcojit.wording import shorten
 
 _RATE_LIMIT_PAUSE = 60.0  # What GitHub asks for when it names no time.
-_CURES = {
+_HINTS = {
     401: "Check that the token is valid.",
     403: "Grant the permissions that docs/action.md or docs/app.md lists.",
 }
 
 
-class Refusal(KcojitError):
+class GitHubError(KcojitError):
     """GitHub said no, and would say so again."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -31,7 +31,7 @@ class Refusal(KcojitError):
         self.status = status
 
 
-class PassingFault(KcojitError):
+class TransientError(KcojitError):
     """An outage, a time-out or a rate limit. A write that ends so may still have happened."""
 
     def __init__(self, message: str, retry_after: float = 1, *, is_rate_limit: bool = False) -> None:
@@ -40,31 +40,31 @@ class PassingFault(KcojitError):
         self.is_rate_limit = is_rate_limit
 
 
-class TooLarge(KcojitError):
+class TooLargeError(KcojitError):
     """A reply is past the size that its reader allows."""
 
 
 @contextmanager
-def unless_missing() -> Iterator[None]:
+def ignore_not_found() -> Iterator[None]:
     """Go on after the block if what it asks for does not exist."""
     try:
         yield
-    except Refusal as refusal:
+    except GitHubError as refusal:
         if refusal.status != 404:
             raise
 
 
-def fault_of(response: requests.Response, request: str) -> Refusal | PassingFault:
+def error_of(response: requests.Response, request: str) -> GitHubError | TransientError:
     """What an unsuccessful reply to `request` means."""
     status, reason = response.status_code, _reason(response)
     message = f"GitHub answered {request} with {status} ({reason})"
     wait = _advised_wait(response)
     if status == 429 or (status == 403 and (wait is not None or "rate limit" in reason.lower())):
-        return PassingFault(message, _RATE_LIMIT_PAUSE if wait is None else wait, is_rate_limit=True)
+        return TransientError(message, _RATE_LIMIT_PAUSE if wait is None else wait, is_rate_limit=True)
     if status >= 500 or status == 408:
-        return PassingFault(message, wait or 1)
-    return Refusal(
-        f"{message}. {_CURES.get(status, 'Check that it exists and the token may use it.')}", status
+        return TransientError(message, wait or 1)
+    return GitHubError(
+        f"{message}. {_HINTS.get(status, 'Check that it exists and the token may use it.')}", status
     )
 
 
@@ -103,18 +103,18 @@ class _Reply(NamedTuple):
 
 
 class Client:
-    """Failures are a `Refusal` or a `PassingFault`. One thread at a time may use a client.
+    """Failures are a `GitHubError` or a `TransientError`. One thread at a time may use a client.
 
-    `token`, if any, is asked before each request. `patience` is the seconds that the client may sleep in all
+    `token`, if any, is asked before each request. `retry_budget` is the seconds that it may sleep in all
     its life; with none, it raises the first passing fault, for a job queue to schedule.
     """
 
     def __init__(
-        self, api_url: str, token: Callable[[], str] | None, *, patience: float = 0, timeout: float = 30
+        self, api_url: str, token: Callable[[], str] | None, *, retry_budget: float = 0, timeout: float = 30
     ) -> None:
         self._api_url = api_url.rstrip("/")
         self._token = token
-        self._patience = patience
+        self._retry_budget = retry_budget
         self._timeout = timeout
         self._session = requests.Session()
         self._session.headers.update(
@@ -137,40 +137,38 @@ class Client:
     def download(self, path: str, limit: int, /, accept: str = _JSON, **query: str | int) -> bytes:
         """A file or an archive of at most `limit` bytes."""
         url = self._url(path, query)
-        content: bytes = self.persist(
-            lambda: self._exchange("GET", url, accept=accept, raw_limit=limit)
-        ).value
+        content: bytes = self.retry(lambda: self._exchange("GET", url, accept=accept, raw_limit=limit)).value
         return content
 
     def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Any:
         """A write. It is tried once: only the caller can find out whether a failed one took effect."""
         return self._exchange(method, self._url(path, {}), body=body).value
 
-    def persist(self, request: Callable[[], Result]) -> Result:
+    def retry(self, request: Callable[[], Result]) -> Result:
         """Repeat a harmless `request` through passing faults."""
         attempts = itertools.count(1)
         while True:
             try:
                 return request()
-            except PassingFault as fault:
-                self.wait_out(fault, next(attempts))
+            except TransientError as fault:
+                self.back_off(fault, next(attempts))
 
-    def wait_out(self, fault: PassingFault, attempt: int) -> None:
+    def back_off(self, fault: TransientError, attempt: int) -> None:
         """Sleep until another attempt is due, or raise `fault` if none is. Attempts count from 1."""
         # GitHub asks for growing waits if a rate limit persists, so they start from the one that it named.
         first_delay = min(max(fault.retry_after, 1), _MAX_FIRST_DELAY)
         policy = RetryPolicy(first_delay, max_attempts=MAX_ATTEMPTS)
         seconds = policy.delay(attempt, fault.retry_after)
-        if not policy.allows_retry(attempt) or seconds > self._patience:
+        if not policy.allows_retry(attempt) or seconds > self._retry_budget:
             raise fault
-        self._patience -= seconds
+        self._retry_budget -= seconds
         time.sleep(seconds)
 
     def _url(self, path: str, query: Mapping[str, str | int]) -> str:
         return f"{self._api_url}{path}?{urlencode(query)}".removesuffix("?")
 
     def _read(self, url: str) -> _Reply:
-        return self.persist(lambda: self._exchange("GET", url))
+        return self.retry(lambda: self._exchange("GET", url))
 
     def _exchange(
         self, method: str, url: str, *, body: object = None, accept: str = _JSON, raw_limit: int | None = None
@@ -180,15 +178,15 @@ class Client:
         try:
             with self._follow(method, url, body, accept) as response:
                 if response.status_code >= 300:
-                    raise fault_of(response, request)
+                    raise error_of(response, request)
                 content = _content(response, _MAX_JSON_BYTES if raw_limit is None else raw_limit, request)
                 value = json.loads(content or b"null") if raw_limit is None else content
                 return _Reply(value, response.links.get("next", {}).get("url"))
         except requests.exceptions.SSLError:
-            cure = "If a private authority signs its certificate, name that in REQUESTS_CA_BUNDLE"
-            raise PassingFault(f"{request} got no trusted connection. {cure}") from None
+            hint = "If a private authority signs its certificate, name that in REQUESTS_CA_BUNDLE"
+            raise TransientError(f"{request} got no trusted connection. {hint}") from None
         except (requests.RequestException, ValueError, RecursionError) as error:
-            raise PassingFault(f"{request} got no whole answer ({type(error).__name__})") from None
+            raise TransientError(f"{request} got no whole answer ({type(error).__name__})") from None
 
     def _follow(self, method: str, url: str, body: object, accept: str) -> requests.Response:
         """The token goes to the API alone. A 301 or 307 is a renamed repository, a 302 leads to storage."""
@@ -213,7 +211,7 @@ class Client:
             response.close()
             is_api = is_api and response.status_code != 302
             url = urljoin(url, response.headers["location"])
-        raise Refusal("GitHub redirects in a circle. Check the API's address.", response.status_code)
+        raise GitHubError("GitHub redirects in a circle. Check the API's address.", response.status_code)
 
 
 def _content(response: requests.Response, limit: int, request: str) -> bytes:
@@ -221,5 +219,5 @@ def _content(response: requests.Response, limit: int, request: str) -> bytes:
     for chunk in response.iter_content(2**16):
         content.write(chunk)
         if content.tell() > limit:
-            raise TooLarge(f"the answer to {request} is over the limit of {limit:,} bytes.")
+            raise TooLargeError(f"the answer to {request} is over the limit of {limit:,} bytes.")
     return content.getvalue()

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kcojit.github.api import Artifact, Comment, Project, PullRequest, Run
+from kcojit.github.api import Artifact, Comment, PullRequest, RepoApi, WorkflowRun
 from kcojit.github.artifacts import ArtifactError, Unpacker
-from kcojit.github.client import PassingFault, unless_missing
+from kcojit.github.client import TransientError, ignore_not_found
 from kcojit.report import risk_result
 from kcojit.report.risk_comment import MARKER, RiskView
 from kcojit.report.risk_result import RiskResult
@@ -28,20 +28,20 @@ class Posted(StrEnum):
 
 @dataclass(frozen=True)
 class Commenter:
-    project: Project
+    project: RepoApi
     login: str  # Whose token it is: 'github-actions[bot]', or an App's 'slug[bot]'.
     # GitHub has no conditional write. Where writers cannot take turns, each waits this many seconds before
     # it reads back, by when a rival who read too early has overwritten it.
     settle: float = 0
 
-    def keep(self, number: int, marker: str, revise: Revise) -> Posted:
+    def upsert(self, number: int, marker: str, revise: Revise) -> Posted:
         """Read, write, and read again, until the one comment that starts with `marker` is as wanted."""
         attempts = itertools.count(1)
         has_tried, has_created, writes = False, False, 0
         while True:
             comments = self._marked(number, marker)
             try:
-                kept = self._thin_out(comments)
+                kept = self._delete_duplicates(comments)
                 if kept and not self._is_ours(kept):
                     return Posted.LEFT_TO_OTHER
                 body = revise(kept.body if kept else None)
@@ -52,16 +52,16 @@ class Commenter:
                     break
                 has_tried = True
                 if kept:
-                    with unless_missing():
+                    with ignore_not_found():
                         self.project.update_comment(kept.id, body)
                 else:
                     self.project.create_comment(number, body)
                     has_created = True
                 writes += 1
                 time.sleep(self.settle)
-            except PassingFault as fault:
-                self.project.client.wait_out(fault, next(attempts))
-        raise PassingFault(f"someone else keeps rewriting the comment on #{number}")
+            except TransientError as fault:
+                self.project.client.back_off(fault, next(attempts))
+        raise TransientError(f"someone else keeps rewriting the comment on #{number}")
 
     def _marked(self, number: int, marker: str) -> list[Comment]:
         """People can paste the marker, so it counts only from us or from a bot."""
@@ -71,10 +71,10 @@ class Commenter:
             if comment.body.startswith(marker) and (comment.is_by_bot or self._is_ours(comment))
         ]
 
-    def _thin_out(self, comments: list[Comment]) -> Comment | None:
+    def _delete_duplicates(self, comments: list[Comment]) -> Comment | None:
         """When several have posted at once, all agree that the oldest comment stays."""
         for surplus in filter(self._is_ours, comments[1:]):
-            with unless_missing():
+            with ignore_not_found():
                 self.project.delete_comment(surplus.id)
         return comments[0] if comments else None
 
@@ -102,11 +102,11 @@ def post_risk(commenter: Commenter, pull: PullRequest, view: RiskView, policy: s
     if policy == "never" or view.result.change.id != pull.head_sha:
         return Posted.UNCHANGED
     body, is_wanted = view.comment(), _wants_comment(pull, view.result, policy)
-    return commenter.keep(pull.number, MARKER, lambda present: body if present or is_wanted else None)
+    return commenter.upsert(pull.number, MARKER, lambda present: body if present or is_wanted else None)
 
 
 def relay_risk(
-    commenter: Commenter, pull: PullRequest, run: Run, artifact: Artifact, policy: str | None
+    commenter: Commenter, pull: PullRequest, run: WorkflowRun, artifact: Artifact, policy: str | None
 ) -> Posted:
     """Post the result that `run` left because its own token could not."""
     unpacker = Unpacker(commenter.project, max_bytes=risk_result.MAX_BYTES, max_files=_MAX_FILES)

@@ -13,11 +13,11 @@ from itertools import islice
 
 import pygit2
 
-from kcojit.diagnosis.authorship import MAX_COMMITS, Contribution, Edits, attribute
+from kcojit.diagnosis.authorship import MAX_COMMITS, CommitChanges, Edits, attribute
 from kcojit.git.diffs import read_edits
 from kcojit.github.api import ChangedFile
 from kcojit.github.artifacts import failures, files_of
-from kcojit.github.client import Refusal, TooLarge
+from kcojit.github.client import GitHubError, TooLargeError
 from kcojit.github.runs import TestedCommit
 from kcojit.traces.trace import Trace
 
@@ -56,7 +56,7 @@ class DiffReader:
             return self._complete(self._read_pull_files(), self._needed, tested.id)
 
         compared: list[ChangedFile] = []
-        with suppress(Refusal, TooLarge):  # The commit is unknown, or the comparison too large.
+        with suppress(GitHubError, TooLargeError):  # The commit is unknown, or the comparison too large.
             compared = tested.comparison.files
             if compared and tested.comparison.is_complete:
                 return self._complete(compared, self._needed, tested.id)
@@ -71,7 +71,7 @@ class DiffReader:
                 patches.hunks[file.path] = file.patch
         return patches
 
-    def read_contributions(self, whole: Patches) -> list[Contribution]:
+    def read_contributions(self, whole: Patches) -> list[CommitChanges]:
         """Each commit's part of `whole`. Scoring a commit takes a clone, so they come without a risk.
 
         The list is empty if a change that matters is unknown, since the wrong commit could be named.
@@ -99,7 +99,7 @@ class DiffReader:
         contributions = []
         for commit, changes in zip(commits, attribute(whole.edits(), parts), strict=True):
             subject = commit["commit"]["message"].partition("\n")[0]
-            contributions.append(Contribution(commit["sha"], subject, changes))
+            contributions.append(CommitChanges(commit["sha"], subject, changes))
         return contributions
 
     def _read_pull_files(self) -> list[ChangedFile]:
@@ -147,7 +147,7 @@ class DiffReader:
             if file.status != "added":
                 old = self._project.file(file.old_path, base, MAX_FILE_BYTES)
             new = self._project.file(file.path, commit, MAX_FILE_BYTES)
-        except (Refusal, TooLarge):
+        except (GitHubError, TooLargeError):
             return None
         if old is None or new is None:
             return None

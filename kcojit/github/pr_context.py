@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kcojit import settings
 from kcojit.github import TRACE_ARTIFACT
-from kcojit.github.api import Project, PullRequest, Run
+from kcojit.github.api import PullRequest, RepoApi, WorkflowRun
 from kcojit.github.artifacts import failures, files_of, named, read_traces
 from kcojit.github.runs import TestedCommit, recent_runs
 from kcojit.risk import model_file
@@ -12,14 +12,14 @@ from kcojit.risk.model import Model
 from kcojit.traces.trace import Trace
 
 
-def read_settings(project: Project, pull: PullRequest) -> settings.Settings:
+def read_settings(project: RepoApi, pull: PullRequest) -> settings.Settings:
     """The base branch's, which the pull request cannot change."""
     return settings.parse_settings(
         project.file(settings.FILE_NAME, pull.base_branch, settings.MAX_BYTES) or b""
     )
 
 
-def read_model(project: Project, ref: str) -> Model | None:
+def read_model(project: RepoApi, ref: str) -> Model | None:
     commit = project.find_ref(ref)
     content = commit and project.file(model_file.FILE_NAME, commit, model_file.MAX_BYTES)
     try:
@@ -49,7 +49,7 @@ def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
     return set()
 
 
-def _read_base_runs(tested: TestedCommit) -> list[Run]:
+def _read_base_runs(tested: TestedCommit) -> list[WorkflowRun]:
     """The workflow's runs on the base branch that have a verdict, newest first."""
     pull = tested.pull
     runs = []
@@ -61,7 +61,7 @@ def _read_base_runs(tested: TestedCommit) -> list[Run]:
     return runs
 
 
-def _near_ancestors(project: Project, commit: str) -> Iterator[str]:
+def _near_ancestors(project: RepoApi, commit: str) -> Iterator[str]:
     """The commit and then its first parents, nearest first."""
     yield commit
     first_parents = project.first_parents(commit)

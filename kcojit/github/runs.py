@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from kcojit.github.api import Comparison, Project, PullRequest, Run
-from kcojit.github.client import PAGE_SIZE, Refusal, unless_missing
+from kcojit.github.api import Comparison, PullRequest, RepoApi, WorkflowRun
+from kcojit.github.client import PAGE_SIZE, GitHubError, ignore_not_found
 
 _BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d{1,10})-([0-9a-f]+)")
 
@@ -28,7 +28,7 @@ def parse_queue_branch(branch: str | None) -> QueueEntry | None:
 _MAX_SEARCHED_PULLS = 3000
 
 
-def pulls_of(project: Project, run: Run) -> list[PullRequest]:
+def pulls_of(project: RepoApi, run: WorkflowRun) -> list[PullRequest]:
     """The open pull requests whose head the run tested. One branch may be proposed to several bases.
 
     The run's own list of them is empty for forks, and otherwise holds mere namesakes too.
@@ -41,7 +41,7 @@ def pulls_of(project: Project, run: Run) -> list[PullRequest]:
     return [pull for pull in _pulls_from_branch(project, run) if pull.head_sha == run.head_sha]
 
 
-def _pulls_from_branch(project: Project, run: Run) -> list[PullRequest]:
+def _pulls_from_branch(project: RepoApi, run: WorkflowRun) -> list[PullRequest]:
     filtered = project.open_pulls(head=f"{run.head_owner}:{run.head_branch}")
     if pulls := [pull for pull in filtered if pull.source == run.source]:
         return pulls
@@ -52,25 +52,25 @@ def _pulls_from_branch(project: Project, run: Run) -> list[PullRequest]:
     return [pull for pull in unfiltered if pull.source == run.source]
 
 
-def recent_runs(project: Project, workflow_id: int, **filters: str) -> list[Run]:
+def recent_runs(project: RepoApi, workflow_id: int, **filters: str) -> list[WorkflowRun]:
     """A workflow's newest runs and the newest that match `filters`, newest first.
 
     A filtered listing reaches further back, but comes from a search index that may be days out of date.
     """
-    runs: dict[int, Run] = {}
+    runs: dict[int, WorkflowRun] = {}
     for listing in (project.runs(workflow_id, **filters), project.runs(workflow_id)):
         for run in islice(listing, PAGE_SIZE):
             runs[run.id] = run
     return sorted(runs.values(), key=lambda run: run.order, reverse=True)
 
 
-def is_overruled(project: Project, run: Run) -> bool:
+def is_superseded(project: RepoApi, run: WorkflowRun) -> bool:
     """Whether the same workflow has a later verdict on this commit or, if `run` is green, a standing red one.
 
     A workflow that runs on both `push` and `pull_request` has two verdicts on each commit.
     """
     latest = {run.event: run}
-    with unless_missing():  # The workflow may have been deleted since.
+    with ignore_not_found():  # The workflow may have been deleted since.
         for other in recent_runs(project, run.workflow_id, head_sha=run.head_sha):
             is_same_commit = other.source == run.source and other.head_sha == run.head_sha
             is_later = other.order >= latest.get(other.event, other).order
@@ -85,9 +85,9 @@ def is_overruled(project: Project, run: Run) -> bool:
 class TestedCommit:
     """The head of a pull request, its merge with the base branch, or its entry in a merge queue."""
 
-    project: Project
+    project: RepoApi
     pull: PullRequest
-    run: Run
+    run: WorkflowRun
     id: str  # It may be abbreviated.
 
     @property
@@ -110,7 +110,7 @@ class TestedCommit:
         if self.is_head:
             return None
 
-        with suppress(Refusal):  # GitHub lacks a commit that the job made itself.
+        with suppress(GitHubError):  # GitHub lacks a commit that the job made itself.
             parents = self.project.parents(self.id)
             if parents[1:] == [self.pull.head_sha]:
                 return parents[0]

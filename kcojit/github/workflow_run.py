@@ -12,13 +12,13 @@ from kcojit.diagnosis.diagnose import Diff, diagnose
 from kcojit.errors import KcojitError
 from kcojit.git.diffs import lines_of_patch
 from kcojit.github import RISK_ARTIFACT, pr_context
-from kcojit.github.api import Artifact, PullRequest, Run
+from kcojit.github.api import Artifact, PullRequest, WorkflowRun
 from kcojit.github.artifacts import is_red, named, read_traces
-from kcojit.github.client import PassingFault, Refusal
+from kcojit.github.client import GitHubError, TransientError
 from kcojit.github.comments import Commenter, relay_risk
 from kcojit.github.diffs import DiffReader
 from kcojit.github.pr_context import read_inherited_failures
-from kcojit.github.runs import TestedCommit, is_overruled, pulls_of
+from kcojit.github.runs import TestedCommit, is_superseded, pulls_of
 from kcojit.github.sections import MARKER, Section, with_section
 from kcojit.report.diagnosis_markdown import RunView
 from kcojit.settings import Settings
@@ -26,48 +26,48 @@ from kcojit.traces.trace import Trace
 
 
 @dataclass
-class Outcome:
+class RunReport:
     log: list[str] = field(default_factory=list)  # What was done, or why not. It may quote a stranger.
     diagnoses: list[str] = field(default_factory=list)  # As Markdown.
 
 
-def answer_run(commenter: Commenter, run: Run, *, is_last_try: bool = True) -> Outcome:
+def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_try: bool = True) -> RunReport:
     """Post or resolve the diagnosis, and post the scores that a read-only token could not.
 
-    Raises `PassingFault` if a later try may do better, and `Refusal` if GitHub forbids the work. Unless this
+    Raises `TransientError` if a retry may help, and `GitHubError` if GitHub forbids the work. Unless this
     `is_last_try`, a passing fault in reading mere context, such as the diff, is raised too.
     """
-    outcome = Outcome()
+    outcome = RunReport()
     pulls = pulls_of(commenter.project, run)
     if not pulls:
         outcome.log.append("no open pull request has this run's commit as its head.")
     for pull in pulls:
-        answer = _Answer(commenter, run, pull, is_last_try, outcome)
+        answer = _RunHandler(commenter, run, pull, is_last_try, outcome)
         answer.post_diagnosis()
         answer.post_risk()
     return outcome
 
 
 @dataclass
-class _Answer:
+class _RunHandler:
     commenter: Commenter
-    run: Run
+    run: WorkflowRun
     pull: PullRequest
     is_last_try: bool
-    outcome: Outcome
+    outcome: RunReport
 
     def post_diagnosis(self) -> None:
         run = self.run
         if not run.has_verdict:
             return self._log(f"a run that ended as '{run.conclusion}' gets no diagnosis.")
-        if is_overruled(self.commenter.project, run):
+        if is_superseded(self.commenter.project, run):
             return self._log("another run of this workflow has the last word on this commit.")
         view = self._view()
         diagnosis = self._diagnosis(view) if run.has_failed else None
         # Without a diagnosis nothing is worth a new comment, but an earlier one must not stand as current.
         text = diagnosis or (view.failed_untraced() if run.has_failed else view.passed())
         section = Section(run.has_failed, run.workflow_id, run.order, run.event, run.head_sha, text)
-        posted = self.commenter.keep(
+        posted = self.commenter.upsert(
             self.pull.number, MARKER, lambda body: with_section(body, section, may_add=bool(diagnosis))
         )
         return self._log(f"diagnosis: {posted}.")
@@ -77,7 +77,7 @@ class _Answer:
             return
         try:
             posted = relay_risk(self.commenter, self.pull, self.run, left[0], self._settings.risk_comment)
-        except (PassingFault, Refusal):
+        except (TransientError, GitHubError):
             raise
         except KcojitError as error:
             self._log(str(error))
@@ -102,8 +102,8 @@ class _Answer:
         for problem in unusable:
             self._log(problem)
         if trace is None:
-            cure = "" if unusable else " Run its tests with the Action's 'run' input."
-            self._log(f"this run has no usable trace.{cure}")
+            hint = "" if unusable else " Run its tests with the Action's 'run' input."
+            self._log(f"this run has no usable trace.{hint}")
         elif not is_red(trace):
             self._log("no traced test failed.")
         else:
@@ -158,7 +158,7 @@ class _Answer:
         try:
             yield
         except KcojitError as error:
-            if isinstance(error, PassingFault) and not self.is_last_try:
+            if isinstance(error, TransientError) and not self.is_last_try:
                 raise
             self._log(f"going on without {what}: {error}")
 

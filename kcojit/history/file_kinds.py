@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import Files
 from kcojit.git.changes import FileChange
-from kcojit.history.paths import Kind, Rule, classify, classify_non_test, is_ambiguous
+from kcojit.history.paths import FileKind, Rule, classify, classify_non_test, is_ambiguous
 
 MAX_HEADER_BYTES = 8000
 MAX_MEAN_LINE_BYTES = 110  # Above this, Linguist calls a script or a style sheet minified.
@@ -151,19 +151,24 @@ def holds_tests(path: str, text: bytes) -> bool | None:
     return path.endswith(".py") and bool(_PYTHON_TEST_FUNCTION.search(text) and _PYTHON_CHECK.search(text))
 
 
-_KINDS_BY_VALUE = {"source": Kind.SOURCE, "test": Kind.TEST, "docs": Kind.SUPPORT, "ignored": Kind.IGNORED}
+_KINDS_BY_VALUE = {
+    "source": FileKind.SOURCE,
+    "test": FileKind.TEST,
+    "docs": FileKind.SUPPORT,
+    "ignored": FileKind.IGNORED,
+}
 _FIRST_HUNK = re.compile(rb"\n@@ -(\d+)")
 
 
 class _Attributes(NamedTuple):
-    kind: Kind | None  # The kind that they set.
+    kind: FileKind | None  # The kind that they set.
     rules_off: frozenset[Rule]
 
 
 class _PathFacts(NamedTuple):
-    kind: Kind  # The likeliest one.
+    kind: FileKind  # The likeliest one.
     may_be_generated: bool
-    kind_without_tests: Kind | None  # Set if the content decides whether the file is a test.
+    kind_without_tests: FileKind | None  # Set if the content decides whether the file is a test.
 
 
 class _Header(NamedTuple):
@@ -174,7 +179,7 @@ class _Header(NamedTuple):
     bytes_until_minified: int
 
 
-def override_of(path: str, files: Files) -> Kind | None:
+def override_of(path: str, files: Files) -> FileKind | None:
     """The kind that .gitattributes gives `path`, or None if it leaves the kind to the conventions."""
     attributes = _read_attributes(path, files)
     if attributes.kind:
@@ -190,40 +195,40 @@ class Kinds:
         self._files = files
         self._facts = cache(self._read_facts)
         self._headers: dict[tuple[str, str], _Header] = {}
-        self._kinds: dict[tuple[str, str], Kind] = {}
+        self._kinds: dict[tuple[str, str], FileKind] = {}
 
     def may_be_source(self, path: str) -> bool:
         """Whether some content would make the file at `path` source."""
         facts = self._facts(path)
-        return Kind.SOURCE in (facts.kind, facts.kind_without_tests)
+        return FileKind.SOURCE in (facts.kind, facts.kind_without_tests)
 
-    def of_blob(self, path: str, blob: str) -> Kind:
+    def of_blob(self, path: str, blob: str) -> FileKind:
         return self.of(FileChange(path, path, None, blob))
 
-    def of(self, change: FileChange) -> Kind:
+    def of(self, change: FileChange) -> FileKind:
         """The kind of the version that a change writes, or of the one that it deletes."""
         facts = self._facts(change.path)
         blob = change.blob or change.old_blob
         assert blob is not None
-        if facts.kind is Kind.IGNORED or change.is_binary or not self._files.has(blob):
+        if facts.kind is FileKind.IGNORED or change.is_binary or not self._files.has(blob):
             return facts.kind
         kind = self._kinds.get((change.path, blob))
         if kind is None:
             kind = self._kinds[change.path, blob] = self._judge(change, blob, facts)
         return kind
 
-    def _judge(self, change: FileChange, blob: str, facts: _PathFacts) -> Kind:
+    def _judge(self, change: FileChange, blob: str, facts: _PathFacts) -> FileKind:
         if facts.may_be_generated:
             header = self._unchanged_header(change) or _read_header(change.path, self._text(change, blob))
             self._headers[change.path, blob] = header
             if header.is_generated:
-                return Kind.IGNORED
+                return FileKind.IGNORED
         if facts.kind_without_tests is None:
             return facts.kind
         is_test = holds_tests(change.path, self._text(change, blob))
         if is_test is None:
             return facts.kind
-        return Kind.TEST if is_test else facts.kind_without_tests
+        return FileKind.TEST if is_test else facts.kind_without_tests
 
     def _unchanged_header(self, change: FileChange) -> _Header | None:
         """That of the version before, if the patch shows that it still holds."""
@@ -253,7 +258,7 @@ class Kinds:
         rules_off = attributes.rules_off
         kind = classify(path, without=rules_off)
         kind_without_tests = None
-        if kind is not Kind.IGNORED and is_ambiguous(path):
+        if kind is not FileKind.IGNORED and is_ambiguous(path):
             kind_without_tests = classify_non_test(path, without=rules_off)
         return _PathFacts(kind, Rule.GENERATED not in rules_off, kind_without_tests)
 
@@ -276,17 +281,17 @@ def _read_attributes(path: str, files: Files) -> _Attributes:
     rules_off = frozenset(rule for rule in Rule if values[rule.value] in ("unset", "false"))
     kind = None
     if values["diff"] == "unset":
-        kind = Kind.IGNORED  # Git prints no lines of such a file.
+        kind = FileKind.IGNORED  # Git prints no lines of such a file.
     elif values["kcojit"] not in ("unspecified", "unset"):
         kind = _parse_kind(values["kcojit"], path)
     elif Rule.GENERATED in rules_on or Rule.VENDORED in rules_on:
-        kind = Kind.IGNORED
+        kind = FileKind.IGNORED
     elif Rule.DOCUMENTATION in rules_on:
-        kind = Kind.SUPPORT
+        kind = FileKind.SUPPORT
     return _Attributes(kind, rules_off)
 
 
-def _parse_kind(value: str, path: str) -> Kind:
+def _parse_kind(value: str, path: str) -> FileKind:
     if value not in _KINDS_BY_VALUE:
         raise KcojitError(
             f".gitattributes gives {path!r} the unknown kind {value!r}. "

@@ -21,7 +21,7 @@ def key_of(*words: str) -> int:
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
 
 
-class Postings(dict[int, "array[int]"]):
+class InvertedIndex(dict[int, "array[int]"]):
     """Any key has a list, to read or append to. A stored list is unpacked when first asked for."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ class Postings(dict[int, "array[int]"]):
         }
 
     @classmethod
-    def unpack(cls, arrays: Arrays, name: str, *, below: int) -> "Postings":
+    def unpack(cls, arrays: Arrays, name: str, *, below: int) -> "InvertedIndex":
         """Raises ValueError unless the arrays agree, and every value lies in [0, below)."""
         postings = cls()
         keys = postings._keys = exactly(arrays[f"{name}.keys"], np.uint64)
@@ -89,7 +89,7 @@ class CommitGraph:
 
     def __init__(self) -> None:
         self.times = array("q")
-        self._positions = Postings()
+        self._positions = InvertedIndex()
         self._parents = array("i")
         self._parent_bounds = array("i", [0])
         # Set for a commit that descends from every lower position, as those on the main line do.
@@ -187,7 +187,7 @@ class CommitGraph:
         graph._parents = growable(parents, "i")
         graph._parent_bounds += growable(counts.cumsum(dtype=np.int32), "i")
         graph._covers_all = bytearray(arrays["covers_all"].astype(np.bool_, casting="equiv").tobytes())
-        graph._positions = Postings.unpack(arrays, "commits", below=len(graph))
+        graph._positions = InvertedIndex.unpack(arrays, "commits", below=len(graph))
         if not (
             len(graph) == len(counts) == len(graph._covers_all)
             and counts.sum(dtype=np.int64) == len(parents)

@@ -11,23 +11,23 @@ from kcojit.arrays import Arrays, distinct, growable, view
 from kcojit.fix_patterns import compile_pattern
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
-from kcojit.history.graph import Ancestors, CommitGraph, Postings, key_of
-from kcojit.history.walk import Move
+from kcojit.history.graph import Ancestors, CommitGraph, InvertedIndex, key_of
+from kcojit.history.walk import SubtreeMove
 from kcojit.wording import DAY, YEAR
 
 _FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.
 
 
-class FilePast(NamedTuple):
+class FileMetrics(NamedTuple):
     idle_days: float
     fixes: float  # Each counts half as much for every year since.
     recent_fixes: list[int]  # The positions of those in the last year.
 
 
-_NEW = FilePast(0, 0, [])
+_NEW = FileMetrics(0, 0, [])
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """A commit in the ledger's own terms."""
 
     position: int
@@ -36,10 +36,10 @@ class Entry(NamedTuple):
     files: list[int | None]  # None for a new one.
 
 
-class Past(NamedTuple):
+class HistoryMetrics(NamedTuple):
     """What a commit's ancestors did: to its files, and by its author."""
 
-    files: list[FilePast]
+    files: list[FileMetrics]
     ndev: int
     nuc: int
     exp: int
@@ -47,29 +47,34 @@ class Past(NamedTuple):
     sexp: int
 
 
-class Ledger:
+class HistoryIndex:
     """Entries, not totals, so that any commit can be measured against its own ancestors alone."""
 
     def __init__(self, fix_patterns: Sequence[str] = ()) -> None:
         self.fix_patterns = fix_patterns  # Kept here, so that later commits are told apart as these were.
         self.graph = CommitGraph()
         self._authors = array("i")  # By position: that of the author's first commit.
-        self._by_author = Postings()
-        self._by_author_and_area = Postings()
+        self._by_author = InvertedIndex()
+        self._by_author_and_area = InvertedIndex()
         # A file has a number that outlives its renames. These two tell when each path took which number.
-        self._naming_commits = Postings()
-        self._named_files = Postings()
-        self._by_file = Postings()
-        self._fixes_by_file = Postings()
+        self._naming_commits = InvertedIndex()
+        self._named_files = InvertedIndex()
+        self._by_file = InvertedIndex()
+        self._fixes_by_file = InvertedIndex()
         self._file_count = 0
 
     def enter(
-        self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool, moves: Sequence[Move] = ()
-    ) -> Entry:
+        self,
+        commit: Commit,
+        changes: Sequence[FileChange],
+        *,
+        is_fix: bool,
+        moves: Sequence[SubtreeMove] = (),
+    ) -> IndexEntry:
         """Record a commit after its parents, unless it is known."""
         known = self.graph.position(commit.id)
         position = self.graph.add(commit) if known is None else known
-        entry = Entry(
+        entry = IndexEntry(
             position,
             author=key_of(commit.author),
             areas=[key_of(commit.author, area) for area in {area_of(change.path) for change in changes}],
@@ -100,7 +105,7 @@ class Ledger:
                 self._fixes_by_file[file].append(position)
         return entry
 
-    def _enter_moves(self, merge: Commit, position: int, moves: Sequence[Move]) -> None:
+    def _enter_moves(self, merge: Commit, position: int, moves: Sequence[SubtreeMove]) -> None:
         """Let each file keep its number under the path that the merge gives it."""
         if not moves:
             return
@@ -125,13 +130,13 @@ class Ledger:
         self._naming_commits[key_of(path)].append(position)
         self._named_files[key_of(path)].append(file)
 
-    def past(self, entry: Entry) -> Past:
+    def past(self, entry: IndexEntry) -> HistoryMetrics:
         earlier, times = self.graph.ancestors(entry.position), self.graph.times
         now = times[entry.position]
         file_commits = earlier.among([self._by_file[file] for file in entry.files if file is not None])
         own = earlier.among([self._by_author[entry.author]])
         years = (now + YEAR - np.minimum(view(times).take(own), now)) // YEAR  # Counting from one.
-        return Past(
+        return HistoryMetrics(
             files=[_NEW if file is None else self._file_past(file, earlier, now) for file in entry.files],
             ndev=len(distinct(view(self._authors).take(file_commits))),
             nuc=len(file_commits),
@@ -140,7 +145,7 @@ class Ledger:
             sexp=len(earlier.among([self._by_author_and_area[area] for area in entry.areas])),
         )
 
-    def _file_past(self, file: int, earlier: Ancestors, now: int) -> FilePast:
+    def _file_past(self, file: int, earlier: Ancestors, now: int) -> FileMetrics:
         times = self.graph.times
         last_change = next(filter(earlier.has, reversed(self._by_file[file])), None)
         fixes, recent = 0.0, []
@@ -149,7 +154,9 @@ class Ledger:
             fixes += 0.5**age if age > 0 else 1
             if age < 1:
                 recent.append(fix)
-        return FilePast(0 if last_change is None else max(now - times[last_change], 0) / DAY, fixes, recent)
+        return FileMetrics(
+            0 if last_change is None else max(now - times[last_change], 0) / DAY, fixes, recent
+        )
 
     def _file_at(self, path: str, position: int, *, inclusive: bool = False) -> int | None:
         """The number of the file that the commit at `position` found there or, if `inclusive`, left there.
@@ -178,23 +185,25 @@ class Ledger:
         }
 
     @classmethod
-    def unpack(cls, arrays: Arrays) -> "Ledger":
+    def unpack(cls, arrays: Arrays) -> "HistoryIndex":
         """Raises KeyError, TypeError or ValueError if the arrays are not what `pack` made."""
         patterns = arrays["fix_patterns"].astype(np.str_).tolist()
-        ledger = cls([compile_pattern(pattern).pattern for pattern in patterns])
-        ledger.graph = CommitGraph.unpack(arrays)
-        commits = len(ledger.graph)
-        ledger._authors = growable(arrays["authors"], "i")
-        if len(ledger._authors) != commits:
+        history_index = cls([compile_pattern(pattern).pattern for pattern in patterns])
+        history_index.graph = CommitGraph.unpack(arrays)
+        commits = len(history_index.graph)
+        history_index._authors = growable(arrays["authors"], "i")
+        if len(history_index._authors) != commits:
             raise ValueError("its authors do not match its commits")
-        ledger._file_count = len(arrays["by_file.keys"])
-        ledger._by_author = Postings.unpack(arrays, "by_author", below=commits)
-        ledger._by_author_and_area = Postings.unpack(arrays, "by_author_and_area", below=commits)
-        ledger._naming_commits = Postings.unpack(arrays, "naming_commits", below=commits)
-        ledger._named_files = Postings.unpack(arrays, "named_files", below=ledger._file_count)
-        ledger._by_file = Postings.unpack(arrays, "by_file", below=commits)
-        ledger._fixes_by_file = Postings.unpack(arrays, "fixes_by_file", below=commits)
-        return ledger
+        history_index._file_count = len(arrays["by_file.keys"])
+        history_index._by_author = InvertedIndex.unpack(arrays, "by_author", below=commits)
+        history_index._by_author_and_area = InvertedIndex.unpack(arrays, "by_author_and_area", below=commits)
+        history_index._naming_commits = InvertedIndex.unpack(arrays, "naming_commits", below=commits)
+        history_index._named_files = InvertedIndex.unpack(
+            arrays, "named_files", below=history_index._file_count
+        )
+        history_index._by_file = InvertedIndex.unpack(arrays, "by_file", below=commits)
+        history_index._fixes_by_file = InvertedIndex.unpack(arrays, "fixes_by_file", below=commits)
+        return history_index
 
 
 def area_of(path: str) -> str:

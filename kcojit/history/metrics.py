@@ -10,11 +10,11 @@ from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.history.comments import syntax_of
 from kcojit.history.file_kinds import Kinds
-from kcojit.history.index import FilePast, Ledger, area_of
+from kcojit.history.index import FileMetrics, HistoryIndex, area_of
 from kcojit.history.lines import count_lines
 from kcojit.history.messages import is_fix, is_tidying
-from kcojit.history.paths import Kind, has_binary_name
-from kcojit.history.walk import Move
+from kcojit.history.paths import FileKind, has_binary_name
+from kcojit.history.walk import SubtreeMove
 
 _BLANKS = b" \t\r"
 
@@ -65,38 +65,40 @@ CLASSIC_METRICS = Metrics._fields[:14]
 
 class _Touch(NamedTuple):
     change: FileChange
-    kind: Kind
+    kind: FileKind
     length_before: int
     added: int
     removed: int
 
 
-class Meter:
+class MetricsCalculator:
     """Measures commits, parents first, and enters them in its ledger."""
 
-    def __init__(self, ledger: Ledger, files: Files) -> None:
-        self._ledger = ledger
+    def __init__(self, history_index: HistoryIndex, files: Files) -> None:
+        self._history_index = history_index
         self._files = files
         self._lengths: dict[str | None, int] = {}
         self._counted_paths: dict[str, bool] = {}
         self.kinds = Kinds(files)
 
-    def kind(self, change: FileChange) -> Kind:
+    def kind(self, change: FileChange) -> FileKind:
         kind = self.kinds.of(change)
-        if kind is Kind.SOURCE and change.has_notebook and self._keeps_code(change):
-            return Kind.SUPPORT  # Only outputs or prose changed.
+        if kind is FileKind.SOURCE and change.has_notebook and self._keeps_code(change):
+            return FileKind.SUPPORT  # Only outputs or prose changed.
         return kind
 
-    def measure(self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[Move] = ()) -> Metrics:
+    def measure(
+        self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[SubtreeMove] = ()
+    ) -> Metrics:
         """A merge has no metrics of its own: its commits do."""
         if commit.is_merge:
-            self._ledger.enter(commit, [], is_fix=False, moves=moves)
+            self._history_index.enter(commit, [], is_fix=False, moves=moves)
             return Metrics()
         counted = [change for change in changes if self._counts(change)]
         touches = [self._touch(change) for change in counted]
-        fixes = is_fix(commit.message, self._ledger.fix_patterns)
-        past = self._ledger.past(self._ledger.enter(commit, counted, is_fix=fixes))
-        source = [pair for pair in zip(touches, past.files, strict=True) if pair[0].kind is Kind.SOURCE]
+        fixes = is_fix(commit.message, self._history_index.fix_patterns)
+        past = self._history_index.past(self._history_index.enter(commit, counted, is_fix=fixes))
+        source = [pair for pair in zip(touches, past.files, strict=True) if pair[0].kind is FileKind.SOURCE]
         new_code = new_code_lines([touch.change for touch, _ in source])
         return Metrics(
             ns=len({area_of(change.path) for change in counted}),
@@ -121,14 +123,16 @@ class Meter:
             tidying=int(is_tidying(commit.subject)),
         )
 
-    def recall(self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[Move] = ()) -> None:
+    def index_only(
+        self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[SubtreeMove] = ()
+    ) -> None:
         """Enter a commit without measuring it, for which the changes need no edits."""
         counted = [change for change in changes if self._counts_unread(change)]
-        fixes = is_fix(commit.message, self._ledger.fix_patterns)
-        self._ledger.enter(commit, counted, is_fix=fixes, moves=moves)
+        fixes = is_fix(commit.message, self._history_index.fix_patterns)
+        self._history_index.enter(commit, counted, is_fix=fixes, moves=moves)
 
     def _counts(self, change: FileChange) -> bool:
-        if change.is_binary or self.kinds.of(change) is Kind.IGNORED:
+        if change.is_binary or self.kinds.of(change) is FileKind.IGNORED:
             return False
         if change.hunks:
             return True
@@ -178,7 +182,7 @@ def _mean(values: Sequence[float]) -> float:
     return sum(values) / len(values) if values else 0.0
 
 
-def _fix_density(files: list[tuple[_Touch, FilePast]], new_code: list[int]) -> float:
+def _fix_density(files: list[tuple[_Touch, FileMetrics]], new_code: list[int]) -> float:
     """Fixes per thousand lines in the files that receive the new code, smoothed for small and new ones."""
     weights = [lines + 0.1 for lines in new_code]
     densities = [

@@ -10,12 +10,12 @@ from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit, default_branch, read_history, resolve_commit
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.history.file_kinds import Kinds
-from kcojit.history.index import Ledger
+from kcojit.history.index import HistoryIndex
 from kcojit.history.line_origins import LineOrigins, Tree
-from kcojit.history.metrics import Meter, Metrics
-from kcojit.history.paths import Kind
-from kcojit.history.szz import Causes, cosmetic_commits
-from kcojit.history.walk import Move, walk
+from kcojit.history.metrics import Metrics, MetricsCalculator
+from kcojit.history.paths import FileKind
+from kcojit.history.szz import CauseFinder, cosmetic_commits
+from kcojit.history.walk import SubtreeMove, walk
 from kcojit.settings import Settings
 
 # When the bug that a commit closes was reported, if an issue tracker knows of one.
@@ -52,7 +52,7 @@ class Revision(NamedTuple):
 class History:
     tip: str
     rows: list[Row]  # Parents first.
-    ledger: Ledger
+    history_index: HistoryIndex
     revisions: list[Revision]  # Parents first.
 
 
@@ -60,7 +60,7 @@ class _Step(NamedTuple):
     position: int
     commit: Commit
     changes: list[FileChange]  # From the first parent; without edits for a merge.
-    moves: Sequence[Move]
+    moves: Sequence[SubtreeMove]
     traced: list[FileChange]  # The changes as the search for causes takes them.
     tree_before: Tree
 
@@ -80,30 +80,33 @@ def mine(
     commits = _whole_history(repository, [tip])
     start = max(len(commits) - settings.history_window, 0)
     cosmetic = cosmetic_commits(repository, [tip])
-    ledger = Ledger(settings.fix_patterns)
-    times = ledger.graph.times
+    history_index = HistoryIndex(settings.fix_patterns)
+    times = history_index.graph.times
     measured: dict[int, Metrics] = {}
     fixed_at: dict[int, int] = {}
     revisions = []
     with open_files(repository) as files:
-        meter, causes = Meter(ledger, files), Causes(repository, files, commits, start)
+        calculator, causes = (
+            MetricsCalculator(history_index, files),
+            CauseFinder(repository, files, commits, start),
+        )
         for step in walk(repository, files, commits[:start], "renames"):
-            meter.recall(step.commit, step.changes, step.moves)
-        steps = _replay(repository, files, commits, start, cosmetic, meter.kinds)
+            calculator.index_only(step.commit, step.changes, step.moves)
+        steps = _replay(repository, files, commits, start, cosmetic, calculator.kinds)
         for position, commit, changes, moves, traced, tree in steps:
-            metrics = meter.measure(commit, changes, moves)
+            metrics = calculator.measure(commit, changes, moves)
             if not commit.is_merge:
                 measured[position] = metrics
             reported = reported_at(commit) if reported_at else None
             is_fix = (bool(metrics.fix) or reported is not None) and commit.id not in cosmetic
             if metrics.source_nf:
-                source = [_churn(change) for change in changes if meter.kind(change) is Kind.SOURCE]
+                source = [_churn(change) for change in changes if calculator.kind(change) is FileKind.SOURCE]
                 revisions.append(Revision(commit._replace(message=""), is_fix, source))
             if is_fix:
                 for cause in causes.of(position, tree, traced, reported_at=reported):
                     fixed_at[cause] = min(fixed_at.get(cause, times[position]), times[position])
     rows = [Row(commits[at].id, times[at], metrics, fixed_at.get(at)) for at, metrics in measured.items()]
-    return History(tip, rows, ledger, revisions)
+    return History(tip, rows, history_index, revisions)
 
 
 def find_origins(
@@ -124,7 +127,7 @@ def find_origins(
     cosmetic = cosmetic_commits(repository, [*fixes, *context])
     origins = {}
     with open_files(repository) as files:
-        causes = Causes(repository, files, commits, start)
+        causes = CauseFinder(repository, files, commits, start)
         steps = _replay(repository, files, commits, start, cosmetic, Kinds(files))
         for position, commit, _, _, traced, tree in steps:
             if commit.id in fixes:
@@ -164,6 +167,6 @@ def _replay(
 
 def _as_traced(change: FileChange, kinds: Kinds) -> FileChange:
     """A version whose content shows that it is not source ends the file's lines, and is no evidence."""
-    if kinds.may_be_source(change.path) and kinds.of(change) is not Kind.SOURCE:
+    if kinds.may_be_source(change.path) and kinds.of(change) is not FileKind.SOURCE:
         return FileChange(change.old_path, change.path, change.old_blob, None)
     return change

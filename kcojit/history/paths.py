@@ -9,7 +9,7 @@ from collections.abc import Container
 from enum import Enum, auto
 
 
-class Kind(Enum):
+class FileKind(Enum):
     SOURCE = auto()
     TEST = auto()
     SUPPORT = auto()  # Docs, data and configuration.
@@ -138,24 +138,24 @@ _BINARY = re.compile(
 )
 
 
-def classify(path: str, *, without: Container[Rule] = ()) -> Kind:
+def classify(path: str, *, without: Container[Rule] = ()) -> FileKind:
     """The likeliest kind of the file at `path`, which starts at the root and uses forward slashes."""
     if Rule.GENERATED not in without and _GENERATED.search(path):
-        return Kind.IGNORED
+        return FileKind.IGNORED
     if Rule.VENDORED not in without and _is_vendored(path):
-        return Kind.IGNORED
+        return FileKind.IGNORED
     if _is_test(path):
-        return Kind.TEST
+        return FileKind.TEST
     if _LIKELY_TEST.search(path) and not _MAIN_SOURCE_SET.search(path):
-        return Kind.TEST
+        return FileKind.TEST
     return classify_non_test(path, without=without)
 
 
-def classify_non_test(path: str, *, without: Container[Rule] = ()) -> Kind:
+def classify_non_test(path: str, *, without: Container[Rule] = ()) -> FileKind:
     """The kind of a file that is known to be neither a test nor generated or vendored."""
     if Rule.DOCUMENTATION not in without and _DOCUMENTATION.search(path):
-        return Kind.SUPPORT
-    return Kind.SUPPORT if _SUPPORT.search(path) else Kind.SOURCE
+        return FileKind.SUPPORT
+    return FileKind.SUPPORT if _SUPPORT.search(path) else FileKind.SOURCE
 
 
 def is_ambiguous(path: str) -> bool:

@@ -25,7 +25,7 @@ _REACH = 3
 _BELOW = 0.5  # Code is more often mended after the faulty line than before it.
 
 
-class Evidence:
+class FixedLines:
     """Offsets in a file as it was before a fix: never those of comments, whitespace or bare punctuation."""
 
     def __init__(
@@ -98,12 +98,12 @@ _SHARE, _CLOSENESS, _DISTANCE = 2.0, 0.8, 0.28
 
 def cosmetic_commits(repository: Repository, tips: Iterable[str]) -> set[str]:
     """Those listed in the `.git-blame-ignore-revs` of any tip."""
-    listings = [repository.ask("cat-file", "blob", f"{tip}:.git-blame-ignore-revs") or "" for tip in tips]
+    listings = [repository.try_run("cat-file", "blob", f"{tip}:.git-blame-ignore-revs") or "" for tip in tips]
     lines = [line.partition("#")[0] for listing in listings for line in listing.lower().splitlines()]
     return {id for line in lines for id in re.findall("[0-9a-f]{40,64}", line)}
 
 
-class Causes:
+class CauseFinder:
     """Finds causes among `commits`, which come parents first, and names them by their index."""
 
     def __init__(self, repository: Repository, files: Files, commits: Sequence[Commit], start: int) -> None:
@@ -151,7 +151,7 @@ class Causes:
                 named += matches
         return sorted(set(named), reverse=True)
 
-    def _evidence(self, tree: Tree, changes: Sequence[FileChange]) -> list[tuple["array[int]", Evidence]]:
+    def _evidence(self, tree: Tree, changes: Sequence[FileChange]) -> list[tuple["array[int]", FixedLines]]:
         """Return the origins and the evidence of each source file that a fix edits."""
         changes = [change for change in changes if change.old_path in tree or not change.old_blob]
         moved_out: defaultdict[int, set[int]] = defaultdict(set)
@@ -162,7 +162,7 @@ class Causes:
         found = []
         for index, change in enumerate(changes):
             if change.old_blob and change.edits and (text := self._files.text(change.old_blob)):
-                evidence = Evidence(
+                evidence = FixedLines(
                     change.old_path,
                     text,
                     change.edits,
@@ -177,12 +177,14 @@ class Causes:
         """Who wrote the code that a fix rewrites or, if it only inserts, the code around it; best first."""
         evidence = self._evidence(tree, changes)
         support: defaultdict[int, float] = defaultdict(float)
-        if rewritten := [origins[offset] for origins, clues in evidence for offset in clues.rewritten()]:
+        if rewritten := [
+            origins[offset] for origins, features in evidence for offset in features.rewritten()
+        ]:
             for writer in rewritten:
                 support[writer] += _SHARE / len(rewritten)
         else:
-            for origins, clues in evidence:
-                for offset, closeness in clues.nearby():
+            for origins, features in evidence:
+                for offset, closeness in features.nearby():
                     support[origins[offset]] += closeness
             support.update({writer: _CLOSENESS * math.log1p(total) for writer, total in support.items()})
 

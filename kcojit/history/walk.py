@@ -13,18 +13,20 @@ from kcojit.git.repository import GitError, Repository
 from kcojit.terminal import with_progress
 
 
-class Move(NamedTuple):
+class SubtreeMove(NamedTuple):
     parent: str
     old_path: str  # In that parent.
     path: str
 
 
-def find_moves(repository: Repository, files: Files, merges: Sequence[Commit]) -> dict[str, list[Move]]:
+def find_moves(
+    repository: Repository, files: Files, merges: Sequence[Commit]
+) -> dict[str, list[SubtreeMove]]:
     """The moves by merge. Few merges have a path that no parent has, and only those are searched."""
     new_paths = _new_paths(repository, merges)
     sides = [(merge, parent) for merge in merges if new_paths.get(merge.id) for parent in merge.parents]
     pairs = [(merge.id, parent) for merge, parent in sides]
-    moves: dict[str, list[Move]] = defaultdict(list)
+    moves: dict[str, list[SubtreeMove]] = defaultdict(list)
     for (merge, parent), found in zip(
         sides, read_available(repository, files, pairs, "renames"), strict=True
     ):
@@ -32,7 +34,9 @@ def find_moves(repository: Repository, files: Files, merges: Sequence[Commit]) -
     return moves
 
 
-def _moves_from(merge: Commit, parent: str, new_paths: set[str], changes: Sequence[FileChange]) -> list[Move]:
+def _moves_from(
+    merge: Commit, parent: str, new_paths: set[str], changes: Sequence[FileChange]
+) -> list[SubtreeMove]:
     """`changes` are those from `parent` to the merge."""
     old_paths = {path: old_path for old_path, path in _sources(new_paths, changes)}
     folder = _subtree_folder(old_paths)
@@ -41,13 +45,13 @@ def _moves_from(merge: Commit, parent: str, new_paths: set[str], changes: Sequen
         for path in sorted(new_paths):
             if path.startswith(folder):
                 old_paths.setdefault(path, path.removeprefix(folder))
-    moves = [Move(parent, old_path, path) for path, old_path in old_paths.items()]
+    moves = [SubtreeMove(parent, old_path, path) for path, old_path in old_paths.items()]
     if folder:
         # The other files stay the host project's, even if the subtree once had a file of the same name.
         host = next((other for other in merge.parents if other != parent), parent)
         for change in changes:
             if change.blob and not change.path.startswith(folder) and change.path not in new_paths:
-                moves.append(Move(host, change.path, change.path))
+                moves.append(SubtreeMove(host, change.path, change.path))
     return moves
 
 
@@ -100,7 +104,7 @@ def _tails(path: str) -> Iterator[str]:
 class Step(NamedTuple):
     commit: Commit
     changes: list[FileChange]
-    moves: Sequence[Move] = ()  # Only a merge has any.
+    moves: Sequence[SubtreeMove] = ()  # Only a merge has any.
     has_names: bool = True  # False if a partial clone lacks the commit's trees.
     has_lines: bool = True  # False if it lacks its trees or some of its blobs.
 

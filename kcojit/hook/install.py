@@ -77,10 +77,10 @@ def earlier_hook(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.kcojit") / "pre-push"
 
 
-def occupy(slot: Path) -> Iterator[str]:
+def _replace_hook(slot: Path) -> Iterator[str]:
     """Put the launcher at `slot`. Yields what the user should know."""
     if os.path.lexists(slot) and not is_launcher(slot):
-        yield from dissolve_twin(slot.parent)
+        yield from _remove_backup(slot.parent)
         earlier = earlier_hook(slot.parent)
         earlier.parent.mkdir()
         shutil.copy2(slot, earlier, follow_symlinks=False)
@@ -92,7 +92,7 @@ def occupy(slot: Path) -> Iterator[str]:
         write_launcher(slot)
 
 
-def vacate(folder: Path, slot: Path) -> None:
+def _restore_hook(folder: Path, slot: Path) -> None:
     """Replace the launcher at `slot`, somewhere in the hooks folder, with whatever it replaced."""
     earlier = earlier_hook(folder)
     if os.path.lexists(earlier):
@@ -101,7 +101,7 @@ def vacate(folder: Path, slot: Path) -> None:
         slot.unlink()
 
 
-def dissolve_twin(folder: Path) -> Iterator[str]:
+def _remove_backup(folder: Path) -> Iterator[str]:
     """Remove a twin that no launcher uses, and move home all in it that is not just a link or a copy."""
     twin = earlier_hook(folder).parent
     if not twin.is_dir():
@@ -142,7 +142,7 @@ def exclude_file(repository: Repository) -> Path:
 
 def remove_hook(repository: Repository) -> Iterator[str]:
     """Restore what was there. Yields what the user should know."""
-    repository.ask("config", "--remove-section", "hook.kcojit")
+    repository.try_run("config", "--remove-section", "hook.kcojit")
     yield from withdraw(repository.common_dir / "hooks")
     for checkout in _checkouts(repository):
         yield from _leave(checkout)
@@ -157,9 +157,9 @@ def withdraw(folder: Path, *, sparing: Path | None = None) -> Iterator[str]:
         return
     for slot in (folder / name for name in _SLOTS):
         if slot != sparing and is_launcher(slot):
-            vacate(folder, slot)
+            _restore_hook(folder, slot)
     if not (sparing and is_launcher(sparing)):
-        yield from dissolve_twin(folder)
+        yield from _remove_backup(folder)
 
 
 def _leave(checkout: Repository) -> Iterator[str]:
@@ -171,7 +171,9 @@ def _leave(checkout: Repository) -> Iterator[str]:
         scripts += [husky_script(folder) or folder / name for name in _SLOTS]
     for script in dict.fromkeys(path.resolve() for path in scripts):
         in_tree = script.is_relative_to(root)
-        committed = checkout.ask("cat-file", "blob", f"HEAD:{script.relative_to(root)}") if in_tree else None
+        committed = (
+            checkout.try_run("cat-file", "blob", f"HEAD:{script.relative_to(root)}") if in_tree else None
+        )
         if committed and has_block(f"{committed}\n".encode(errors="replace")):
             yield f"kcojit's line stays in {script}, since it is committed. It does nothing now."
         else:
@@ -222,17 +224,17 @@ def confirm_route(repository: Repository) -> Route:
     folder = hooks_folder(repository)
     hook = folder / "pre-push"
     if hook.exists() and not os.access(hook, os.X_OK):
-        cause, cure = f"git ignores {hook}", "Make it executable."
+        cause, hint = f"git ignores {hook}", "Make it executable."
     elif routes.wrote(hook):
         settings = routes.personal_settings(repository.root)
         cause = "lefthook owns it"
-        cure = f"Add this under pre-push.commands in {settings}: {routes.command(repository.root)}"
+        hint = f"Add this under pre-push.commands in {settings}: {routes.command(repository.root)}"
     elif folder.name == "_" and not hook.exists():
-        cause, cure = f"husky has not filled {folder}", "Run 'npx husky'."
+        cause, hint = f"husky has not filled {folder}", "Run 'npx husky'."
     else:
         cause = f"git runs {hook} (see core.hooksPath), which kcojit must not change"
-        cure = f"Use git 2.54 or later, or start an executable shell script there with this line: {HOOK_LINE}"
-    raise KcojitError(f"the hook is not active, and 'kcojit install' must run again: {cause}. {cure}")
+        hint = f"Use git 2.54 or later, or start an executable shell script there with this line: {HOOK_LINE}"
+    raise KcojitError(f"the hook is not active, and 'kcojit install' must run again: {cause}. {hint}")
 
 
 def _take_slot(slot: Path) -> Iterator[str]:
@@ -244,7 +246,7 @@ def _take_slot(slot: Path) -> Iterator[str]:
     ):
         yield from _add_line(slot)
     else:
-        yield from occupy(slot)
+        yield from _replace_hook(slot)
 
 
 def _join_from_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
@@ -270,7 +272,7 @@ def _join_from_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
 
 def _is_project_folder(repository: Repository, folder: Path) -> bool:
     """Whether `folder` is in the work tree and serves no other repository."""
-    setting = repository.ask("config", "--show-scope", "core.hooksPath") or "local"
+    setting = repository.try_run("config", "--show-scope", "core.hooksPath") or "local"
     in_work_tree = folder.is_relative_to(repository.root) and not folder.is_relative_to(repository.common_dir)
     return in_work_tree and setting.startswith(("local", "worktree"))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kcojit.files import write_atomically, write_through
 from kcojit.git.repository import Repository
+from kcojit.hook.push import ISOLATION
 
 
 def content_of(path: Path) -> bytes:
@@ -99,8 +100,6 @@ def _shipped(name: str) -> str:
 
     return files("kcojit.hooks").joinpath(name).read_text("utf-8")
 
-
-ISOLATION = ("-E", "-P")  # As in the launcher.
 
 _CHECK_SECONDS = 60
 

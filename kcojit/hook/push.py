@@ -14,6 +14,10 @@ from kcojit.git.repository import Repository
 from kcojit.memory import OUT_OF_MEMORY, is_out_of_memory
 from kcojit.settings import load_settings
 
+if TYPE_CHECKING:
+    from kcojit.hook.scoring import PushResult
+
+ISOLATION = ("-E", "-P")  # The options with which the launcher starts Python.
 _DATA_REFS = ("refs/kcojit/", "refs/notes/")
 
 
@@ -60,7 +64,7 @@ HISTORY_LIMIT = 1000  # The commits unknown to its model that the hook has time 
 _GRACE_SECONDS = 3
 
 
-class Overdue(BaseException):
+class TimeLimitExceeded(BaseException):
     """Time is up. Like an interrupt, this passes every `except Exception` on its way out."""
 
 
@@ -74,7 +78,7 @@ def time_limit(repository: Repository) -> int:
 @contextmanager
 def deadline(seconds: int) -> Iterator[None]:
     def give_up(*_: object) -> NoReturn:
-        raise Overdue(seconds)
+        raise TimeLimitExceeded(seconds)
 
     previous = signal.signal(signal.SIGALRM, give_up)
     signal.alarm(seconds)
@@ -89,7 +93,7 @@ def deadline(seconds: int) -> Iterator[None]:
 
 
 if TYPE_CHECKING:
-    from kcojit.hook.scoring import Verdict
+    pass
 
 ENABLED_KEY = "hook.kcojit.enabled"
 TURNED_OFF = f"turned off in git's configuration. To turn it on, run 'git config {ENABLED_KEY} true'."
@@ -99,12 +103,12 @@ def is_turned_off(repository: Repository) -> bool:
     """Whether git's configuration turns the hook off. Git itself applies that only to configured hooks."""
     if ENABLED_KEY not in repository.config:
         return False
-    return repository.ask("config", "--type=bool", ENABLED_KEY) == "false"
+    return repository.try_run("config", "--type=bool", ENABLED_KEY) == "false"
 
 
 def check_push(
     updates: Sequence[Update], *, from_pre_commit: bool, notify: Callable[[str], None]
-) -> "Verdict | None":
+) -> "PushResult | None":
     """Score a push from the current folder within the time limit, or return None if it needs no scores."""
     if not any(update.may_bring_code for update in updates):
         return None
@@ -126,11 +130,11 @@ def check_push(
         return judge_push(repository, settings, ids, notify)
 
 
-def describe_failure(error: Exception | Overdue) -> str:
+def describe_failure(error: Exception | TimeLimitExceeded) -> str:
     """Why scoring failed, and what to do about it."""
     if isinstance(error, KcojitError):
         return str(error)
-    if isinstance(error, Overdue):
+    if isinstance(error, TimeLimitExceeded):
         return f"it took over {error} s. Run 'kcojit train', or raise kcojit.timeout with 'git config'."
     if is_out_of_memory(error):
         return OUT_OF_MEMORY

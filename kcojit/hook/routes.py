@@ -146,7 +146,7 @@ def find_route(repository: Repository) -> Route | None:
 
 def _configured_hooks(repository: Repository) -> list[str]:
     """Git before 2.54 ignores hooks in its configuration, and cannot list them."""
-    listed = repository.ask("-c", "help.autocorrect=0", "hook", "list", "pre-push") or ""
+    listed = repository.try_run("-c", "help.autocorrect=0", "hook", "list", "pre-push") or ""
     return listed.splitlines()
 
 

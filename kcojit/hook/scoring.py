@@ -16,10 +16,9 @@ from pathlib import Path
 from typing import IO
 
 from kcojit.git.repository import Repository
-from kcojit.hook.launcher import ISOLATION
-from kcojit.hook.push import HISTORY_LIMIT
+from kcojit.hook.push import HISTORY_LIMIT, ISOLATION
 from kcojit.risk.scoring import Score, Scores, score_commits
-from kcojit.risk.store import Stored, has_published, load_newest, local_path
+from kcojit.risk.store import LoadedModel, has_published, load_newest, local_path
 from kcojit.settings import Settings
 from kcojit.wording import DAY
 
@@ -36,27 +35,27 @@ def is_enabled(repository: Repository, settings: Settings) -> bool:
     """Whether pushes retrain here. A shallow or partial clone lacks the history for it."""
     if not settings.retrain or repository.shallow_boundary or repository.is_partial:
         return False
-    is_wanted = repository.ask("config", "--type=bool", "--default=true", "kcojit.retrain") == "true"
+    is_wanted = repository.try_run("config", "--type=bool", "--default=true", "kcojit.retrain") == "true"
     return is_wanted and not has_published(repository)
 
 
-def interval_days(stored: Stored) -> int:
+def interval_days(stored: LoadedModel) -> int:
     """How old the model may get. A large history costs more to learn from, and a day changes it less."""
     if stored.model is None:
         return 1
-    days = stored.model.card.commits // _COMMITS_PER_DAY_OF_INTERVAL
+    days = stored.model.info.commits // _COMMITS_PER_DAY_OF_INTERVAL
     return min(max(days, 1), MAX_INTERVAL_DAYS)
 
 
 def retrain_if_due(
-    repository: Repository, settings: Settings, stored: Stored, *, is_urgent: bool = False
+    repository: Repository, settings: Settings, stored: LoadedModel, *, is_urgent: bool = False
 ) -> bool:
     """Start `kcojit train` in the background if the model is missing or old. Return whether it started.
 
     An urgent training waits only a day, however large the history is.
     """
     interval = DAY if is_urgent else interval_days(stored) * DAY
-    if stored.model and _is_within(interval, stored.model.card.trained_at):
+    if stored.model and _is_within(interval, stored.model.info.trained_at):
         return False
     if not is_enabled(repository, settings):
         return False
@@ -128,7 +127,7 @@ _TRAINING = "training a new model in the background. To turn that off, run 'git 
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PushResult:
     scores: Scores
     pushed: int  # How many commits the push brings, scored or not.
     block_above: float | None  # None if nothing can stop this push.
@@ -143,7 +142,7 @@ class Verdict:
 
 def judge_push(
     repository: Repository, settings: Settings, ids: Sequence[str], notify: Callable[[str], None]
-) -> Verdict:
+) -> PushResult:
     """Score `ids`, which are newest first. `notify` is told if a background training starts."""
     stored = load_newest(repository)
     # This comes first, since a new model also fixes scoring that runs out of time.
@@ -157,10 +156,10 @@ def judge_push(
 
     # Unlike --no-verify, this override still runs the other hooks, such as the upload of Git LFS.
     if os.environ.get("KCOJIT_ALLOW") == "1":
-        return Verdict(scores, len(ids), block_above=None)
-    return Verdict(scores, len(ids), settings.block_above)
+        return PushResult(scores, len(ids), block_above=None)
+    return PushResult(scores, len(ids), settings.block_above)
 
 
-def score_push(repository: Repository, ids: Sequence[str], stored: Stored) -> Scores:
+def score_push(repository: Repository, ids: Sequence[str], stored: LoadedModel) -> Scores:
     """Score the newest of `ids`, reading no more history than the hook has time for."""
     return score_commits(repository, ids[:MAX_COMMITS], stored, history_limit=HISTORY_LIMIT)

@@ -14,7 +14,7 @@ from kcojit.hook.launcher import interpreter_of, is_launcher
 from kcojit.hook.push import (
     HISTORY_LIMIT,
     TURNED_OFF,
-    Overdue,
+    TimeLimitExceeded,
     deadline,
     describe_failure,
     is_turned_off,
@@ -25,7 +25,7 @@ from kcojit.hook.scoring import score_push
 from kcojit.risk import store
 from kcojit.risk.model import Model
 from kcojit.risk.scoring import CATCH_UP, Scorer
-from kcojit.risk.store import Stored, load_newest
+from kcojit.risk.store import LoadedModel, load_newest
 from kcojit.settings import FILE_NAME, Settings, load_settings
 from kcojit.wording import DAY, duration
 
@@ -36,17 +36,17 @@ _MISNAMED_SETTINGS = (".kcojit.yaml", "kcojit.yml")
 
 
 @dataclass(frozen=True)
-class Health:
+class Status:
     route: Route | None  # None unless the next push will reach kcojit.
     is_turned_off: bool
-    stored: Stored
+    stored: LoadedModel
     retraining: Retraining
     block_above: float | None
     faults: list[str]  # What is broken. Each line has its fix.
     advice: list[str]  # What is only missing or old.
 
 
-def examine(repository: Repository) -> Health:
+def read_status(repository: Repository) -> Status:
     faults, advice = [], []
     try:
         settings = load_settings(repository.root)
@@ -91,7 +91,7 @@ def examine(repository: Repository) -> Health:
     if retraining != "running":
         advice += _model_advice(repository, stored)
     advice += _delivery_advice(repository, settings)
-    return Health(route, is_off, stored, retraining, settings.block_above, faults, advice)
+    return Status(route, is_off, stored, retraining, settings.block_above, faults, advice)
 
 
 def _scoring_failure(repository: Repository) -> str | None:
@@ -107,7 +107,7 @@ def _scoring_failure(repository: Repository) -> str | None:
                 Scorer(repository, stored, [head], HISTORY_LIMIT)
             else:
                 score_push(repository, [head], stored)
-    except (Exception, Overdue) as error:
+    except (Exception, TimeLimitExceeded) as error:
         return describe_failure(error)
     return None
 
@@ -126,33 +126,33 @@ def _why_not_run(repository: Repository) -> str:
     return f"{hook} was replaced, removed or made non-executable"
 
 
-def _model_advice(repository: Repository, stored: Stored) -> Iterator[str]:
+def _model_advice(repository: Repository, stored: LoadedModel) -> Iterator[str]:
     if repository.shallow_boundary:
         yield "this clone is shallow, so it cannot train or score exactly. Run 'git fetch --unshallow'."
     elif stored.model is None and not stored.problems:
-        cure = "Run" if find_commit(repository, "HEAD") else "Make a commit, then run"
-        yield f"no model is trained on this history. {cure} 'kcojit train'."
+        hint = "Run" if find_commit(repository, "HEAD") else "Make a commit, then run"
+        yield f"no model is trained on this history. {hint} 'kcojit train'."
     elif stored.model and _is_far_behind(repository, stored.model):
         lag = f"over {HISTORY_LIMIT:,} commits behind"
         yield f"the model is {lag}, so the hook uses the built-in one. {CATCH_UP}"
-    days = (time.time() - stored.model.card.trained_at) / DAY if stored.model else 0
+    days = (time.time() - stored.model.info.trained_at) / DAY if stored.model else 0
     if stored.model and days > _STALE_DAYS[stored.source]:
-        cure = (
+        hint = (
             "Run a plain 'git fetch' ('git pull REMOTE BRANCH' skips it), then check the nightly job."
             if stored.source == "published"
             else "Run 'kcojit train'."
         )
-        yield f"the {stored.source} model is {duration(days)} old. {cure}"
+        yield f"the {stored.source} model is {duration(days)} old. {hint}"
 
 
 def _is_far_behind(repository: Repository, model: Model) -> bool:
     if not (head := find_commit(repository, "HEAD")):
         return False
-    return find_frontier(repository, [head], model.ledger.graph.__contains__, HISTORY_LIMIT) is None
+    return find_frontier(repository, [head], model.history_index.graph.__contains__, HISTORY_LIMIT) is None
 
 
 def _delivery_advice(repository: Repository, settings: Settings) -> Iterator[str]:
-    carriers = store.carriers(repository)
+    carriers = store.model_remotes(repository)
     is_delivered = [store.refspec_for(settings.model_ref)] in carriers.values()
     if len(carriers) > 1:
         names = " and ".join(carriers)

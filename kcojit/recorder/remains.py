@@ -39,10 +39,10 @@ def salvage_when_ended(home: str, name_pattern: str) -> None:
     """Do what `kcojit trace` would have done, had it not been killed."""
     for folder in abandoned_folders(Path(home)):
         wait_for_process(folder)
-    salvage(abandoned_folders(Path(home)), name_pattern)
+    recover(abandoned_folders(Path(home)), name_pattern)
 
 
-def salvage(folders: list[Path], name_pattern: str) -> None:
+def recover(folders: list[Path], name_pattern: str) -> None:
     for folder in folders:
         with suppress(OSError, ValueError):  # It died before its first test, or the disk is full.
             test, hits = left_in(folder)

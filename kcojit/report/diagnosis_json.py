@@ -11,7 +11,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "summary": tally(diagnosis) + ("" if diagnosis.files else f" {why_no_ranking(diagnosis)}"),
         "files": [{"path": file.path, **_findings(file)} for file in diagnosis.files],
         "functions": [_function(function) for function in diagnosis.functions],
-        "rival": _function(diagnosis.rival) if diagnosis.rival else None,
+        "rival": _function(diagnosis.alternative) if diagnosis.alternative else None,
         "diagnoses": [
             {"files": list(files), "probability": chance} for files, chance in diagnosis.explanations
         ],
@@ -28,7 +28,7 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
             {**_function(suspect), "explains": [failure.id for failure in failures]}
             for suspect, failures in diagnosis.causes
         ],
-        "commits": [culprit._asdict() for culprit in diagnosis.culprits],
+        "commits": [suspect_commit._asdict() for suspect_commit in diagnosis.suspect_commits],
         "history": diagnosis.has_history,
         "flat": diagnosis.is_flat,
         "partial": diagnosis.is_partial,

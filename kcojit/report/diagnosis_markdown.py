@@ -41,16 +41,20 @@ class Blocks:
         label = f"{self.name(suspect.name)} in {self.name(suspect.path)}, {lines}"
         return self.link(label, suspect.path, suspect.lines)
 
-    def rival(self) -> str:
-        rival = self.diagnosis.rival
-        return f"**{words.RIVAL}:** {self._linked(rival)}<br>{words.evidence(rival)}" if rival else ""
+    def alternative(self) -> str:
+        alternative = self.diagnosis.alternative
+        return (
+            f"**{words.RIVAL}:** {self._linked(alternative)}<br>{words.evidence(alternative)}"
+            if alternative
+            else ""
+        )
 
-    def culprit(self) -> str:
-        if not (culprit := self.diagnosis.culprit):
+    def suspect_commit(self) -> str:
+        if not (suspect_commit := self.diagnosis.suspect_commit):
             return ""
-        subject = prose(shorten(culprit.subject, _SUBJECT_LENGTH))
+        subject = prose(shorten(suspect_commit.subject, _SUBJECT_LENGTH))
         lead = f"Likeliest commit{words.proviso(self.diagnosis)}"
-        return f"{lead}: {self.commit(culprit.id)} {subject} ({words.chance(culprit)})"
+        return f"{lead}: {self.commit(suspect_commit.id)} {subject} ({words.chance(suspect_commit)})"
 
     def causes(self, most: int) -> str:
         causes = self.diagnosis.causes[:most] if self.diagnosis.faults > 1 else ()
@@ -108,12 +112,12 @@ def _listing(heading: str, items: Sequence[str], total: int) -> str:
 
 
 MAX_BYTES = MAX_COMMENT_BYTES - 1_000  # Leaving some to whoever posts it.
-MOST_ROWS = 8
+MAX_ROWS = 8
 
 
 def as_markdown(diagnosis: Diagnosis) -> str:
     """Names are never shortened: fewer are listed instead, and the top suspect always is."""
-    for most in range(MOST_ROWS, -1, -1):
+    for most in range(MAX_ROWS, -1, -1):
         text = paragraphs(*_blocks(diagnosis, most))
         if len(text.encode()) <= MAX_BYTES:
             break
@@ -134,9 +138,9 @@ def _blocks(diagnosis: Diagnosis, most: int) -> Iterator[str]:
         best = diagnosis.functions[0]
         yield f"**{words.lead(diagnosis)}:** {blocks.place(best)}"
         yield " ".join([words.tally(diagnosis), words.evidence(best), *words.caveats(diagnosis)])
-        yield blocks.rival() if most else ""
+        yield blocks.alternative() if most else ""
         yield blocks.causes(most)
-        yield blocks.culprit()
+        yield blocks.suspect_commit()
         if most:
             yield table(diagnosis.functions)
             yield folded("By file", table(diagnosis.files))
@@ -174,10 +178,10 @@ class RunView:
             suspects = words.shortlist(diagnosis.functions, min(rows, _MAX_SUSPECTS))
             return paragraphs(
                 # A crowded comment keeps only these two.
-                "<br>".join(filter(None, [self._heading(blocks, inherited), blocks.rival()])),
+                "<br>".join(filter(None, [self._heading(blocks, inherited), blocks.alternative()])),
                 " ".join([*self._account(diagnosis, inherited), *gaps]),
                 blocks.causes(min(rows, _MAX_SUSPECTS)),
-                blocks.culprit(),
+                blocks.suspect_commit(),
                 blocks.table(suspects) if suspects[1:] else "",
                 blocks.reproduction(),
                 *blocks.tests(rows, ("Failing on the base branch too", inherited)),

@@ -7,9 +7,9 @@ from kcojit.report import diagnosis_words as words
 from kcojit.terminal import paint, printable
 from kcojit.wording import count
 
-MOST_FUNCTIONS = 8
-MOST_FILES = 5
-MOST_TESTS = 5
+MAX_FUNCTIONS = 8
+MAX_FILES = 5
+MAX_TESTS = 5
 
 
 def as_text(diagnosis: Diagnosis, *, here: str = ".", colour: bool = False) -> str:
@@ -31,16 +31,15 @@ def _sections(diagnosis: Diagnosis, here: str) -> Iterator[tuple[str, Sequence[s
         yield words.tally(diagnosis), [f"Weighing {' and '.join(weighed)}."] if weighed else []
         heading = f"{words.lead(diagnosis)}: {best.name} ({words.chance(best)})"
         yield heading, [*_particulars(best), *words.caveats(diagnosis)]
-        if rival := diagnosis.rival:
-            yield f"{words.RIVAL}: {rival.name}", _particulars(rival)
+        if alternative := diagnosis.alternative:
+            yield f"{words.RIVAL}: {alternative.name}", _particulars(alternative)
         yield from _causes(diagnosis)
-        if culprit := diagnosis.culprit:
-            heading = (
-                f"Likeliest commit{words.proviso(diagnosis)}: {culprit.id[:7]} ({words.chance(culprit)})"
-            )
-            yield heading, [culprit.subject]
-        yield _table("function", diagnosis.functions, MOST_FUNCTIONS)
-        yield _table("file", diagnosis.files, MOST_FILES)
+        if suspect_commit := diagnosis.suspect_commit:
+            commit = f"{suspect_commit.id[:7]} ({words.chance(suspect_commit)})"
+            heading = f"Likeliest commit{words.proviso(diagnosis)}: {commit}"
+            yield heading, [suspect_commit.subject]
+        yield _table("function", diagnosis.functions, MAX_FUNCTIONS)
+        yield _table("file", diagnosis.files, MAX_FILES)
     for heading, failures in words.failure_lists(diagnosis):
         yield heading, _some([_failure(diagnosis, failure) for failure in failures])
     for heading, ids in words.set_apart(diagnosis):
@@ -54,7 +53,7 @@ def _particulars(suspect: Suspect) -> list[str]:
 
 
 def _causes(diagnosis: Diagnosis) -> Iterator[tuple[str, Sequence[str]]]:
-    causes = diagnosis.causes[:MOST_FUNCTIONS] if diagnosis.faults > 1 else ()
+    causes = diagnosis.causes[:MAX_FUNCTIONS] if diagnosis.faults > 1 else ()
     for number, (suspect, failures) in enumerate(causes, 1):
         place = f"{suspect.path}:{suspect.lines[0]} explains {count(len(failures), 'failure')}:"
         heading = f"Cause {number}: {suspect.name} ({words.chance(suspect)})"
@@ -82,4 +81,4 @@ def _failure(diagnosis: Diagnosis, failure: Failure) -> str:
 
 
 def _some(lines: Sequence[str]) -> list[str]:
-    return [*lines[:MOST_TESTS], *([f"and {len(lines) - MOST_TESTS:,} more"] if lines[MOST_TESTS:] else [])]
+    return [*lines[:MAX_TESTS], *([f"and {len(lines) - MAX_TESTS:,} more"] if lines[MAX_TESTS:] else [])]

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from kcojit.diagnosis.result import Culprit, Diagnosis, Evidence, Failure, Suspect
+from kcojit.diagnosis.result import Diagnosis, Failure, Suspect, SuspectCommit, TestCounts
 from kcojit.terminal import printable
 from kcojit.traces.trace import THREADS_GAP, TRACER_GAP
 from kcojit.wording import count, percent
@@ -27,8 +27,8 @@ _GAPS = {
 _PYTEST_ID = re.compile(r"[^:]+\.(py|rst|txt|md)(::|$)")
 
 
-def chance(of: Suspect | Culprit) -> str:
-    surest = SUREST_OF_CHANGED if isinstance(of, Culprit) or of.changed else SUREST_OF_OTHERS
+def chance(of: Suspect | SuspectCommit) -> str:
+    surest = SUREST_OF_CHANGED if isinstance(of, SuspectCommit) or of.changed else SUREST_OF_OTHERS
     return f">{surest:.0%}" if of.probability > surest else percent(of.probability)
 
 
@@ -71,10 +71,10 @@ def lead(diagnosis: Diagnosis) -> str:
 
 
 def proviso(diagnosis: Diagnosis) -> str:
-    return ", if the change is at fault" if diagnosis.rival else ""
+    return ", if the change is at fault" if diagnosis.alternative else ""
 
 
-def ran_by(evidence: Evidence) -> str:
+def ran_by(evidence: TestCounts) -> str:
     return f"{evidence.failing:,} failing and {count(evidence.passing, 'passing test')}"
 
 
@@ -86,8 +86,8 @@ def evidence(suspect: Suspect) -> str:
 
 def caveats(diagnosis: Diagnosis) -> Iterator[str]:
     if diagnosis.is_flat:
-        cure = "A smaller failing test" if diagnosis.diff else "A diff, or a smaller failing test,"
-        yield f"The evidence is flat: these tests cannot tell the suspects apart. {cure} would narrow it."
+        hint = "A smaller failing test" if diagnosis.diff else "A diff, or a smaller failing test,"
+        yield f"The evidence is flat: these tests cannot tell the suspects apart. {hint} would narrow it."
     if diagnosis.diff:
         yield from _about_the_diff(diagnosis)
     if diagnosis.truncated:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from kcojit.evaluation.evaluate import LINES_ADDED, Contender, Evaluation, Group, SetResult, Standing
+from kcojit.evaluation.evaluate import LINES_ADDED, Evaluation, Group, ModelScores, ModelSpec, SetResult
 from kcojit.evaluation.measures import lead_margin
 from kcojit.report import markdown
 from kcojit.terminal import printable
@@ -60,7 +60,7 @@ def verdict(result: SetResult) -> str:
     return f"{sentence}, {judgement} (95% margin: {margin:.3f})."
 
 
-Standings = Mapping[Contender, Standing]
+Standings = Mapping[ModelSpec, ModelScores]
 
 _HEADER = (
     "Model",
@@ -117,8 +117,8 @@ def as_json(evaluation: Evaluation) -> dict[str, object]:
 
 def _models(standings: Standings) -> list[dict[str, object]]:
     return [
-        {**contender._asdict(), **standing.measures._asdict(), "density": standing.density}
-        for contender, standing in standings.items()
+        {**spec._asdict(), **standing.measures._asdict(), "density": standing.density}
+        for spec, standing in standings.items()
     ]
 
 
@@ -143,11 +143,11 @@ def _blocks(
 
 def _rows(standings: Standings) -> list[Sequence[str]]:
     rows: list[Sequence[str]] = []
-    for contender, standing in standings.items():
+    for spec, standing in standings.items():
         *figures, caught_at_10, caught_at_20 = standing.measures
         density = "-" if standing.density is None else f"{standing.density:.3f}"
         cells = [*(f"{figure:.3f}" for figure in figures), f"{caught_at_10:.0%}", f"{caught_at_20:.0%}"]
-        rows.append([str(contender), *cells, density])
+        rows.append([str(spec), *cells, density])
     return rows
 
 

@@ -4,38 +4,38 @@ import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from kcojit.risk.store import Stored
+from kcojit.risk.store import LoadedModel
 from kcojit.wording import DAY, count, duration
 
 
-def describe(stored: Stored) -> str:
+def describe(stored: LoadedModel) -> str:
     """One line on the model's source, age and measured quality."""
     if stored.model is None:
         return "Built-in model; 'kcojit train' learns from this history."
-    card = stored.model.card
-    history = count(card.commits, "commit")
-    if card.is_builtin:
-        known = count(card.defects, "known defect")
+    info = stored.model.info
+    history = count(info.commits, "commit")
+    if info.is_builtin:
+        known = count(info.defects, "known defect")
         line = f"Built-in model, since {history} with {known} are too few to learn from."
     else:
-        age = duration((time.time() - card.trained_at) / DAY)
+        age = duration((time.time() - info.trained_at) / DAY)
         line = f"{stored.source.capitalize()} model, trained {age} ago on {history}."
-    if quality := card.quality:
+    if quality := info.quality:
         line += f" AUC {quality.auc:.2f} on later commits; lines added alone {quality.baseline_auc:.2f}."
     return line
 
 
-def as_json(stored: Stored) -> dict[str, object]:
+def as_json(stored: LoadedModel) -> dict[str, object]:
     if stored.model is None:
         return {"source": "built-in", "builtin": True, "quality": None}
-    card = stored.model.card
+    info = stored.model.info
     return {
-        "source": "built-in" if card.is_builtin else stored.source,
-        "builtin": card.is_builtin,
-        "trained_at": datetime.fromtimestamp(card.trained_at, UTC).isoformat(timespec="seconds"),
-        "tip": card.tip,
-        "commits": card.commits,
-        "defects": card.defects,
-        "sampler": card.sampler,
-        "quality": card.quality and asdict(card.quality),
+        "source": "built-in" if info.is_builtin else stored.source,
+        "builtin": info.is_builtin,
+        "trained_at": datetime.fromtimestamp(info.trained_at, UTC).isoformat(timespec="seconds"),
+        "tip": info.tip,
+        "commits": info.commits,
+        "defects": info.defects,
+        "sampler": info.sampler,
+        "quality": info.quality and asdict(info.quality),
     }

@@ -14,7 +14,7 @@ from kcojit.report.markdown import (
     table,
     within,
 )
-from kcojit.report.risk_result import RiskResult, Verdict
+from kcojit.report.risk_result import CommitRisk, RiskResult
 from kcojit.risk.branch import FileRisk
 from kcojit.risk.model import Level
 from kcojit.wording import count, percent, shorten
@@ -92,7 +92,7 @@ class RiskView:
             folded(summary, paragraphs(listing, _left_out(result.commit_count - len(shown)))) if shown else ""
         )
 
-    def _commit_item(self, commit: Verdict) -> str:
+    def _commit_item(self, commit: CommitRisk) -> str:
         risk = f"{_LIGHTS[commit.level]} {commit.level.capitalize()}, {percent(commit.probability)}:"
         subject = code(shorten(commit.subject, _SUBJECT_LENGTH))
         reasons = "".join(f"\n  - {_sentence(reason)}" for reason in commit.reasons if commit.level != "low")

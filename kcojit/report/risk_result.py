@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 from kcojit.errors import KcojitError
 from kcojit.report.model import describe
-from kcojit.risk.branch import FileRisk, Proposal
+from kcojit.risk.branch import BranchScore, FileRisk
 from kcojit.risk.model import Level
 from kcojit.risk.scoring import MAX_REASONS, Score
 from kcojit.wording import shorten
@@ -21,7 +21,7 @@ _UNTRAINED = "Built-in model, until the training workflow has published one for 
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CommitRisk:
     id: str
     subject: str
     probability: float
@@ -37,23 +37,23 @@ class Verdict:
 
 @dataclass(frozen=True)
 class RiskResult:
-    change: Verdict  # Of the whole as one commit, with the head's id.
-    commits: list[Verdict]  # Riskiest first, like the files. Both lists may be cut short.
+    change: CommitRisk  # Of the whole as one commit, with the head's id.
+    commits: list[CommitRisk]  # Riskiest first, like the files. Both lists may be cut short.
     commit_count: int
     files: list[FileRisk]
     file_count: int
     model: str  # Its source, age and quality, in words.
 
     @classmethod
-    def of(cls, proposal: Proposal) -> Self:
-        scores = proposal.commits
+    def of(cls, branch_score: BranchScore) -> Self:
+        scores = branch_score.commits
         riskiest = sorted(scores.commits, key=lambda score: -score.probability)
         return cls(
-            Verdict.of(proposal.score),
-            [Verdict.of(score) for score in riskiest[:_MAX_ROWS]],
+            CommitRisk.of(branch_score.score),
+            [CommitRisk.of(score) for score in riskiest[:_MAX_ROWS]],
             len(riskiest),
-            proposal.files[:_MAX_ROWS],
-            len(proposal.files),
+            branch_score.files[:_MAX_ROWS],
+            len(branch_score.files),
             describe(scores.stored) if scores.stored.model else _UNTRAINED,
         )
 
@@ -82,10 +82,10 @@ def decode(content: bytes) -> RiskResult:
         raise KcojitError("the fork's risk result is not one that kcojit wrote, so it is ignored.") from error
 
 
-def _verdict(data: Any) -> Verdict:
+def _verdict(data: Any) -> CommitRisk:
     if not re.fullmatch("[0-9a-f]{40,64}", data["id"]) or data["level"] not in get_args(Level):
         raise ValueError
-    return Verdict(
+    return CommitRisk(
         data["id"],
         _text(data["subject"]),
         _number(data["probability"], most=1),

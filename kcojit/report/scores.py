@@ -13,7 +13,7 @@ from kcojit.wording import count, percent, shorten
 LONG_PUSH = 20
 _RISKIEST_SHOWN = 5
 _SUBJECT_LENGTH = 72
-_LEAST_SUBJECT_LENGTH = 20
+_MIN_SUBJECT_LENGTH = 20
 _STYLES: dict[Level, Style] = {"high": "red", "medium": "yellow", "low": "green"}
 
 
@@ -63,7 +63,7 @@ def as_json(scores: Scores) -> dict[str, object]:
 def _lines(score: Score, colour: bool, width: int, *, in_full: bool) -> Iterator[str]:
     rank = f"{f'p{int(score.percentile)}':>5}" if in_full else ""
     figures = f"{score.id[:7]}  {score.level:<6} {percent(score.probability):>4}{rank}  "
-    room = min(max(width - len(figures), _LEAST_SUBJECT_LENGTH), _SUBJECT_LENGTH)
+    room = min(max(width - len(figures), _MIN_SUBJECT_LENGTH), _SUBJECT_LENGTH)
     level = paint(score.level, _STYLES[score.level], colour=colour)
     yield figures.replace(score.level, level) + printable(shorten(score.subject, room))
     if score.level != "low" or (in_full and not score.metrics.source_nf):

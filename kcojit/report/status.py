@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from kcojit.hook.scoring import interval_days
-from kcojit.hook.status import Health
+from kcojit.hook.status import Status
 from kcojit.report import markdown, model
 from kcojit.terminal import paint, printable
 from kcojit.wording import count
 
 
-def as_text(health: Health, *, colour: bool) -> str:
+def as_text(health: Status, *, colour: bool) -> str:
     lines = [f"{name:<11} {fact}" for name, fact in _facts(health, printable)]
     problems = [
         *(f"{paint('Problem', 'red', colour=colour)}     {printable(line)}" for line in health.faults),
@@ -18,7 +18,7 @@ def as_text(health: Health, *, colour: bool) -> str:
     return "\n".join([*lines, "", *(problems or ["No problems."])])
 
 
-def as_markdown(health: Health) -> str:
+def as_markdown(health: Status) -> str:
     lines = [f"- **{name}:** {fact}" for name, fact in _facts(health, markdown.code)]
     # A problem may quote a path, a setting or another program.
     lines += [f"- **Problem:** {markdown.code(line)}" for line in health.faults]
@@ -26,7 +26,7 @@ def as_markdown(health: Health) -> str:
     return "\n".join(lines)
 
 
-def as_json(health: Health) -> dict[str, object]:
+def as_json(health: Status) -> dict[str, object]:
     route = health.route
     return {
         "hook": {
@@ -43,7 +43,7 @@ def as_json(health: Health) -> dict[str, object]:
     }
 
 
-def _facts(health: Health, quote: Callable[[str], str]) -> list[tuple[str, str]]:
+def _facts(health: Status, quote: Callable[[str], str]) -> list[tuple[str, str]]:
     limit = health.block_above
     return [
         ("Hook", _hook(health, quote)),
@@ -53,7 +53,7 @@ def _facts(health: Health, quote: Callable[[str], str]) -> list[tuple[str, str]]
     ]
 
 
-def _hook(health: Health, quote: Callable[[str], str]) -> str:
+def _hook(health: Status, quote: Callable[[str], str]) -> str:
     if health.is_turned_off:
         return "Turned off."
     if health.route is None:
@@ -61,7 +61,7 @@ def _hook(health: Health, quote: Callable[[str], str]) -> str:
     return f"Active ({health.route.through}): {quote(str(health.route.file))}"
 
 
-def _retraining(health: Health) -> str:
+def _retraining(health: Status) -> str:
     if health.retraining == "running":
         return "Running now, in the background."
     if health.retraining == "off":

@@ -10,10 +10,10 @@ from kcojit.git.changes import FileChange
 from kcojit.git.commits import read_commits, read_history
 from kcojit.git.partial_clone import add_available_lines, read_available
 from kcojit.git.repository import DEEPEN, Repository
-from kcojit.history.metrics import Meter
-from kcojit.history.paths import Kind
+from kcojit.history.metrics import MetricsCalculator
+from kcojit.history.paths import FileKind
 from kcojit.risk.scoring import Score, Scorer, Scores
-from kcojit.risk.store import Stored
+from kcojit.risk.store import LoadedModel
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,17 @@ class FileRisk:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class BranchScore:
     score: Score
     files: list[FileRisk]  # Source files, the most deserving of review first.
     commits: Scores  # Newest first.
 
 
-def score_proposal(repository: Repository, base: str, head: str, title: str, stored: Stored) -> Proposal:
+def score_branch(
+    repository: Repository, base: str, head: str, title: str, stored: LoadedModel
+) -> BranchScore:
     """Score what `head` adds to `base`, both full ids, as a whole and commit by commit."""
-    fork = repository.ask("merge-base", base, head)
+    fork = repository.try_run("merge-base", base, head)
     if fork is None:
         raise KcojitError(f"{head[:7]} shares no history with {base[:7]} in this clone. {DEEPEN}")
     commits = read_history(repository, [head], excluding=[base])
@@ -51,21 +53,21 @@ def score_proposal(repository: Repository, base: str, head: str, title: str, sto
         changes = found.changes
         if not found.has_lines:
             add_available_lines(changes, files)
-        meter = Meter(scorer.ledger, files)
+        calculator = MetricsCalculator(scorer.history_index, files)
 
         def score(part: list[FileChange], besides: tuple[str, ...] = ()) -> Score:
             # An id of its own keeps this imagined commit apart from every real one in the ledger.
             commit = squashed._replace(id=uuid.uuid4().hex)
-            return scorer.judge(commit, meter.measure(commit, part), besides=besides)
+            return scorer.judge(commit, calculator.measure(commit, part), besides=besides)
 
         whole = replace(score(changes), id=head)
         by_file = {
             change.path: score([change], besides=("source_la", "ld"))
             for change in changes
-            if meter.kind(change) is Kind.SOURCE
+            if calculator.kind(change) is FileKind.SOURCE
         }
     ranked = sorted(by_file, key=lambda path: (-by_file[path].probability, -by_file[path].metrics.la, path))
-    return Proposal(
+    return BranchScore(
         whole,
         [_file_risk(path, by_file[path]) for path in ranked if by_file[path].metrics.source_nf],
         scorer.score(ids),

@@ -15,7 +15,7 @@ from kcojit.git.blobs import Files, open_files
 from kcojit.git.repository import Repository
 from kcojit.history.file_kinds import Kinds
 from kcojit.history.mining import Churn, History, Revision
-from kcojit.history.paths import Kind
+from kcojit.history.paths import FileKind
 from kcojit.risk.kco import KCO
 from kcojit.wording import DAY
 
@@ -29,7 +29,7 @@ class Blob(NamedTuple):
     size: int
 
 
-class Code(NamedTuple):
+class CodeMetrics(NamedTuple):
     """All zero for a file that was not read."""
 
     code_lines: int = 0
@@ -45,16 +45,16 @@ class CodeReader:
 
     def __init__(self, files: Files) -> None:
         self._files = files
-        self._known: dict[str, tuple[int, Code]] = {}
+        self._known: dict[str, tuple[int, CodeMetrics]] = {}
         self._budget = 0
 
-    def measure(self, blobs: Iterable[Blob], allowance: int) -> list[Code]:
+    def measure(self, blobs: Iterable[Blob], allowance: int) -> list[CodeMetrics]:
         """Spends `allowance` bytes, and what earlier snapshots left over, on the first files that need it."""
         self._budget += allowance
         return [self._measure(blob) for blob in blobs]
 
-    def _measure(self, blob: Blob) -> Code:
-        size, code = self._known.get(blob.path, (0, Code()))
+    def _measure(self, blob: Blob) -> CodeMetrics:
+        size, code = self._known.get(blob.path, (0, CodeMetrics()))
         is_stale = abs(blob.size - size) > REREAD_AT * size
         if is_stale and blob.size <= min(self._budget, MAX_FILE_BYTES) and lizard.get_reader_for(blob.path):
             self._budget -= blob.size
@@ -63,10 +63,10 @@ class CodeReader:
         return code
 
 
-def measure_code(path: str, source: bytes) -> Code:
+def measure_code(path: str, source: bytes) -> CodeMetrics:
     found = outline(path, source)
     functions = found.function_list
-    return Code(
+    return CodeMetrics(
         code_lines=found.nloc,
         functions=len(functions),
         complexity=sum(function.cyclomatic_complexity for function in functions),
@@ -79,7 +79,7 @@ def measure_code(path: str, source: bytes) -> Code:
 HALF_LIFE = 300  # In commits, so that a quiet project forgets no faster than a busy one.
 
 
-class Process(NamedTuple):
+class ProcessMetrics(NamedTuple):
     commits: int
     fixes: int
     authors: int
@@ -92,7 +92,7 @@ class Process(NamedTuple):
 
 
 @dataclass(eq=False)
-class Biography:
+class FileHistory:
     """One file's life so far, under any of its names."""
 
     commits: int = 0
@@ -119,9 +119,9 @@ class Biography:
         self.first_time = self.first_time or revision.commit.time
         self.last_time, self.last_step = revision.commit.time, step
 
-    def measures(self, step: int, now: int) -> Process:
+    def measures(self, step: int, now: int) -> ProcessMetrics:
         fading = self._fading(step)
-        return Process(
+        return ProcessMetrics(
             *(self.commits, self.fixes, len(self.authors), self.added, self.removed),
             recent_commits=self.recent_commits * fading,
             recent_fixes=self.recent_fixes * fading,
@@ -136,7 +136,7 @@ class Biography:
 # Every file that a fix changes is faulty, or only the one in which it changes most lines.
 Labelling = Literal["all files", "most modified"]
 
-MEASURES = ("bytes", *Process._fields, *Code._fields)
+MEASURES = ("bytes", *ProcessMetrics._fields, *CodeMetrics._fields)
 MAX_FILES = 3_000  # In a snapshot: those changed most of late.
 MIN_PERIODS, MAX_PERIODS = 3, 12
 MIN_FIXES = 10  # In a period.
@@ -149,8 +149,8 @@ FREE_BYTES, BYTES_PER_COMMIT = 600_000, 200
 class Snapshot:
     paths: list[str]
     measures: Floats  # A row for each path, and a column for each of MEASURES.
-    files: list[Biography]
-    fixed: dict[Labelling, set[Biography]] = field(default_factory=lambda: defaultdict(set))
+    files: list[FileHistory]
+    fixed: dict[Labelling, set[FileHistory]] = field(default_factory=lambda: defaultdict(set))
 
     def labels(self, labelling: Labelling) -> Flags:
         """Whether a fix changed each file before the next snapshot."""
@@ -159,7 +159,7 @@ class Snapshot:
 
 def take_snapshots(repository: Repository, history: History) -> list[Snapshot]:
     """Oldest first. The last is of the tip, and has no labels yet. Too short a history gives none."""
-    revisions, lives = history.revisions, defaultdict[str, Biography](Biography)
+    revisions, lives = history.revisions, defaultdict[str, FileHistory](FileHistory)
     snapshots: list[Snapshot] = []
     with open_files(repository) as files:
         kinds, reader = Kinds(files), CodeReader(files)
@@ -208,12 +208,12 @@ def _source_blobs(repository: Repository, commit: str, kinds: Kinds) -> list[Blo
         summary, _, path = entry.partition("\t")
         mode, _, id, size = summary.split()
         is_file = mode.startswith("100") and size.isdigit()
-        if is_file and kinds.may_be_source(path) and kinds.of_blob(path, id) is Kind.SOURCE:
+        if is_file and kinds.may_be_source(path) and kinds.of_blob(path, id) is FileKind.SOURCE:
             blobs.append(Blob(path, id, int(size)))
     return blobs
 
 
-LEAST_PER_CLASS = 10
+MIN_PER_CLASS = 10
 _TREES = 60
 _ROWS_PER_TREE = 3_000
 _LANDMARKS = 200
@@ -221,9 +221,9 @@ _LANDMARKS = 200
 
 def file_priors(snapshots: Sequence[Snapshot], labelling: Labelling = "most modified") -> dict[str, float]:
     """The chance of each file of the last snapshot, learned from the others. The likeliest come first."""
-    if not (lesson := balanced(snapshots[:-1], labelling)):
+    if not (training_set := balanced(snapshots[:-1], labelling)):
         return {}
-    chances = fit_forest(*lesson).predict_proba(inputs(snapshots[-1]))[:, 1].round(4).tolist()
+    chances = fit_forest(*training_set).predict_proba(inputs(snapshots[-1]))[:, 1].round(4).tolist()
     return dict(sorted(zip(snapshots[-1].paths, chances, strict=True), key=lambda pair: (-pair[1], pair[0])))
 
 
@@ -235,7 +235,7 @@ def inputs(snapshot: Snapshot) -> Floats:
 def balanced(snapshots: Sequence[Snapshot], labelling: Labelling) -> tuple[Floats, Flags] | None:
     """Rows and labels to learn from, unless there are too few faulty files or too few healthy ones."""
     labels = np.array([label for snapshot in snapshots for label in snapshot.labels(labelling)], bool)
-    if min(labels.sum(), (~labels).sum()) < LEAST_PER_CLASS:
+    if min(labels.sum(), (~labels).sum()) < MIN_PER_CLASS:
         return None
     return KCO(n_landmarks=_LANDMARKS).fit_resample(np.concatenate([*map(inputs, snapshots)]), labels)
 

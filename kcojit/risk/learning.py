@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from kcojit.arrays import Flags, Floats, Integers
 from kcojit.risk.kco import KCO
-from kcojit.risk.learners import Learner, Lesson, fit_ensemble
+from kcojit.risk.learners import Learner, TrainingSet, fit_ensemble
 from kcojit.risk.predictor import Columns, Predictor, weighted_sum
 
-_LEAST_MATURITY = 0.02
+_MIN_MATURITY = 0.02
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Samples:
         """
         delays = np.sort((self.fixed_at - self.times)[self.labels])
         arrived = delays.searchsorted(self.now - self.times, side="right") / max(len(delays), 1)
-        return np.maximum(arrived, _LEAST_MATURITY)
+        return np.maximum(arrived, _MIN_MATURITY)
 
 
 Sampler = Callable[[Floats, Flags], tuple[Floats, Flags]]
@@ -63,18 +63,18 @@ SAMPLERS: Mapping[str, Sampler] = {
     "kco": lambda rows, labels: KCO(pfp=0.5, random_state=0).fit_resample(rows, labels),
     "none": lambda rows, labels: (rows, labels),
 }
-_LEAST_COMMITS = 150
-_LEAST_PER_CLASS = 15
+_MIN_COMMITS = 150
+_MIN_PER_CLASS = 15
 _CALIBRATION_SHARE = 0.2
-_HALF_LIFE_SHARE, _LEAST_HALF_LIFE = 0.04, 300
+_HALF_LIFE_SHARE, _MIN_HALF_LIFE = 0.04, 300
 _PRIOR_DEFECTS = 1000  # With this many known defects, a history's own fit is expected to equal the prior.
 # How far calibration strays from its expectations without evidence. It never turns a ranking round.
-_WEIGHT_LEEWAY, _SHIFT_LEEWAY, _LEAST_WEIGHT = 0.2, 2.0, 0.02
+_WEIGHT_LEEWAY, _SHIFT_LEEWAY, _MIN_WEIGHT = 0.2, 2.0, 0.02
 
 
 def can_learn(samples: Samples) -> bool:
     earlier = samples[: _calibration_start(samples)]
-    return len(samples) >= _LEAST_COMMITS and earlier.rarer_class() >= _LEAST_PER_CLASS
+    return len(samples) >= _MIN_COMMITS and earlier.rarer_class() >= _MIN_PER_CLASS
 
 
 def learn(
@@ -97,7 +97,7 @@ def learn(
 
     def fit(rows: slice) -> Predictor:
         real = inputs[rows], samples.labels[rows]
-        return learner(Lesson(features, real, sampler(*real)))
+        return learner(TrainingSet(features, real, sampler(*real)))
 
     later = samples[split:]
     priors = [prior] if prior else []
@@ -132,7 +132,7 @@ def _calibrate(log_odds: Floats, labels: Flags, maturity: Floats, expected: list
         surprise = float((((parameters - start) / leeway) ** 2).sum() / 2)
         return surprise + float(_losses(log_odds @ parameters[:-1] + parameters[-1], labels, maturity).sum())
 
-    bounds = [(_LEAST_WEIGHT, None)] * len(expected) + [(None, None)]
+    bounds = [(_MIN_WEIGHT, None)] * len(expected) + [(None, None)]
     return [float(value) for value in minimize(loss, start, bounds=bounds).x]
 
 
@@ -142,7 +142,7 @@ def _level(predictor: Predictor, samples: Samples, maturity: Floats) -> float:
     Recency is counted in mature rows, so that a few late labels cannot swing every score.
     """
     log_odds, labels = predictor.log_odds(samples.columns), samples.labels
-    half_life = max(_LEAST_HALF_LIFE, _HALF_LIFE_SHARE * len(samples))
+    half_life = max(_MIN_HALF_LIFE, _HALF_LIFE_SHARE * len(samples))
     weights = 0.5 ** (maturity[::-1].cumsum()[::-1] / half_life)
 
     def loss(shift: float) -> float:

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from kcojit.history.index import Ledger
+from kcojit.history.index import HistoryIndex
 from kcojit.risk.predictor import Columns, Predictor
 
 Level = Literal["low", "medium", "high"]
 
-LEAST_COMMITS_FOR_NORMS = 30
+MIN_COMMITS_FOR_NORMS = 30
 _RECENT_COMMITS = 2000
 
 
@@ -26,7 +26,7 @@ class Quality:
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelInfo:
     trained_at: float
     tip: str
     commits: int
@@ -37,7 +37,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Norms:
+class ScoreDistribution:
     """What is usual among recent commits that change source code."""
 
     medians: Mapping[str, float]
@@ -45,7 +45,7 @@ class Norms:
     is_local: bool  # False for the built-in model's, which describe other projects.
 
     @classmethod
-    def of(cls, predictor: Predictor, columns: Columns, *, is_local: bool = True) -> "Norms":
+    def of(cls, predictor: Predictor, columns: Columns, *, is_local: bool = True) -> "ScoreDistribution":
         recent = (
             {name: values[-_RECENT_COMMITS:] for name, values in columns.items()} if is_local else columns
         )
@@ -68,9 +68,9 @@ class Norms:
 
 @dataclass(frozen=True)
 class Model:
-    card: Card
+    info: ModelInfo
     predictor: Predictor
-    norms: Norms
-    ledger: Ledger
+    distribution: ScoreDistribution
+    history_index: HistoryIndex
     # By path, how likely the next fixes are to change a file. Empty where the history is too short.
     file_priors: Mapping[str, float] = field(default_factory=dict)

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from kcojit.errors import KcojitError
-from kcojit.history.index import Ledger
+from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics
-from kcojit.risk.model import LEAST_COMMITS_FOR_NORMS, Card, Model, Norms, Quality
+from kcojit.risk.model import MIN_COMMITS_FOR_NORMS, Model, ModelInfo, Quality, ScoreDistribution
 from kcojit.risk.predictor import Curve, Layer, Network, Predictor, as_columns
 
 Json = Mapping[str, Any]
@@ -25,25 +25,25 @@ _LARGEST = 1e12
 _MAX_LAYERS = 8  # With bounded weights, so few cannot overflow.
 
 
-def dump_scorer(predictor: Predictor, norms: Norms) -> Json:
+def dump_scorer(predictor: Predictor, norms: ScoreDistribution) -> Json:
     curves = {name: curve._asdict() for name, curve in predictor.curves.items()}
     networks = [asdict(network) for network in predictor.networks]
     return {"intercept": predictor.intercept, "curves": curves, "networks": networks, "norms": asdict(norms)}
 
 
-def load_scorer(data: Json) -> tuple[Predictor, Norms]:
+def load_scorer(data: Json) -> tuple[Predictor, ScoreDistribution]:
     curves = {_metric(name): _load_curve(name, curve) for name, curve in dict(data["curves"]).items()}
     networks = [_load_network(network) for network in data["networks"]]
     quantiles = _ascending(data["norms"]["quantiles"])
     if not (curves or networks) or quantiles[0] < 0 or quantiles[-1] > 1:
         raise ValueError("its scores are not probabilities")
     medians = {name: _number(data["norms"]["medians"][name], least=0) for name in Metrics._fields}
-    norms = Norms(medians, quantiles, bool(data["norms"]["is_local"]))
+    norms = ScoreDistribution(medians, quantiles, bool(data["norms"]["is_local"]))
     return Predictor(_number(data["intercept"]), curves, networks), norms
 
 
-def load_card(data: Json) -> Card:
-    return Card(
+def load_card(data: Json) -> ModelInfo:
+    return ModelInfo(
         trained_at=_number(data["trained_at"], least=0, most=1e11),
         tip=bytes.fromhex(data["tip"]).hex(),
         commits=int(_number(data["commits"])),
@@ -111,12 +111,12 @@ def _number(value: object, least: float = -_LARGEST, most: float = _LARGEST) -> 
 PATH = Path(__file__).with_name("builtin.json")
 
 
-def builtin_scorer(history: Sequence[Metrics]) -> tuple[Predictor, Norms]:
+def builtin_scorer(history: Sequence[Metrics]) -> tuple[Predictor, ScoreDistribution]:
     """The built-in predictor, with the norms of `history` if that is long enough to have any."""
     predictor, norms = load_scorer(json.loads(PATH.read_bytes()))
     source_commits = [metrics for metrics in history if metrics.source_nf]
-    if len(source_commits) >= LEAST_COMMITS_FOR_NORMS:
-        norms = Norms.of(predictor, as_columns(Metrics._fields, source_commits))
+    if len(source_commits) >= MIN_COMMITS_FOR_NORMS:
+        norms = ScoreDistribution.of(predictor, as_columns(Metrics._fields, source_commits))
     return predictor, norms
 
 
@@ -142,13 +142,17 @@ class NewerModelError(ModelError):
 
 
 def encode(model: Model) -> bytes:
-    manifest = {"format": FORMAT, "card": asdict(model.card), **dump_scorer(model.predictor, model.norms)}
+    manifest = {
+        "format": FORMAT,
+        "card": asdict(model.info),
+        **dump_scorer(model.predictor, model.distribution),
+    }
     manifest["file_priors"] = dict(model.file_priors)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         with archive.open(_MANIFEST, "w") as member:
             member.write(json.dumps(manifest).encode())
-        for name, array in model.ledger.pack().items():
+        for name, array in model.history_index.pack().items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
     return buffer.getvalue()
@@ -184,4 +188,4 @@ def _read(archive: zipfile.ZipFile) -> Model:
     priors = {str(path): prior for path, prior in dict(manifest["file_priors"]).items()}
     if not all(0 <= prior <= 1 for prior in priors.values()):
         raise ValueError("its file priors are not probabilities")
-    return Model(load_card(manifest["card"]), *load_scorer(manifest), Ledger.unpack(arrays), priors)
+    return Model(load_card(manifest["card"]), *load_scorer(manifest), HistoryIndex.unpack(arrays), priors)

@@ -9,17 +9,17 @@ from kcojit.git.blobs import open_files
 from kcojit.git.commits import Commit, find_frontier, read_commits, read_history
 from kcojit.git.partial_clone import add_available_lines
 from kcojit.git.repository import DEEPEN, REFETCH, Repository
-from kcojit.history.index import Ledger
-from kcojit.history.metrics import Meter, Metrics
+from kcojit.history.index import HistoryIndex
+from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.walk import Step, walk
-from kcojit.risk.model import Level, Norms
+from kcojit.risk.model import Level, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor, as_columns
-from kcojit.risk.store import Stored
+from kcojit.risk.store import LoadedModel
 from kcojit.wording import count, duration
 
 MAX_REASONS = 3
-_LEAST_LIFT = 0.1  # In log-odds.
+_MIN_LIFT = 0.1  # In log-odds.
 _NOTABLE = 1.5  # Times the usual value; a smaller difference would not convince a reader.
 
 
@@ -48,21 +48,25 @@ _TOPICS = (
 )
 
 
-def explain(metrics: Metrics, predictor: Predictor, norms: Norms, *, besides: Container[str]) -> list[str]:
+def explain(
+    metrics: Metrics, predictor: Predictor, distribution: ScoreDistribution, *, besides: Container[str]
+) -> list[str]:
     """The topics that raise the score most: it would fall furthest if they were as in the usual commit.
 
     `besides` names the metrics that the reader sees already.
     """
     topics = [topic for topic in _TOPICS if topic.shown not in besides]
-    variants = [metrics._asdict() | {name: norms.medians[name] for name in topic.metrics} for topic in topics]
+    variants = [
+        metrics._asdict() | {name: distribution.medians[name] for name in topic.metrics} for topic in topics
+    ]
     rows = [metrics, *(list(variant.values()) for variant in variants)]
     actual, *without = predictor.log_odds(as_columns(Metrics._fields, rows))
 
     reasons = []
     for lowered, topic in sorted(zip(without, topics, strict=True), key=lambda pair: pair[0]):
-        value, usual = getattr(metrics, topic.shown), norms.medians[topic.shown]
-        if actual - lowered >= _LEAST_LIFT and value >= max(_NOTABLE * usual, usual + 1):
-            usual_commit = "the usual commit here" if norms.is_local else "the usual commit"
+        value, usual = getattr(metrics, topic.shown), distribution.medians[topic.shown]
+        if actual - lowered >= _MIN_LIFT and value >= max(_NOTABLE * usual, usual + 1):
+            usual_commit = "the usual commit here" if distribution.is_local else "the usual commit"
             reasons.append(
                 topic.words(value) + (topic.verb and f"; {usual_commit} {topic.verb} {usual:,.0f}")
             )
@@ -89,13 +93,13 @@ class Score:
 
 @dataclass(frozen=True)
 class Scores:
-    stored: Stored  # The model that gave them.
+    stored: LoadedModel  # The model that gave them.
     commits: list[Score]
     notes: list[str]  # Whatever makes them less exact, each with its cure.
 
 
 def score_commits(
-    repository: Repository, ids: Sequence[str], stored: Stored, *, history_limit: int | None = None
+    repository: Repository, ids: Sequence[str], stored: LoadedModel, *, history_limit: int | None = None
 ) -> Scores:
     """Score `ids`, in their order, reading at most `history_limit` commits that the model has not seen."""
     return Scorer(repository, stored, ids, history_limit).score(ids)
@@ -105,7 +109,11 @@ class Scorer:
     """A model whose ledger is brought up to `tips`, so that it can score them and what builds on them."""
 
     def __init__(
-        self, repository: Repository, stored: Stored, tips: Sequence[str], history_limit: int | None = None
+        self,
+        repository: Repository,
+        stored: LoadedModel,
+        tips: Sequence[str],
+        history_limit: int | None = None,
     ) -> None:
         self._repository = repository
         self._notes = []
@@ -114,12 +122,12 @@ class Scorer:
         self._without_lines: set[str] = set()
         model, frontier = stored.model, None
         if model:
-            frontier = find_frontier(repository, tips, model.ledger.graph.__contains__, history_limit)
+            frontier = find_frontier(repository, tips, model.history_index.graph.__contains__, history_limit)
             if frontier is None:
                 self._notes.append(f"the model is too far behind, so the built-in one served. {CATCH_UP}")
-                model, stored = None, Stored(None, "none", stored.problems)
+                model, stored = None, LoadedModel(None, "none", stored.problems)
         self._stored = stored
-        self.ledger = model.ledger if model else Ledger()
+        self.history_index = model.history_index if model else HistoryIndex()
 
         unseen = read_history(repository, tips, excluding=frontier or (), limit=history_limit)
         whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
@@ -132,7 +140,9 @@ class Scorer:
         if self._without_names:
             self._notes.append(f"this partial clone lacks old trees, so the metrics lack history. {REFETCH}")
         usual = [metrics for id, (_, metrics) in self._measured.items() if id not in self._without_lines]
-        self._predictor, self._norms = (model.predictor, model.norms) if model else builtin_scorer(usual)
+        self._predictor, self._distribution = (
+            (model.predictor, model.distribution) if model else builtin_scorer(usual)
+        )
 
     def score(self, ids: Sequence[str]) -> Scores:
         notes, boundary = self._notes, self._repository.shallow_boundary
@@ -160,25 +170,25 @@ class Scorer:
             # No fix can point at such a commit, so the model has never seen one.
             reason = _MERGE if commit.is_merge else _NO_SOURCE
             return Score(commit.id, commit.subject, 0.0, 0.0, "low", [reason], metrics)
-        norms = self._norms
+        distribution = self._distribution
         probability = float(self._predictor.probabilities(as_columns(Metrics._fields, [metrics]))[0])
         return Score(
             commit.id,
             commit.subject,
             probability,
-            norms.percentile(probability),
-            norms.level(probability),
-            explain(metrics, self._predictor, norms, besides=besides),
+            distribution.percentile(probability),
+            distribution.level(probability),
+            explain(metrics, self._predictor, distribution, besides=besides),
             metrics,
         )
 
     def _recall(self, commits: Sequence[Commit]) -> None:
         if commits:
             with open_files(self._repository) as files:
-                meter = Meter(self.ledger, files)
+                calculator = MetricsCalculator(self.history_index, files)
                 for step in walk(self._repository, files, commits, "renames", allow_missing=True):
                     self._record_gaps(step)
-                    meter.recall(step.commit, step.changes, step.moves)
+                    calculator.index_only(step.commit, step.changes, step.moves)
 
     def _measure(
         self, commits: Sequence[Commit], wanted: Container[str], *, measure_all: bool = False
@@ -188,16 +198,16 @@ class Scorer:
             return {}
         measured = {}
         with open_files(self._repository) as files:
-            meter = Meter(self.ledger, files)
+            calculator = MetricsCalculator(self.history_index, files)
             for step in walk(self._repository, files, commits, "lines", allow_missing=True):
                 self._record_gaps(step)
                 commit = step.commit
                 if commit.id in wanted or (measure_all and step.has_lines):
                     if not step.has_lines:
                         add_available_lines(step.changes, files)
-                    measured[commit.id] = commit, meter.measure(commit, step.changes, step.moves)
+                    measured[commit.id] = commit, calculator.measure(commit, step.changes, step.moves)
                 else:
-                    meter.recall(commit, step.changes, step.moves)
+                    calculator.index_only(commit, step.changes, step.moves)
         return measured
 
     def _record_gaps(self, step: Step) -> None:

@@ -19,14 +19,14 @@ Source = Literal["local", "published", "none"]
 # Whatever the remote calls it. A forced fetch into a name from the settings could overwrite a branch.
 FETCHED_REF = "refs/kcojit/model"
 
-_CURES: dict[Source, str] = {
+_HINTS: dict[Source, str] = {
     "local": "Run 'kcojit train' to replace it.",
     "published": "Run the nightly training or 'kcojit train --publish' to replace it.",
 }
 
 
 @dataclass(frozen=True)
-class Stored:
+class LoadedModel:
     model: Model | None
     source: Source
     problems: list[str] = field(default_factory=list)  # A line for each model that had to be passed over.
@@ -37,7 +37,7 @@ def local_path(repository: Repository) -> Path:
 
 
 def has_published(repository: Repository) -> bool:
-    return repository.ask("show-ref", "--verify", "--quiet", FETCHED_REF) is not None
+    return repository.try_run("show-ref", "--verify", "--quiet", FETCHED_REF) is not None
 
 
 def save_local(repository: Repository, model: Model) -> None:
@@ -51,7 +51,7 @@ def save_local(repository: Repository, model: Model) -> None:
     write_atomically(local_path(repository), content)
 
 
-def load_newest(repository: Repository) -> Stored:
+def load_newest(repository: Repository) -> LoadedModel:
     """The valid model that was trained last."""
     readers: dict[Source, Callable[[], bytes | None]] = {
         "published": lambda: _read_published(repository),
@@ -64,22 +64,22 @@ def load_newest(repository: Repository) -> Stored:
             if (content := read()) is not None:
                 models[source] = decode(content)
         except ModelError as error:
-            cure = "Upgrade kcojit." if isinstance(error, NewerModelError) else _CURES[source]
-            problems.append(f"the {source} model {error}. {cure}")
+            hint = "Upgrade kcojit." if isinstance(error, NewerModelError) else _HINTS[source]
+            problems.append(f"the {source} model {error}. {hint}")
         except GitError:
             problems.append(
                 f"the published model's data is not in this clone. "
                 f"Run 'git cat-file -e {FETCHED_REF}:{FILE_NAME}' to download it, or 'kcojit train'."
             )
     if not models:
-        return Stored(None, "none", problems)
+        return LoadedModel(None, "none", problems)
     newest = max(models, key=lambda source: _freshness(models[source]))
-    return Stored(models[newest], newest, problems)
+    return LoadedModel(models[newest], newest, problems)
 
 
 def _freshness(model: Model) -> float:
     """A model from a clock that ran far ahead must not outrank every later one."""
-    return model.card.trained_at if model.card.trained_at < time.time() + DAY else 0
+    return model.info.trained_at if model.info.trained_at < time.time() + DAY else 0
 
 
 def _read_local(repository: Repository) -> bytes | None:
@@ -119,7 +119,7 @@ def publish(
         raise KcojitError(f"publishing would overwrite the files at {ref}. Give 'model_ref' an unused name.")
     blob = repository.text("hash-object", "-w", "--stdin", stdin=encode(model))
     tree = repository.text("mktree", stdin=f"100644 blob {blob}\t{FILE_NAME}\n".encode())
-    message = f"Risk model for {model.card.tip}"
+    message = f"Risk model for {model.info.tip}"
     commit = repository.text("commit-tree", "--no-gpg-sign", "-m", message, tree, env=_IDENTITY)
     options = ("--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
     repository.run_online("push", *options, "--", remote, f"+{commit}:{ref}", env=env)
@@ -132,13 +132,13 @@ def _holds_other_files(repository: Repository, remote: str, ref: str, env: Mappi
         return False
     only_objects = ("--refmap=", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules")
     repository.run_online("fetch", "--quiet", *only_objects, "--", remote, ref, env=env)
-    return repository.ask("ls-tree", "--name-only", found[0]) != FILE_NAME
+    return repository.try_run("ls-tree", "--name-only", found[0]) != FILE_NAME
 
 
 _ASK_SECONDS = 15
 
 
-def carriers(repository: Repository) -> dict[str, list[str]]:
+def model_remotes(repository: Repository) -> dict[str, list[str]]:
     """The remotes that fetch a model, each with its refspecs for that."""
     found = {}
     for remote in remotes(repository):
@@ -150,7 +150,7 @@ def carriers(repository: Repository) -> dict[str, list[str]]:
 
 def publishing_remote(repository: Repository) -> str:
     """The remote that the model is fetched from, else the first."""
-    if candidates := [*carriers(repository), *remotes(repository)]:
+    if candidates := [*model_remotes(repository), *remotes(repository)]:
         return candidates[0]
     raise KcojitError("there is no remote to publish to. Add one with 'git remote add origin URL'.")
 
@@ -162,7 +162,7 @@ def refspec_for(ref: str) -> str:
 
 def subscribe(repository: Repository, ref: str) -> Iterator[str]:
     """Give one remote the refspec, and fetch its model if it has one. Yields what went wrong."""
-    candidates = list(dict.fromkeys([*carriers(repository), *remotes(repository)]))
+    candidates = list(dict.fromkeys([*model_remotes(repository), *remotes(repository)]))
     publisher = None
     for remote in candidates:
         try:
@@ -191,8 +191,8 @@ def unsubscribe(repository: Repository) -> None:
 
 
 def _drop_refspecs(repository: Repository) -> None:
-    for remote in carriers(repository):
-        repository.ask("config", "--unset-all", f"remote.{remote}.fetch", ":refs/kcojit/")
+    for remote in model_remotes(repository):
+        repository.try_run("config", "--unset-all", f"remote.{remote}.fetch", ":refs/kcojit/")
 
 
 def _fetch(repository: Repository, remote: str, ref: str) -> None:

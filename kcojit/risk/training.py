@@ -11,10 +11,10 @@ from kcojit.history.metrics import Metrics
 from kcojit.history.mining import History
 from kcojit.risk.learners import LEARNERS
 from kcojit.risk.learning import SAMPLERS, Samples, can_learn, learn
-from kcojit.risk.model import Card, Model, Norms, Quality
+from kcojit.risk.model import Model, ModelInfo, Quality, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor, as_columns
-from kcojit.risk.store import Stored, save_local
+from kcojit.risk.store import LoadedModel, save_local
 from kcojit.settings import Settings
 
 FEATURES = {
@@ -22,13 +22,13 @@ FEATURES = {
     **dict.fromkeys(("tidying", "fix", "lt", "age", "ndev", "nuc", "exp", "rexp", "sexp"), 0),
 }
 TEST_SHARE = 0.3
-LEAST_TESTED_PER_CLASS = 5
+MIN_TESTED_PER_CLASS = 5
 
 
 def train(history: History, sampler: str, learner: str = "ensemble") -> Model:
     samples = samples_of(history)
     predictor = _learn_if_possible(samples, sampler, learner)
-    card = Card(
+    info = ModelInfo(
         trained_at=time.time(),
         tip=history.tip,
         commits=len(history.rows),
@@ -38,13 +38,13 @@ def train(history: History, sampler: str, learner: str = "ensemble") -> Model:
         quality=_trial(samples, sampler, learner),
     )
     if predictor is None:
-        return Model(card, *builtin_scorer([row.metrics for row in history.rows]), history.ledger)
-    return Model(card, predictor, Norms.of(predictor, samples.columns), history.ledger)
+        return Model(info, *builtin_scorer([row.metrics for row in history.rows]), history.history_index)
+    return Model(info, predictor, ScoreDistribution.of(predictor, samples.columns), history.history_index)
 
 
 def samples_of(history: History) -> Samples:
     """The commits that change source code: no fix can point at the others, and they need no model."""
-    now = history.ledger.graph.times[-1]
+    now = history.history_index.graph.times[-1]
     rows = sorted((row for row in history.rows if row.metrics.source_nf), key=lambda row: row.time)
     times = np.minimum([row.time for row in rows], now).astype(float)
     fixed_at = np.array([np.inf if row.fixed_at is None else min(row.fixed_at, now) for row in rows])
@@ -64,7 +64,7 @@ def _trial(samples: Samples, sampler: str, learner: str) -> Quality | None:
     """Train as on the day when the last 30% of the commits began, and test on those."""
     split = round(len(samples) * (1 - TEST_SHARE))
     later = samples[split:]
-    if later.rarer_class() < LEAST_TESTED_PER_CLASS:
+    if later.rarer_class() < MIN_TESTED_PER_CLASS:
         return None
     predictor = _learn_if_possible(samples.as_known_before(split), sampler, learner) or builtin_scorer([])[0]
     return Quality(
@@ -75,7 +75,7 @@ def _trial(samples: Samples, sampler: str, learner: str) -> Quality | None:
     )
 
 
-def retrain(repository: Repository, history: History, settings: Settings) -> Stored:
+def retrain(repository: Repository, history: History, settings: Settings) -> LoadedModel:
     """Learn from `history`, and keep the model locally."""
     # Only now: importing this module should not wait for scikit-learn.
     from kcojit.risk.file_priors import file_priors, take_snapshots
@@ -83,4 +83,4 @@ def retrain(repository: Repository, history: History, settings: Settings) -> Sto
     model = train(history, settings.sampler, settings.learner)
     model = replace(model, file_priors=file_priors(take_snapshots(repository, history)))
     save_local(repository, model)
-    return Stored(model, "local")
+    return LoadedModel(model, "local")

@@ -28,7 +28,7 @@ _SKIPPED_IF_HOLDING = {"conda-meta", "PG_VERSION", "ibdata1", "WiredTiger"}
 _PACKAGE_FOLDERS = {"bin", "include", "lib", "lib64", "share", "Include", "Lib", "Scripts"}
 
 
-class Entry(NamedTuple):
+class FileState(NamedTuple):
     """What changes when a file is written. A folder has only a mode."""
 
     mode: int
@@ -41,14 +41,14 @@ class Entry(NamedTuple):
         return stat.S_ISDIR(self.mode)
 
 
-def read_entry(path: Path) -> Entry | None:
+def read_entry(path: Path) -> FileState | None:
     try:
         status = path.lstat()
     except OSError:
         return None
     if stat.S_ISDIR(status.st_mode):
-        return Entry(status.st_mode)
-    return Entry(status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return FileState(status.st_mode)
+    return FileState(status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class Checkpoint:
@@ -57,7 +57,7 @@ class Checkpoint:
     def __init__(self, roots: Sequence[Path], excluded: Collection[Path]) -> None:
         self.roots = roots
         self.excluded = excluded
-        self.entries: dict[Path, Entry] = {}  # A folder comes before its contents.
+        self.entries: dict[Path, FileState] = {}  # A folder comes before its contents.
         self.copies: dict[Path, Path] = {}
         self._listed: set[Path] = set()
 

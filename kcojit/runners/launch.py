@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kcojit.recorder.remains import abandoned_folders, salvage
-from kcojit.runners.process import SIGNALLED, run_to_its_end
+from kcojit.recorder.remains import abandoned_folders, recover
+from kcojit.runners.process import SIGNALLED, run_command
 from kcojit.runners.python import environment_with, recorder_home, watchdog
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
-from kcojit.traces.working_dir import JobFiles, Site, list_files
+from kcojit.traces.working_dir import JobFiles, WorkingDir, list_files
 
 _NOT_REACHED = (
     "nothing was recorded, because no pytest with the recorder ran any test. "
@@ -52,7 +52,7 @@ def record(
     """Run `command`, its output going to `log` if given. Its traces replace the same job's in `output`."""
     files = JobFiles(output, job)
     earlier = files.existing()
-    site = Site.current()
+    site = WorkingDir.current()
     header = {FORMAT_KEY: FORMAT_VERSION, "commit": site.commit, "job": job, "attempt": attempt}
     settings = {
         "root": str(site.root) if site.work_tree else None,
@@ -68,10 +68,10 @@ def record(
             stack.enter_context(watchdog(home, files.recorded))
         except OSError as error:  # The tests matter more than their trace.
             why = f"nothing was recorded: {error.strerror}. Free some space for traces and temporary files."
-            return Recording(*run_to_its_end(command, os.environ, log, timeout), kept=earlier, why_empty=why)
-        ending = run_to_its_end(command, environment_with(home), log, timeout)
+            return Recording(*run_command(command, os.environ, log, timeout), kept=earlier, why_empty=why)
+        ending = run_command(command, environment_with(home), log, timeout)
         abandoned = abandoned_folders(home)
-        salvage(abandoned, files.recorded)
+        recover(abandoned, files.recorded)
     new = sorted(set(files.existing()) - set(earlier))
     if not any(map(_holds_a_test, new)):
         _delete(new)

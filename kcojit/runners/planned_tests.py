@@ -14,7 +14,7 @@ from kcojit.traces.trace import Trace, merge
 
 
 @dataclass(frozen=True)
-class Runner:
+class PlannedTests:
     command: Sequence[str]
 
     def everything(self) -> Trace:

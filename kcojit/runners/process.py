@@ -126,18 +126,18 @@ class CannotStartError(KcojitError):
     """The test command is missing, or is not a program."""
 
 
-class Ending(NamedTuple):
+class CommandResult(NamedTuple):
     exit_code: int
     interrupted: bool  # We were told to stop.
     timed_out: bool = False
 
 
-def run_to_its_end(
+def run_command(
     command: Sequence[str],
     environment: Mapping[str, str],
     log: int | None = None,
     timeout: float | None = None,
-) -> Ending:
+) -> CommandResult:
     """Run `command`, and pass signals on to it. After `timeout` seconds, end it and all that it started."""
     interrupted = False
 
@@ -159,9 +159,9 @@ def run_to_its_end(
             stack.callback(signal.signal, number, signal.signal(number, pass_on))
         if tree and timeout is not None and not tree.wait(process, timeout):
             tree.end(process)
-            return Ending(TIMED_OUT, interrupted, timed_out=True)
+            return CommandResult(TIMED_OUT, interrupted, timed_out=True)
         code = process.wait()
-    return Ending(SIGNALLED - code if code < 0 else code, interrupted)
+    return CommandResult(SIGNALLED - code if code < 0 else code, interrupted)
 
 
 def _start(

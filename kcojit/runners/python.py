@@ -18,7 +18,7 @@ _PACKAGE = "kcojit_recorder"
 _PLUGIN = f"{_PACKAGE}.entry"
 
 # With less, Python might leave the plugin's bytecode cut short, and the next pytest would die of it.
-_LEAST_FREE = 2**20
+_MIN_FREE = 2**20
 
 _WATCHDOG = f"""
 import sys
@@ -39,7 +39,7 @@ def recorder_home(settings: object, listing: object) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as name:
         home = Path(name)
         disk = shutil.disk_usage(home)
-        if disk.total and disk.free < _LEAST_FREE:  # Some file systems tell no sizes.
+        if disk.total and disk.free < _MIN_FREE:  # Some file systems tell no sizes.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         (home / _PACKAGE).mkdir()
         for module in (Path(__file__).parents[1] / "recorder").glob("*.py"):

@@ -152,7 +152,7 @@ _KEPT = re.compile(
 )
 
 
-class Rerun:
+class SecondRun:
     """Guards the files at and under `roots`, except `excluded`. Its copies stay in `scratch` until it exits.
 
     Call `note_start` before the first run if you can. Without it, only snapshots and the test runners'
@@ -263,12 +263,12 @@ class Rerun:
     def _ask_git(self, *options: str) -> set[Path]:
         if self._repository is None:
             return set()
-        names = self._repository.ask("ls-files", "-z", *options) or ""
+        names = self._repository.try_run("ls-files", "-z", *options) or ""
         return {self._repository.root / name for name in names.split("\0") if name}
 
     def _check_out(self, path: Path) -> None:
         if self._repository and path in self._tracked:
-            self._repository.ask("checkout-index", "--force", "--", os.fspath(path))
+            self._repository.try_run("checkout-index", "--force", "--", os.fspath(path))
 
 
 def _is_runner_cache(path: Path) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from kcojit.recorder.journal import MAX_FRAMES
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
-from kcojit.traces.trace import GAPS, Frame, Function, Lines, Outcome, Run, Trace
+from kcojit.traces.trace import GAPS, Frame, Function, Lines, Outcome, TestResult, Trace
 
 MAX_FILES = 100_000
 MAX_FUNCTIONS = 1_000_000
@@ -119,14 +119,14 @@ def as_lines(value: object, paths: dict[str, str]) -> Lines:
         raise InvalidTrace(f"'lines' names file {error.args[0][:20]!r}, which is not in the list") from error
 
 
-def as_run(value: object, paths: dict[str, str], folder: str = ".") -> Run:
+def as_run(value: object, paths: dict[str, str], folder: str = ".") -> TestResult:
     record = expect(value, dict, "a test")
     outcome = expect(record.get("outcome"), str, "a test's 'outcome'")
     if outcome.lower() not in _OUTCOMES:
         raise InvalidTrace(f"a test's outcome is {outcome[:20]!r}, not 'passed', 'failed' or 'skipped'")
     frames = expect(record.get("traceback"), list, "'traceback'", [])[-MAX_FRAMES:]
     duration = record.get("duration")
-    return Run(
+    return TestResult(
         id=expect(record.get("id"), str, "a test's 'id'"),
         outcome=_OUTCOMES[outcome.lower()],
         lines=as_lines(record.get("lines"), paths),
@@ -189,7 +189,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
     files: dict[str, int | None] = {}
     functions: list[Function] = []
     imports: list[Lines] = []
-    tests: list[Run] = []
+    tests: list[TestResult] = []
     gaps: set[str] = set()
     running, is_partial = None, True
     for record in records:
@@ -216,7 +216,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
             case "end":
                 is_partial = False
     if running is not None:
-        tests.append(Run(running, "unfinished", folder=folder))
+        tests.append(TestResult(running, "unfinished", folder=folder))
     return Trace(
         files,
         _with_flakes_marked(tests),
@@ -229,7 +229,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
     )
 
 
-def _with_flakes_marked(tests: list[Run]) -> list[Run]:
+def _with_flakes_marked(tests: list[TestResult]) -> list[TestResult]:
     """One process meets a test twice when a plugin reruns failures."""
     passed = {test.id for test in tests if test.outcome == "passed"}
     return [

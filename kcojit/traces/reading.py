@@ -19,7 +19,7 @@ MAX_TRACES = 10_000
 SUFFIXES = (".json", ".json.gz", ".jsonl", ".jsonl.gz")
 
 _RECORDED = re.compile(rb'(\xef\xbb\xbf)?\{\s*"%b"' % FORMAT_KEY.encode())
-_CURE = "Record it again with 'kcojit trace -- pytest'."
+_HINT = "Record it again with 'kcojit trace -- pytest'."
 
 
 class TraceError(KcojitError):
@@ -42,17 +42,17 @@ def parse_trace(content: bytes, name: str) -> Trace:
             f"{name} is not a trace: {error}. Record one with 'kcojit trace -- pytest'."
         ) from error
     except InvalidTrace as error:
-        raise TraceError(f"{name} is not a usable trace: {error}. {_CURE}") from error
+        raise TraceError(f"{name} is not a usable trace: {error}. {_HINT}") from error
     except json.JSONDecodeError as error:
-        raise TraceError(f"{name} is damaged or is not a trace: it is not valid JSON. {_CURE}") from error
+        raise TraceError(f"{name} is damaged or is not a trace: it is not valid JSON. {_HINT}") from error
     except UnicodeDecodeError as error:
-        raise TraceError(f"{name} is damaged or is not a trace: it is not UTF-8 text. {_CURE}") from error
+        raise TraceError(f"{name} is damaged or is not a trace: it is not UTF-8 text. {_HINT}") from error
     except (RecursionError, ValueError) as error:
-        raise TraceError(f"{name} is not a usable trace: a value is too deep or too long. {_CURE}") from error
+        raise TraceError(f"{name} is not a usable trace: a value is too deep or too long. {_HINT}") from error
     except MemoryError as error:
         raise TraceError(f"there is not enough memory for {name}. Split the suite into jobs.") from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise TraceError(f"{name} is damaged or cut short: it cannot be unzipped. {_CURE}") from error
+        raise TraceError(f"{name} is damaged or cut short: it cannot be unzipped. {_HINT}") from error
 
 
 def _expanded(content: bytes) -> bytes:

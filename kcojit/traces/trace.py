@@ -63,7 +63,7 @@ class Lines:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class TestResult:
     """One test's run. A file that could not be collected counts as a test that failed."""
 
     id: str
@@ -78,7 +78,7 @@ class Run:
 @dataclass(frozen=True)
 class Trace:
     files: dict[str, int | None]  # Each path, with the checksum of the source that was tested if known.
-    tests: Sequence[Run]
+    tests: Sequence[TestResult]
     functions: Sequence[Function] = ()
     import_lines: Lines = field(default_factory=Lines)
     commit: str | None = None
@@ -110,7 +110,7 @@ def merge(traces: Sequence[Trace]) -> Trace:
     tests += [replace(test, outcome="flaky") for trace in related for test in trace.tests if test.id in flaky]
     ran = {test.id for test in tests}
     tests += [
-        Run(test.id, "unrun", test.lines, test.duration, folder=test.folder)
+        TestResult(test.id, "unrun", test.lines, test.duration, folder=test.folder)
         for trace in related
         for test in trace.tests
         if test.id not in ran and test.outcome != "skipped"
@@ -169,9 +169,9 @@ def _flaky(traces: Iterable[Trace]) -> set[str]:
     }
 
 
-def _once_each(tests: Iterable[Run]) -> list[Run]:
+def _once_each(tests: Iterable[TestResult]) -> list[TestResult]:
     """A test that ends alike in several jobs is one piece of evidence."""
-    repeats: dict[tuple[str, str], list[Run]] = {}
+    repeats: dict[tuple[str, str], list[TestResult]] = {}
     for test in tests:
         repeats.setdefault((test.id, test.outcome), []).append(test)
     return [

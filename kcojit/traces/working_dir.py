@@ -74,13 +74,13 @@ _LOCATION_VARIABLES = (
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkingDir:
     here: Path
     repository: Repository | None  # None also if git is missing, or does not trust the repository's owner.
     work_tree: Repository | None = None  # The repository that holds `here`, whatever git says.
 
     @classmethod
-    def current(cls) -> "Site":
+    def current(cls) -> "WorkingDir":
         here = Path.cwd().resolve()
         if work_tree := enclosing_repository(here):
             return cls(here, work_tree if _git_accepts(work_tree) else None, work_tree)
@@ -131,7 +131,7 @@ _NO_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
-def list_files(site: Site) -> dict[str, object]:
+def list_files(site: WorkingDir) -> dict[str, object]:
     """Return the paths that git tracks, and those that it would add. Without git, all count as tracked."""
     root = str(site.root)
     if site.work_tree:

@@ -56,16 +56,16 @@ def api_url() -> str:
 
 def _read_key(path: Path) -> RSAPrivateKey:
     # No message quotes the variable, which may hold the key itself by mistake.
-    cure = "Set it to the path of the App's .pem file."
+    hint = "Set it to the path of the App's .pem file."
     try:
         with path.expanduser().open("rb") as file:
             key = load_pem_private_key(file.read(_MAX_KEY_BYTES), password=None)
     except OSError as error:
-        raise KcojitError(f"cannot read {KEY_FILE}: {error.strerror}. {cure}") from error
+        raise KcojitError(f"cannot read {KEY_FILE}: {error.strerror}. {hint}") from error
     except (ValueError, TypeError, RuntimeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, RSAPrivateKey):
-        raise KcojitError(f"{KEY_FILE} names no unencrypted RSA key in PEM form. {cure}")
+        raise KcojitError(f"{KEY_FILE} names no unencrypted RSA key in PEM form. {hint}")
     return key
 
 

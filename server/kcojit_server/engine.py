@@ -18,7 +18,7 @@ from kcojit.github.api import Json
 from kcojit.retry import RetryPolicy
 from kcojit.wording import count
 from kcojit_server.github_app import GitHubApp
-from kcojit_server.job import Job, Kind, Setback
+from kcojit_server.job import ErrorKind, Job, JobError
 from kcojit_server.store import (
     APPLICATION,
     QUEUE,
@@ -26,9 +26,9 @@ from kcojit_server.store import (
     VERSION,
     WORKFLOW,
     Store,
-    explained,
     queueing,
     sqlite_file,
+    translate_db_errors,
 )
 from kcojit_server.workers import Answer, WorkerLost, Workers, answer
 
@@ -43,15 +43,15 @@ _INSTANCES = sa.Table(
 )
 
 
-class Roster:
-    @explained()
+class Heartbeats:
+    @translate_db_errors()
     def __init__(self, engine: sa.Engine, instance: str) -> None:
         self._engine, self._instance = engine, instance
         with suppress(sa.exc.IntegrityError, sa.exc.ProgrammingError):  # Another instance is creating it.
             _INSTANCES.create(engine, checkfirst=True)
         self.sign()
 
-    @explained()
+    @translate_db_errors()
     def sign(self) -> set[str]:
         """Show a sign of life, and return all who have lately. Only the database's clock counts."""
         id, seen = _INSTANCES.c
@@ -78,7 +78,7 @@ class Postponement:
     seconds: float
 
 
-class Turns:
+class JobRunner:
     def __init__(self, app: GitHubApp, workers: Workers) -> None:
         self._app, self._workers = app, workers
         self._limited_until: dict[int, float] = {}  # By installation.
@@ -90,10 +90,10 @@ class Turns:
             return Postponement(job, seconds)
         result = self._try(job)
         # A token may be revoked early, and lacks the permissions and repositories granted since it was made.
-        is_refused = isinstance(result, Setback) and result.kind in (Kind.LOGIN, Kind.PERMANENT)
+        is_refused = isinstance(result, JobError) and result.kind in (ErrorKind.LOGIN, ErrorKind.PERMANENT)
         if is_refused and self._app.forget(job.installation):
             result = self._try(job)
-        if isinstance(result, Setback):
+        if isinstance(result, JobError):
             return self._postpone(job, result)
         if isinstance(result, Job):
             return Postponement(result, 0)
@@ -104,23 +104,23 @@ class Turns:
         try:
             return self._workers.run(partial(answer, job, self._app.access(job.installation)), _DEADLINE)
         except WorkerLost as error:
-            return Setback(Kind.CRASH, str(error))
+            return JobError(ErrorKind.CRASH, str(error))
         except KcojitError as error:
-            return Setback.of(error)
+            return JobError.of(error)
 
-    def _postpone(self, job: Job, setback: Setback) -> Postponement:
-        if setback.kind is Kind.RATE_LIMIT:
-            self._limited_until[job.installation] = time.monotonic() + setback.wait
-        job = replace(job, faults=job.faults + 1, crashes=job.crashes + (setback.kind is Kind.CRASH))
+    def _postpone(self, job: Job, job_error: JobError) -> Postponement:
+        if job_error.kind is ErrorKind.RATE_LIMIT:
+            self._limited_until[job.installation] = time.monotonic() + job_error.wait
+        job = replace(job, faults=job.faults + 1, crashes=job.crashes + (job_error.kind is ErrorKind.CRASH))
         if (
-            setback.kind is Kind.PERMANENT
+            job_error.kind is ErrorKind.PERMANENT
             or not _RETRY.allows_retry(job.faults)
             or job.crashes >= MAX_CRASHES
         ):
-            _log.error("%s failed: %s", job, setback.reason)
-            raise JobFailed(setback.reason)
-        seconds = _RETRY.delay(job.faults, setback.wait)
-        _log.warning("%s waits %.0f s: %s", job, seconds, setback.reason)
+            _log.error("%s failed: %s", job, job_error.reason)
+            raise JobFailed(job_error.reason)
+        seconds = _RETRY.delay(job.faults, job_error.wait)
+        _log.warning("%s waits %.0f s: %s", job, seconds, job_error.reason)
         return Postponement(job, seconds)
 
 
@@ -130,7 +130,7 @@ _POLL_SECONDS = 0.1
 class Engine:
     """A process has one at most."""
 
-    @explained()
+    @translate_db_errors()
     def __init__(self, url: str, store: Store) -> None:
         self._url, self._store = url, store
         # On one machine, a restart keeps the name and so resumes its jobs at once.
@@ -140,9 +140,9 @@ class Engine:
         if sqlite_file(url):
             with database.connect() as connection:  # Readers then never keep the webhook waiting.
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        self._roster = Roster(database, self._instance)
+        self._roster = Heartbeats(database, self._instance)
 
-    @explained()
+    @translate_db_errors()
     def start(self, take_turn: Callable[[Job], Postponement | None], workers: int) -> None:
         # A turn is safe to repeat, so it records no steps that a later release would have to replay.
         @DBOS.workflow(name=WORKFLOW)

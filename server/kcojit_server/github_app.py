@@ -12,7 +12,7 @@ from itertools import takewhile
 import jwt
 
 from kcojit.github.api import Json
-from kcojit.github.client import Client, PassingFault, Refusal
+from kcojit.github.client import Client, GitHubError, TransientError
 from kcojit.retry import RetryPolicy
 from kcojit_server.config import API_URL, APP_ID, KEY_FILE, Credentials
 
@@ -20,20 +20,20 @@ _TIMEOUT = 15  # GitHub itself gives up on a request after ten seconds.
 _RETRY = RetryPolicy(first_delay=0.1, max_attempts=3, growth=5)
 
 
-class BriskClient(Client):
+class QueueClient(Client):
     """Repeats a failed request twice, since a new turn must repeat all the requests before it too."""
 
     def __init__(self, api_url: str, token: Callable[[], str]) -> None:
         super().__init__(api_url, token, timeout=_TIMEOUT)
 
-    def wait_out(self, fault: PassingFault, attempt: int) -> None:
+    def back_off(self, fault: TransientError, attempt: int) -> None:
         if fault.is_rate_limit or fault.retry_after > 1 or not _RETRY.allows_retry(attempt):
             raise fault
         time.sleep(_RETRY.delay(attempt))
 
 
 _TOKEN_MARGIN = 15 * 60  # The seconds that a token has left, at least, when it is handed out.
-_CURES = {
+_HINTS = {
     401: f"GitHub does not accept the App's login. Check {APP_ID}, {KEY_FILE}, {API_URL} and the clock.",
     403: "the installation is suspended, or bars this IP address. Lift that on GitHub, then retry the job.",
     404: "the installation has been removed.",
@@ -76,8 +76,8 @@ class GitHubApp:
         try:
             with self._connect() as client:
                 grant = client.send("POST", f"/app/installations/{installation}/access_tokens")
-        except Refusal as refusal:
-            raise Refusal(_CURES.get(refusal.status, str(refusal)), refusal.status) from refusal
+        except GitHubError as refusal:
+            raise GitHubError(_HINTS.get(refusal.status, str(refusal)), refusal.status) from refusal
         expires = datetime.fromisoformat(grant["expires_at"]).timestamp()
         return Access(self.api_url, login, grant["token"], expires)
 
@@ -86,8 +86,8 @@ class GitHubApp:
         with logging_in(), self._connect() as client:
             return f"{client.get('/app')['slug']}[bot]"
 
-    def _connect(self) -> closing[BriskClient]:
-        return closing(BriskClient(self.api_url, self.sign))
+    def _connect(self) -> closing[QueueClient]:
+        return closing(QueueClient(self.api_url, self.sign))
 
 
 @contextmanager
@@ -95,16 +95,16 @@ def logging_in() -> Iterator[None]:
     """For what every App may ask. GitHub answers an unknown App with 404, as a wrong address does."""
     try:
         yield
-    except Refusal as refusal:
+    except GitHubError as refusal:
         if refusal.status in (400, 422):  # The request is at fault.
             raise
-        raise Refusal(_CURES[401], 401) from refusal
+        raise GitHubError(_HINTS[401], 401) from refusal
 
 
 _DELIVERIES = "/app/hook/deliveries"
 _KEPT_BY_GITHUB = timedelta(days=7)  # On Enterprise Server. GitHub.com keeps three.
 _OVERLAP = timedelta(minutes=10)  # A delivery may be listed late.
-_PATIENCE = 600
+_RETRY_BUDGET = 600
 _HOPELESS = (400, 413)  # The same body would get the same answer.
 _log = logging.getLogger(__name__)
 
@@ -117,12 +117,15 @@ class Redelivery:
     def ask(self) -> None:
         """One that fails again is listed as a new delivery, so the next round need not look back."""
         began = datetime.now(UTC)
-        with logging_in(), closing(Client(self._app.api_url, self._app.sign, patience=_PATIENCE)) as client:
+        with (
+            logging_in(),
+            closing(Client(self._app.api_url, self._app.sign, retry_budget=_RETRY_BUDGET)) as client,
+        ):
             for delivery in _missed(takewhile(self._is_recent, client.pages(_DELIVERIES))):
                 try:
-                    client.persist(partial(client.send, "POST", f"{_DELIVERIES}/{delivery['id']}/attempts"))
+                    client.retry(partial(client.send, "POST", f"{_DELIVERIES}/{delivery['id']}/attempts"))
                     _log.info("delivery=%s was missed, and is asked for again.", delivery["guid"])
-                except Refusal as refusal:
+                except GitHubError as refusal:
                     _log.warning("delivery=%s cannot be sent again: %s", delivery["guid"], refusal)
         self._since = began - _OVERLAP
 

@@ -12,8 +12,8 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from kcojit.errors import KcojitError
-from kcojit.github.api import Json, PullRequest, Run
-from kcojit.github.client import PassingFault, Refusal
+from kcojit.github.api import Json, PullRequest, WorkflowRun
+from kcojit.github.client import GitHubError, TransientError
 
 FORMAT = 1
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
@@ -25,7 +25,7 @@ class Job:
     installation: int
     repository: str
     repository_id: int
-    run: Run
+    run: WorkflowRun
     turn: int = 1  # How many times it has been queued.
     faults: int = 0
     crashes: int = 0
@@ -35,7 +35,7 @@ class Job:
     def from_event(cls, delivery: str, event: Json) -> Self:
         """Raises `ValueError` if the event is not as GitHub sends it."""
         try:
-            repository, run = event["repository"], Run.from_json(event["workflow_run"])
+            repository, run = event["repository"], WorkflowRun.from_json(event["workflow_run"])
             job = cls(delivery, event["installation"]["id"], repository["full_name"], repository["id"], run)
         except (LookupError, TypeError, AttributeError) as error:
             raise ValueError("a field is missing") from error
@@ -48,7 +48,7 @@ class Job:
     def decode(cls, data: Json) -> Self:
         if data["format"] > FORMAT:
             raise KcojitError("a later release stored this job. Upgrade kcojit, then retry it.")
-        return cls(**_known(cls, {**data, "run": Run(**_known(Run, data["run"]))}))
+        return cls(**_known(cls, {**data, "run": WorkflowRun(**_known(WorkflowRun, data["run"]))}))
 
     def encode(self) -> Json:
         return {"format": FORMAT, **asdict(self)}
@@ -62,7 +62,7 @@ class Job:
         """Jobs of one lane run one at a time, since they write to the same comments."""
         return self.joined_lane or self.lane_of(self.run)
 
-    def lane_of(self, source: Run | PullRequest) -> str:
+    def lane_of(self, source: WorkflowRun | PullRequest) -> str:
         return f"{self.repository_id}-{source.head_repository_id}-{quote(source.head_branch or '')}"
 
     def __str__(self) -> str:
@@ -77,7 +77,7 @@ def _known(record: Any, data: Json) -> dict[str, Any]:
     return {field.name: data[field.name] for field in fields(record) if field.name in data}
 
 
-class Kind(Enum):
+class ErrorKind(Enum):
     OUTAGE = auto()
     RATE_LIMIT = auto()
     LOGIN = auto()
@@ -86,8 +86,8 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Setback:
-    kind: Kind
+class JobError:
+    kind: ErrorKind
     reason: str
     wait: float = 0  # The seconds that GitHub asked for.
 
@@ -97,9 +97,14 @@ class Setback:
             # Its message may quote private code, and a reason is logged and stored.
             place = traceback.extract_tb(error.__traceback__)[-1]
             return cls(
-                Kind.CRASH, f"{type(error).__name__} at {place.filename}:{place.lineno}. Please report it."
+                ErrorKind.CRASH,
+                f"{type(error).__name__} at {place.filename}:{place.lineno}. Please report it.",
             )
-        if isinstance(error, PassingFault):
-            return cls(Kind.RATE_LIMIT if error.is_rate_limit else Kind.OUTAGE, str(error), error.retry_after)
-        is_login = isinstance(error, Refusal) and error.status == 401
-        return cls(Kind.LOGIN if is_login else Kind.PERMANENT, str(error))
+        if isinstance(error, TransientError):
+            return cls(
+                ErrorKind.RATE_LIMIT if error.is_rate_limit else ErrorKind.OUTAGE,
+                str(error),
+                error.retry_after,
+            )
+        is_login = isinstance(error, GitHubError) and error.status == 401
+        return cls(ErrorKind.LOGIN if is_login else ErrorKind.PERMANENT, str(error))

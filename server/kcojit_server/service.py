@@ -12,11 +12,11 @@ from waitress.server import create_server
 
 from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
-from kcojit.github.client import PassingFault
+from kcojit.github.client import TransientError
 from kcojit.retry import RetryPolicy
 from kcojit.terminal import printable
 from kcojit_server.config import Credentials, address_of, api_url, listen
-from kcojit_server.engine import Engine, JobFailed, Turns
+from kcojit_server.engine import Engine, JobFailed, JobRunner
 from kcojit_server.github_app import GitHubApp, Redelivery
 from kcojit_server.store import Store, database_url
 from kcojit_server.web import create_app
@@ -26,7 +26,7 @@ _LATENESS = 10
 _log = logging.getLogger(__name__)
 
 
-class Chore(threading.Thread):
+class PeriodicTask(threading.Thread):
     """Done at the start, every `interval` seconds, and sooner after a failure."""
 
     def __init__(self, name: str, action: Callable[[], object], interval: float) -> None:
@@ -54,7 +54,7 @@ class Chore(threading.Thread):
                     return
                 _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
                 self._well_until = 0
-                asked = error.retry_after if isinstance(error, PassingFault) else 0
+                asked = error.retry_after if isinstance(error, TransientError) else 0
                 failures += 1
                 pause = policy.delay(failures, asked)
             else:
@@ -98,11 +98,11 @@ def serve(host: str, port: int, worker_count: int) -> None:
         workers.run(os.getpid, deadline=30)
         engine.check()
 
-    vital = [Chore("database", engine.keep_watch, 1), Chore("workers", check_workers, 10)]
+    vital = [PeriodicTask("database", engine.keep_watch, 1), PeriodicTask("workers", check_workers, 10)]
     chores = [
         *vital,
-        Chore("redelivery", Redelivery(app).ask, 5 * 60),
-        Chore("pruning", lambda: store.prune(datetime.now(UTC)), 3600),
+        PeriodicTask("redelivery", Redelivery(app).ask, 5 * 60),
+        PeriodicTask("pruning", lambda: store.prune(datetime.now(UTC)), 3600),
     ]
     routes = create_app(credentials.secret, store, lambda: {chore.name: chore.is_well for chore in vital})
     server = create_server(
@@ -112,7 +112,7 @@ def serve(host: str, port: int, worker_count: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         workers.start()
-        engine.start(Turns(app, workers).take, worker_count)
+        engine.start(JobRunner(app, workers).take, worker_count)
         for chore in chores:
             chore.start()
         _log.info("listening on %s", address_of(listener))

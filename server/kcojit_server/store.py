@@ -20,7 +20,7 @@ _DEFAULT = "sqlite:///kcojit-jobs.sqlite"
 _CONNECT_TIMEOUT = "5"
 
 
-class DatabaseFault(KcojitError):
+class DatabaseError(KcojitError):
     """The database is out of reach, or refuses."""
 
 
@@ -53,12 +53,12 @@ def sqlite_file(url: str) -> Path | None:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def translate_db_errors() -> Iterator[None]:
     try:
         yield
     except (sa.exc.SQLAlchemyError, dbos_error.DBOSException) as error:
         reason = str(getattr(error, "orig", None) or error).partition("\n")[0]
-        raise DatabaseFault(f"cannot use the job database: {reason}. Check {DATABASE_URL}.") from error
+        raise DatabaseError(f"cannot use the job database: {reason}. Check {DATABASE_URL}.") from error
 
 
 # These names are stored. DBOS runs only the workflows of its own version, so ours must never change.
@@ -76,7 +76,7 @@ logging.getLogger("dbos").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedJob:
     job: Job
     time: datetime
     reason: str
@@ -93,7 +93,7 @@ def queueing(job: Job) -> EnqueueOptions:
 
 
 class Store:
-    """Its methods raise `DatabaseFault` rather than wait for a database that is down."""
+    """Its methods raise `DatabaseError` rather than wait for a database that is down."""
 
     def __init__(self, url: str) -> None:
         self.client = DBOSClient(
@@ -107,7 +107,7 @@ class Store:
     def close(self) -> None:
         self.client.destroy()
 
-    @explained()
+    @translate_db_errors()
     def add(self, job: Job) -> bool:
         """Whether it is new. Either way it is on disk by now."""
         try:
@@ -116,13 +116,13 @@ class Store:
             return False
         return True
 
-    def failures(self, job_id: str | None = None) -> list[Failure]:
+    def failures(self, job_id: str | None = None) -> list[FailedJob]:
         """Oldest first."""
         prefix = None if job_id is None else f"{job_id}."
         turns = self._turns(_FAILED, workflow_id_prefix=prefix, load_input=True, load_output=True)
         return [_failure(turn) for turn in turns]
 
-    @explained()
+    @translate_db_errors()
     def retry(self, job_id: str) -> bool:
         """Queue a job again if it has failed, and tell whether it had."""
         failures = self.failures(job_id)
@@ -140,14 +140,14 @@ class Store:
     def busy_instances(self) -> set[str]:
         return {turn.executor_id for turn in self._turns(["PENDING"]) if turn.executor_id}
 
-    @explained()
+    @translate_db_errors()
     def prune(self, now: datetime) -> None:
         """In batches, so that the webhook never waits long for the database."""
         for statuses, age in _KEPT:
             while old := self._turns(statuses, completed_before=(now - age).isoformat(), limit=_BATCH):
                 self.client.delete_workflows([turn.workflow_id for turn in old])
 
-    @explained()
+    @translate_db_errors()
     def _turns(self, statuses: Sequence[str], **options: Any) -> list[WorkflowStatus]:
         options = {"load_input": False, "load_output": False} | options
         return self.client.list_workflows(status=list(statuses), **options)
@@ -157,7 +157,7 @@ def _turn_id(job: Job) -> str:
     return f"{job.id}.{job.turn}"
 
 
-def _failure(turn: WorkflowStatus) -> Failure:
+def _failure(turn: WorkflowStatus) -> FailedJob:
     assert turn.input
     time = datetime.fromtimestamp((turn.updated_at or 0) // 1000, UTC)
-    return Failure(Job.decode(turn.input["args"][0]), time, str(turn.error or turn.status))
+    return FailedJob(Job.decode(turn.input["args"][0]), time, str(turn.error or turn.status))

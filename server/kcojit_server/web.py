@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 
 from kcojit.wording import shorten
 from kcojit_server.job import Job
-from kcojit_server.store import DatabaseFault, Store
+from kcojit_server.store import DatabaseError, Store
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def create_app(secret: bytes, store: Store, health: Callable[[], Mapping[str, bo
             return {"result": "ignored"}
         try:
             result = "queued" if store.add(job) else "revived" if store.retry(job.id) else "known"
-        except DatabaseFault as fault:
+        except DatabaseError as fault:
             _log.error("%s not stored: %s", job, fault)
             return {"error": "the job could not be stored."}, 503
         _log.info("%s %s.", job, result)

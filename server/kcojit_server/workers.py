@@ -18,31 +18,33 @@ from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 from kcojit.errors import KcojitError
-from kcojit.github.api import Project
+from kcojit.github.api import RepoApi
 from kcojit.github.comments import Commenter
 from kcojit.github.runs import pulls_of
-from kcojit_server.github_app import Access, BriskClient
-from kcojit_server.job import Job, Setback
+from kcojit_server.github_app import Access, QueueClient
+from kcojit_server.job import Job, JobError
 
 HEAVY_MODULES = ("kcojit.github.workflow_run", __name__)
 
 _FAULTS_BEFORE_PLAINER = 10  # About two minutes, after which a comment without the diff beats none.
 
 # The lines to log if all went well, or the job as it must be queued again, or what went wrong.
-Answer = list[str] | Job | Setback
+Answer = list[str] | Job | JobError
 
 
 def answer(job: Job, access: Access) -> Answer:
-    from kcojit.github.workflow_run import answer_run  # Workers have it loaded; the webhook does without.
+    from kcojit.github.workflow_run import (
+        handle_workflow_run,  # Workers have it loaded; the webhook does without.
+    )
 
-    project = Project(BriskClient(access.api_url, lambda: access.token), job.repository)
+    project = RepoApi(QueueClient(access.api_url, lambda: access.token), job.repository)
     is_last_try = job.faults >= _FAULTS_BEFORE_PLAINER
     try:
         if job.run.is_queued and not job.joined_lane and (pulls := pulls_of(project, job.run)):
             return replace(job, joined_lane=job.lane_of(pulls[0]))
-        return answer_run(Commenter(project, access.login), job.run, is_last_try=is_last_try).log
+        return handle_workflow_run(Commenter(project, access.login), job.run, is_last_try=is_last_try).log
     except Exception as error:
-        return Setback.of(error)
+        return JobError.of(error)
 
 
 Result = TypeVar("Result")

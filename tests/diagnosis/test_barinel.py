@@ -65,7 +65,7 @@ def test_known_goodness(faults, goodness, likelihood):
 
 
 def test_known_health():
-    assert solve(*spectrum("1100F 0011F 1000P")).health() == pytest.approx([0.2, 0.8, 0.5, 0.5])
+    assert solve(*spectrum("1100F 0011F 1000P")).fault_probabilities() == pytest.approx([0.2, 0.8, 0.5, 0.5])
 
 
 def brute_force(ran, failed, priors):
@@ -126,4 +126,4 @@ def test_a_search_cut_short_says_so_and_keeps_only_minimal_sets_and_every_single
 def test_hundreds_of_separate_faults_still_get_an_answer():
     ran = np.eye(600, dtype=bool)
 
-    assert solve(ran, np.ones(600, bool)).health() == pytest.approx(np.ones(600))
+    assert solve(ran, np.ones(600, bool)).fault_probabilities() == pytest.approx(np.ones(600))

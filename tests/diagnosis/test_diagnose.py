@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from kcojit.diagnosis import spectrum
 from kcojit.diagnosis.diagnose import Diff, diagnose
-from kcojit.diagnosis.line_index import Layout
+from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.suite import mark_test_code
-from kcojit.traces.trace import Function, Run
+from kcojit.traces.trace import Function, TestResult
 
 from plain_traces import trace_of
 
@@ -44,11 +44,11 @@ def test_lines_sum_into_the_innermost_function_with_its_evidence():
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(1, 12), st.integers(0, 6)), max_size=6))
 def test_a_line_lies_in_its_function_however_functions_overlap(spans):
     functions = [(path, f"f{first}", first, first + length) for path, first, length in spans]
-    layout = Layout(trace_of({"t": ("failed", {"a": [1], "b": [1]})}, functions=functions))
+    line_index = LineIndex(trace_of({"t": ("failed", {"a": [1], "b": [1]})}, functions=functions))
 
     for path in "ab":
-        for line, number in enumerate(layout.function_of(layout.keys_of({path: range(20)}))):
-            owner = layout.functions[number]
+        for line, number in enumerate(line_index.function_of(line_index.keys_of({path: range(20)}))):
+            owner = line_index.functions[number]
             assert (owner.path, owner.first <= line <= owner.last) == (path, True)
 
 
@@ -139,7 +139,7 @@ def test_too_many_failures_are_sampled_and_that_is_said(monkeypatch):
     ],
 )
 def test_test_code_is_told_from_source(test, path, name, is_test_code):
-    assert mark_test_code([Function(path, name, 1, 2)], [Run(test, "failed")]) == [is_test_code]
+    assert mark_test_code([Function(path, name, 1, 2)], [TestResult(test, "failed")]) == [is_test_code]
 
 
 def test_a_hang_is_the_evidence_when_no_test_failed():

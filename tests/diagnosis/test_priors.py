@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kcojit.diagnosis.authorship import Contribution
+from kcojit.diagnosis.authorship import CommitChanges
 from kcojit.diagnosis.barinel import fit_alone, passes_that_fit
 from kcojit.diagnosis.diagnose import Diff, diagnose
 from kcojit.diagnosis.priors import UNIFORM
@@ -45,12 +45,12 @@ def test_history_breaks_a_tie_but_not_the_evidence():
 
 def test_a_riskier_commit_takes_more_of_the_blame():
     changes = {"cart.py": {2}, "tax.py": {2}}
-    commits = [Contribution("a", "", {"cart.py": {2}}, 0.05), Contribution("b", "", {"tax.py": {2}}, 0.5)]
+    commits = [CommitChanges("a", "", {"cart.py": {2}}, 0.05), CommitChanges("b", "", {"tax.py": {2}}, 0.5)]
 
     found = diagnose(trace_of({"red": ("failed", TWINS)}), Diff(changes, "the diff", commits))
 
-    assert (found.files[0].path, found.culprit.id) == ("tax.py", "b")
-    assert found.culprit.probability == pytest.approx(found.files[0].probability)
+    assert (found.files[0].path, found.suspect_commit.id) == ("tax.py", "b")
+    assert found.suspect_commit.probability == pytest.approx(found.files[0].probability)
 
 
 def test_a_deletion_between_comments_points_at_the_lines_around_them():

@@ -26,7 +26,7 @@ def test_unchanged_code_that_fits_the_tests_far_better_is_named_beside_the_chang
     found = diagnose(run(passes=30), NEW_LOGGING)
 
     assert found.functions[0].name == "log"
-    assert found.rival == diagnose(run(passes=30)).functions[0]
+    assert found.alternative == diagnose(run(passes=30)).functions[0]
     assert (as_json(found)["rival"]["name"], as_json(found)["rival"]["lines"]) == ("parse", [2, 3])
 
 

@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from kcojit.evaluation import protocols
-from kcojit.evaluation.evaluate import LINES_ADDED, Contender, evaluate, predict
+from kcojit.evaluation.evaluate import LINES_ADDED, ModelSpec, evaluate, predict
 
 from commit_tables import as_csv, commit_rows
 from support import DAY
 
-KCO = Contender("ensemble", "kco")
+KCO = ModelSpec("ensemble", "kco")
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_only_real_commits_are_tested_and_the_model_knows_more_than_size(dataset
     (result,) = evaluate([dataset], [KCO], "holdout").sets
 
     (predictions,) = result.predictions[KCO]
-    model, baseline = (result.standings[contender].measures for contender in (KCO, LINES_ADDED))
+    model, baseline = (result.standings[spec].measures for spec in (KCO, LINES_ADDED))
     assert_array_equal(predictions.rows, range(840, 1200))
     assert_array_equal(predictions.labels, dataset.samples.labels[840:])
     assert model.auc > baseline.auc + 0.05

@@ -1,3 +1,4 @@
+import time
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -6,10 +7,10 @@ from markdown_it import MarkdownIt
 
 from kcojit.action import clone
 from kcojit.github import client, comments
-from kcojit.github.api import Project, Run
+from kcojit.github.api import RepoApi, WorkflowRun
 from kcojit.github.client import Client
 from kcojit.github.comments import Commenter
-from kcojit.github.workflow_run import answer_run
+from kcojit.github.workflow_run import handle_workflow_run
 
 from fake_github import FakeGitHub, shop
 from fake_github.runner import Runner
@@ -20,7 +21,7 @@ from support import source
 def naps(monkeypatch):
     """The seconds that the client asked to sleep, in place of the sleep."""
     asked = []
-    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=asked.append))
+    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=asked.append, time=time.time))
     for module in (comments, clone):
         monkeypatch.setattr(module, "time", SimpleNamespace(sleep=lambda _: None))
     return asked
@@ -48,8 +49,8 @@ def pull(project, repo):
 @pytest.fixture
 def connect(github):
     def commenter(token="actions-token", **options):
-        api = Client(github.api_url, lambda: token, **{"patience": 1000} | options)
-        return Commenter(Project(api, "team/shop"), github.accounts[token].login)
+        api = Client(github.api_url, lambda: token, **{"retry_budget": 1000} | options)
+        return Commenter(RepoApi(api, "team/shop"), github.accounts[token].login)
 
     return commenter
 
@@ -57,7 +58,7 @@ def connect(github):
 @pytest.fixture
 def answer(connect):
     """The log of answering a run, as one text."""
-    return lambda run, *token: "\n".join(answer_run(connect(*token), Run.from_json(run)).log)
+    return lambda run, *token: "\n".join(handle_workflow_run(connect(*token), WorkflowRun.from_json(run)).log)
 
 
 @pytest.fixture

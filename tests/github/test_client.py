@@ -3,7 +3,7 @@ import traceback
 
 import pytest
 
-from kcojit.github.client import Client, PassingFault, Refusal, TooLarge
+from kcojit.github.client import Client, GitHubError, TooLargeError, TransientError
 
 from fake_github import Fault, Reply
 
@@ -48,8 +48,8 @@ def test_an_empty_allowance_is_waited_out_until_it_resets(github, pull, connect,
 def test_without_patience_the_caller_is_told_how_long_to_wait(github, pull, connect, naps):
     github.faults.append(Fault("GET", Reply.error(429, "Slow down", {"Retry-After": "33"})))
 
-    with pytest.raises(PassingFault) as raised:
-        connect(patience=0).project.pull(1)
+    with pytest.raises(TransientError) as raised:
+        connect(retry_budget=0).project.pull(1)
 
     assert (raised.value.retry_after, raised.value.is_rate_limit, naps) == (33, True, [])
 
@@ -57,7 +57,7 @@ def test_without_patience_the_caller_is_told_how_long_to_wait(github, pull, conn
 def test_a_lasting_outage_ends_the_attempts(github, pull, connect):
     github.faults.append(Fault("GET", Reply.error(503, "Unavailable"), times=99))
 
-    with pytest.raises(PassingFault, match="503"):
+    with pytest.raises(TransientError, match="503"):
         connect().project.pull(1)
 
     assert github.count("GET") == 5
@@ -66,12 +66,12 @@ def test_a_lasting_outage_ends_the_attempts(github, pull, connect):
 def test_silence_times_out(github, pull, connect):
     github.faults.append(Fault("GET", delay=2))
 
-    with pytest.raises(PassingFault, match="ReadTimeout"):
-        connect(patience=0, timeout=0.05).project.pull(1)
+    with pytest.raises(TransientError, match="ReadTimeout"):
+        connect(retry_budget=0, timeout=0.05).project.pull(1)
 
 
 def test_a_connection_that_cannot_be_trusted_names_its_cure(github):
-    with pytest.raises(PassingFault, match="REQUESTS_CA_BUNDLE"):
+    with pytest.raises(TransientError, match="REQUESTS_CA_BUNDLE"):
         Client(github.api_url.replace("http:", "https:"), None).get("/app")
 
 
@@ -79,7 +79,7 @@ def test_a_connection_that_cannot_be_trusted_names_its_cure(github):
 def test_a_refusal_is_not_retried(github, pull, connect, status):
     github.faults.append(Fault("GET", Reply.error(status, "No", {"X-RateLimit-Remaining": "999"})))
 
-    with pytest.raises(Refusal) as raised:
+    with pytest.raises(GitHubError) as raised:
         connect().project.pull(1)
 
     assert (raised.value.status, github.count("GET")) == (status, 1)
@@ -90,7 +90,7 @@ def test_the_token_is_asked_for_anew_and_no_error_quotes_it(github, pull):
     client = Client(github.api_url + "/", lambda: next(tokens))
     assert client.get("/repos/team/shop/pulls/1")["number"] == 1
 
-    with pytest.raises(PassingFault) as raised:
+    with pytest.raises(TransientError) as raised:
         client.get("/repos/team/shop/pulls/1")
 
     assert "secret" not in "".join(traceback.format_exception(raised.value))
@@ -102,7 +102,7 @@ def test_storage_gets_no_credentials_of_any_kind(github, project, connect, tmp_p
     artifact = project.upload(project.finish_run(), "any", b"content")
 
     assert connect().project.download_artifact(artifact["id"], 7) == b"content"
-    with pytest.raises(TooLarge):
+    with pytest.raises(TooLargeError):
         connect().project.download_artifact(artifact["id"], 6)
 
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kcojit.github.client import PassingFault
+from kcojit.github.client import TransientError
 from kcojit.github.comments import Posted
 
 from fake_github import Fault, Reply
@@ -21,16 +21,16 @@ def test_our_comment_is_found_on_a_later_page_past_a_pasted_marker(github, proje
         project.comment(pull, "Looks good", "dev2")
     ours = project.comment(pull, f"{MARKER}\nold", "github-actions[bot]")
 
-    assert connect().keep(1, MARKER, saying("new")) is Posted.WRITTEN
+    assert connect().upsert(1, MARKER, saying("new")) is Posted.WRITTEN
 
     assert (ours["body"], pasted["body"]) == (f"{MARKER}\nnew", f"{MARKER} I quote the bot")
     assert (github.count("PATCH"), github.count("POST")) == (1, 0)
 
 
 def test_the_same_words_are_not_written_again(github, pull, connect):
-    connect().keep(1, MARKER, saying("once"))
+    connect().upsert(1, MARKER, saying("once"))
 
-    assert connect().keep(1, MARKER, saying("once")) is Posted.UNCHANGED
+    assert connect().upsert(1, MARKER, saying("once")) is Posted.UNCHANGED
     assert github.count("POST|PATCH") == 1
 
 
@@ -39,7 +39,7 @@ def test_the_same_words_are_not_written_again(github, pull, connect):
 def test_a_retried_post_leaves_one_comment(github, project, pull, connect, reply, after_effect):
     github.faults.append(Fault("POST", reply, after_effect=after_effect))
 
-    assert connect().keep(1, MARKER, saying("hello")) is Posted.WRITTEN
+    assert connect().upsert(1, MARKER, saying("hello")) is Posted.WRITTEN
 
     assert project.bodies(pull) == [f"{MARKER}\nhello"]
     assert github.count("POST") == (1 if after_effect else 2)
@@ -47,10 +47,10 @@ def test_a_retried_post_leaves_one_comment(github, project, pull, connect, reply
 
 def test_a_job_queue_can_retry_a_lost_post(github, project, pull, connect):
     github.faults.append(Fault("POST", after_effect=True))
-    with pytest.raises(PassingFault):
-        connect(patience=0).keep(1, MARKER, saying("hello"))
+    with pytest.raises(TransientError):
+        connect(retry_budget=0).upsert(1, MARKER, saying("hello"))
 
-    connect(patience=0).keep(1, MARKER, saying("hello"))
+    connect(retry_budget=0).upsert(1, MARKER, saying("hello"))
 
     assert len(project.bodies(pull)) == 1
 
@@ -58,7 +58,7 @@ def test_a_job_queue_can_retry_a_lost_post(github, project, pull, connect):
 def test_a_lagging_listing_brings_no_second_post(github, project, pull, connect):
     github.faults.append(Fault("GET .*/comments", Reply(200, []), times=2))
 
-    connect().keep(1, MARKER, saying("hello"))
+    connect().upsert(1, MARKER, saying("hello"))
 
     assert len(project.bodies(pull)) == 1
 
@@ -67,16 +67,16 @@ def test_a_lagging_listing_brings_no_second_post(github, project, pull, connect)
     ("first", "second"), [("actions-token", "app-token"), ("app-token", "actions-token")]
 )
 def test_of_action_and_app_the_second_stays_quiet(github, project, pull, connect, first, second):
-    connect(first).keep(1, MARKER, saying("first"))
+    connect(first).upsert(1, MARKER, saying("first"))
 
-    assert connect(second).keep(1, MARKER, saying("second")) is Posted.LEFT_TO_OTHER
+    assert connect(second).upsert(1, MARKER, saying("second")) is Posted.LEFT_TO_OTHER
 
     assert project.bodies(pull) == [f"{MARKER}\nfirst"]
     assert github.count("POST|PATCH|DELETE") == 1
 
 
-@pytest.mark.parametrize("rival", ["actions-token", "app-token"])
-def test_writers_who_both_saw_no_comment_end_with_one(github, project, pull, connect, rival):
+@pytest.mark.parametrize("other_token", ["actions-token", "app-token"])
+def test_writers_who_both_saw_no_comment_end_with_one(github, project, pull, connect, other_token):
     both_have_read = threading.Barrier(2, timeout=10)
 
     def revise(present):
@@ -85,7 +85,7 @@ def test_writers_who_both_saw_no_comment_end_with_one(github, project, pull, con
         return f"{MARKER}\nhello"
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda token: connect(token).keep(1, MARKER, revise), ["actions-token", rival]))
+        list(pool.map(lambda token: connect(token).upsert(1, MARKER, revise), ["actions-token", other_token]))
 
     assert (github.count("POST"), len(project.bodies(pull))) == (2, 1)
 
@@ -107,7 +107,7 @@ def test_a_write_that_a_rival_undoes_is_made_again(project, pull, connect):
             comment["body"] = f"{MARKER} theirs"
 
     commenter.project.update_comment = update_then_lose
-    commenter.keep(1, MARKER, add_ours)
+    commenter.upsert(1, MARKER, add_ours)
 
     assert comment["body"] == f"{MARKER} theirs ours"
 
@@ -120,6 +120,6 @@ def test_a_comment_deleted_meanwhile_is_posted_anew(project, pull, connect):
             project.comments[1].clear()
         return f"{MARKER}\nnew"
 
-    connect().keep(1, MARKER, revise)
+    connect().upsert(1, MARKER, revise)
 
     assert project.bodies(pull) == [f"{MARKER}\nnew"]

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from kcojit.git.repository import Repository
-from kcojit.github.api import Run
-from kcojit.github.client import PassingFault, Refusal
-from kcojit.github.workflow_run import answer_run
+from kcojit.github.api import WorkflowRun
+from kcojit.github.client import GitHubError, TransientError
+from kcojit.github.workflow_run import handle_workflow_run
 from kcojit.risk.model_file import FILE_NAME, encode
 from kcojit.risk.store import load_newest
 
@@ -290,12 +290,12 @@ def test_missing_context_still_yields_a_comment(github, project, pull, red_run, 
 def test_before_the_last_try_a_passing_fault_in_context_is_raised(github, project, pull, red_run, connect):
     github.faults.append(Fault("/files", Reply.error(502, "Bad Gateway")))
 
-    with pytest.raises(PassingFault):
-        answer_run(connect(patience=0), Run.from_json(red_run(pull)), is_last_try=False)
+    with pytest.raises(TransientError):
+        handle_workflow_run(connect(retry_budget=0), WorkflowRun.from_json(red_run(pull)), is_last_try=False)
 
     assert project.bodies(pull) == []
 
 
 def test_a_token_that_may_not_comment_is_refused(pull, red_run, answer):
-    with pytest.raises(Refusal, match="permissions"):
+    with pytest.raises(GitHubError, match="permissions"):
         answer(red_run(pull), "read-only-token")

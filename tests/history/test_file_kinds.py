@@ -6,7 +6,7 @@ from kcojit.git.blobs import open_files
 from kcojit.git.changes import read_changes
 from kcojit.git.repository import Repository
 from kcojit.history.file_kinds import Kinds, override_of
-from kcojit.history.paths import Kind
+from kcojit.history.paths import FileKind
 
 from support import source
 
@@ -80,7 +80,7 @@ def kinds_in(repo, *commits):
 
 
 @pytest.mark.parametrize(
-    ("kind", "files"), [(Kind.IGNORED, GENERATED), (Kind.SOURCE, SOURCE), (Kind.TEST, TESTS)]
+    ("kind", "files"), [(FileKind.IGNORED, GENERATED), (FileKind.SOURCE, SOURCE), (FileKind.TEST, TESTS)]
 )
 def test_the_content_decides_where_the_path_cannot(repo, kind, files):
     assert kinds_in(repo, repo.commit("Start", files)) == [dict.fromkeys(files, kind)]
@@ -89,15 +89,15 @@ def test_the_content_decides_where_the_path_cannot(repo, kind, files):
 def test_each_version_has_its_own_kind(repo):
     notice, code = "// @generated\n", "let a = 1;\n" * 20
     versions = [
-        (code, Kind.SOURCE),
-        (notice + code, Kind.IGNORED),
-        (notice + code * 2, Kind.IGNORED),
-        (code * 2, Kind.SOURCE),
-        (code * 3, Kind.SOURCE),
-        (code * 3 + "//# sourceMappingURL=a.js.map\n", Kind.IGNORED),
-        (code * 3, Kind.SOURCE),
-        (code * 3 + "a();" * 500, Kind.SOURCE),
-        (code[:55] + "a();" * 500, Kind.IGNORED),
+        (code, FileKind.SOURCE),
+        (notice + code, FileKind.IGNORED),
+        (notice + code * 2, FileKind.IGNORED),
+        (code * 2, FileKind.SOURCE),
+        (code * 3, FileKind.SOURCE),
+        (code * 3 + "//# sourceMappingURL=a.js.map\n", FileKind.IGNORED),
+        (code * 3, FileKind.SOURCE),
+        (code * 3 + "a();" * 500, FileKind.SOURCE),
+        (code[:55] + "a();" * 500, FileKind.IGNORED),
     ]
     commits = [repo.commit("Change", {"a.js": text}) for text, _ in versions]
 
@@ -129,18 +129,18 @@ def test_only_the_file_without_tests_can_hide_a_defect(repo, mined):
 @pytest.mark.parametrize(
     ("path", "attributes", "kind"),
     [
-        ("a.py", "linguist-generated", Kind.IGNORED),
-        ("a.py", "linguist-vendored=true", Kind.IGNORED),
-        ("a.py", "linguist-documentation", Kind.SUPPORT),
-        ("vendor/a.py", "-linguist-vendored", Kind.SOURCE),
-        ("vendor/tests/a.py", "linguist-vendored=false", Kind.TEST),
-        ("generated/a.py", "linguist-generated=false", Kind.SOURCE),
-        ("examples/a.py", "-linguist-documentation", Kind.SOURCE),
-        ("tests/a.py", "kcojit=source", Kind.SOURCE),
-        ("rules.yml", "kcojit=source linguist-generated", Kind.SOURCE),
-        ("qa/a.py", "kcojit=test", Kind.TEST),
-        ("a.py", "kcojit=docs", Kind.SUPPORT),
-        ("a.py", "kcojit=ignored", Kind.IGNORED),
+        ("a.py", "linguist-generated", FileKind.IGNORED),
+        ("a.py", "linguist-vendored=true", FileKind.IGNORED),
+        ("a.py", "linguist-documentation", FileKind.SUPPORT),
+        ("vendor/a.py", "-linguist-vendored", FileKind.SOURCE),
+        ("vendor/tests/a.py", "linguist-vendored=false", FileKind.TEST),
+        ("generated/a.py", "linguist-generated=false", FileKind.SOURCE),
+        ("examples/a.py", "-linguist-documentation", FileKind.SOURCE),
+        ("tests/a.py", "kcojit=source", FileKind.SOURCE),
+        ("rules.yml", "kcojit=source linguist-generated", FileKind.SOURCE),
+        ("qa/a.py", "kcojit=test", FileKind.TEST),
+        ("a.py", "kcojit=docs", FileKind.SUPPORT),
+        ("a.py", "kcojit=ignored", FileKind.IGNORED),
     ],
 )
 def test_attributes_override_a_kind(repo, path, attributes, kind):
@@ -154,7 +154,7 @@ def test_attributes_override_a_kind(repo, path, attributes, kind):
 def test_attributes_override_a_generated_notice(repo):
     commit = repo.commit("Start", {".gitattributes": "*.go -linguist-generated\n", "a.go": GENERATED["a.go"]})
 
-    assert kinds_in(repo, commit)[0]["a.go"] is Kind.SOURCE
+    assert kinds_in(repo, commit)[0]["a.go"] is FileKind.SOURCE
 
 
 def test_an_unknown_kind_is_refused(repo, kcojit):

@@ -1,9 +1,9 @@
 import pytest
 
-from kcojit.history.paths import Kind, classify
+from kcojit.history.paths import FileKind, classify
 
 EXAMPLES = {
-    Kind.SOURCE: """
+    FileKind.SOURCE: """
         src/app.py src/app/testing.py lib/contest.rb Makefile bin/install main.zig src/history.py
         src/ab-test.js app/models/vendor.rb app/controllers/vendor/orders_controller.rb
         src/main/java/shop/vendor/Payout.java core/src/main/java/org/lab/test/Sample.java
@@ -12,7 +12,7 @@ EXAMPLES = {
         spec/grammar.go features/support/Chat.tsx src/external/api.py src/cache/lru.py torch/dist/launch.py
         app/models/spec/size.rb src/latest/a.js src/AUDIT.java
     """,
-    Kind.TEST: """
+    FileKind.TEST: """
         tests/a.py pkg/a_test.go src/a.test.ts src/test/java/A.java CartTest.java conftest.py
         app/src/androidTest/java/a/Robot.kt src/integrationTest/groovy/A.groovy src/testFixtures/java/A.java
         lib/src/commonTest/kotlin/A.kt app/src/testDebug/java/A.java it/CartIT.java Shop.Tests/Helper.cs
@@ -24,8 +24,9 @@ EXAMPLES = {
         dist-a/t/basic.t tests/testthat/test-a.R cli/run.bats packages/a/test/helper.js Get-A.Tests.ps1
         integration-tests/src/main/java/A.java pkg/test/test_a.py
     """,
-    Kind.SUPPORT: "INSTALL README.md docs/conf.py .github/workflows/ci.yml package.json LICENSE-MIT go.mod",
-    Kind.IGNORED: """
+    FileKind.SUPPORT: "INSTALL README.md docs/conf.py .github/workflows/ci.yml package.json "
+    "LICENSE-MIT go.mod",
+    FileKind.IGNORED: """
         vendor/a/a_test.go web/node_modules/a.js Cargo.lock go.sum a.min.js api.pb.go src/pip/_vendor/six.py
         services/api/vendor/github.com/a/b/c.go app/assets/javascripts/vendor/a.js deps/lua/lapi.c
         src/main/resources/static/vendor/a.js third_party/zlib/inflate.c packages/a/dist/index.js mvnw
@@ -34,7 +35,7 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("kind", FileKind)
 def test_kinds(kind):
     paths = EXAMPLES[kind].split()
 

@@ -150,7 +150,7 @@ def age_model():
     def age(clone, days):
         repository = Repository.discover(clone.path)
         model = load_newest(repository).model
-        card = replace(model.card, trained_at=model.card.trained_at - days * DAY)
-        save_local(repository, replace(model, card=card))
+        info = replace(model.info, trained_at=model.info.trained_at - days * DAY)
+        save_local(repository, replace(model, info=info))
 
     return age

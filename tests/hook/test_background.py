@@ -67,14 +67,14 @@ def test_a_push_renews_a_day_old_model_without_waiting_for_it(stale):
     assert "training a new model in the background" in line
     assert scoring.is_running(stale.repository)
     wait_for_trainer(stale)
-    assert load_newest(stale.repository).model.card.commits == 2
+    assert load_newest(stale.repository).model.info.commits == 2
     assert stale.kcojit("status", "--format=json").json["retraining"] == "on"
     assert stale.scores_next_push()
 
 
 def grow_history(clone, commits):
     model = load_newest(clone.repository).model
-    save_local(clone.repository, replace(model, card=replace(model.card, commits=commits)))
+    save_local(clone.repository, replace(model, info=replace(model.info, commits=commits)))
 
 
 @pytest.mark.parametrize(("commits", "days"), [(30_000, 6), (1_000_000, 14)])

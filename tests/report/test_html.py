@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from kcojit.cli.main import main
-from kcojit.evaluation.evaluate import LINES_ADDED, Contender, SetResult, Standing
+from kcojit.evaluation.evaluate import LINES_ADDED, ModelScores, ModelSpec, SetResult
 from kcojit.evaluation.measures import Measures, Predictions
 from kcojit.report.html.page import answer_from
 
@@ -83,11 +83,11 @@ def test_a_young_repository_gets_a_page_that_says_so(repo, kcojit):
 def test_the_answer_claims_no_more_than_the_evidence(commits, skill, skill_of_size, headline):
     labels = np.arange(commits) % 4 == 0
     noise = np.random.default_rng(0).normal(size=commits)
-    scores = {Contender("ensemble"): noise + skill * labels, LINES_ADDED: noise + skill_of_size * labels}
+    scores = {ModelSpec("ensemble"): noise + skill * labels, LINES_ADDED: noise + skill_of_size * labels}
     predictions = {
         name: [Predictions(None, labels, scores[LINES_ADDED], score, labels / 2, 1, score > 1)]
         for name, score in scores.items()
     }
-    standings = {name: Standing(Measures.of(each), None) for name, (each,) in predictions.items()}
+    standings = {name: ModelScores(Measures.of(each), None) for name, (each,) in predictions.items()}
 
     assert answer_from(SetResult(None, standings, predictions, [])).headline.startswith(headline)

@@ -2,7 +2,7 @@ import pytest
 
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.risk.branch import score_proposal
+from kcojit.risk.branch import score_branch
 from kcojit.risk.store import load_newest
 
 from support import source
@@ -15,18 +15,18 @@ def test_a_branch_scores_as_its_squash_merge_would(trained, kcojit):
     head = trained.commit("Trim", {"app/large.py": source(200), "lib/small.py": source(1, "small")})
     repository = Repository.discover(trained.path)
 
-    proposal = score_proposal(repository, base, head, "Add it", load_newest(repository))
+    branch_score = score_branch(repository, base, head, "Add it", load_newest(repository))
 
     trained.git("reset", "--soft", base)
     trained.commit("Add it", days=0)
     (squashed,) = kcojit(trained, "score", "--format", "json").json["commits"]
-    assert proposal.score.metrics.classic() == squashed["metrics"]
-    assert proposal.score.probability == pytest.approx(squashed["probability"])
-    assert [(file.path, file.added) for file in proposal.files] == [
+    assert branch_score.score.metrics.classic() == squashed["metrics"]
+    assert branch_score.score.probability == pytest.approx(squashed["probability"])
+    assert [(file.path, file.added) for file in branch_score.files] == [
         ("app/large.py", 200),
         ("lib/small.py", 1),
     ]
-    assert [score.id for score in proposal.commits.commits] == [head, first]
+    assert [score.id for score in branch_score.commits.commits] == [head, first]
 
 
 def test_a_bug_report_makes_a_fix_and_rules_out_later_causes(repo):

@@ -3,6 +3,7 @@ import zipfile
 from dataclasses import replace
 from io import BytesIO
 
+import lizard
 import pytest
 
 from kcojit.git.blobs import open_files
@@ -11,7 +12,7 @@ from kcojit.history.mining import mine
 from kcojit.risk.file_priors import (
     MEASURES,
     Blob,
-    Code,
+    CodeMetrics,
     CodeReader,
     file_priors,
     measure_code,
@@ -81,13 +82,17 @@ def test_too_few_fixes_or_faulty_files_give_no_priors(repo, snapshots):
 def test_code_is_measured_in_many_languages():
     java = b"class A { int sign(int x, boolean strict) {\n if (x < 0 && strict)\n return -1;\n return 1; } }"
 
-    assert measure_code("a.py", BRANCHY.encode()) == measure_code("A.java", java) == Code(4, 1, 3, 3, 4, 2)
+    assert (
+        measure_code("a.py", BRANCHY.encode())
+        == measure_code("A.java", java)
+        == CodeMetrics(4, 1, 3, 3, 4, 2)
+    )
 
 
 def test_a_file_that_lizard_cannot_take_has_no_measures(monkeypatch):
-    assert measure_code("a.js", b"function f(){};" * 1_000) == Code()
+    assert measure_code("a.js", b"function f(){};" * 1_000) == CodeMetrics()
     monkeypatch.setattr(lizard.analyze_file, "analyze_source_code", lambda *_: [][0])
-    assert measure_code("a.py", BRANCHY.encode()) == Code()
+    assert measure_code("a.py", BRANCHY.encode()) == CodeMetrics()
 
 
 def test_lizard_reads_no_more_than_its_allowance(repo):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from kcojit.git.repository import Repository
-from kcojit.risk.branch import score_proposal
+from kcojit.risk.branch import score_branch
 from kcojit.risk.store import load_newest
 
 from support import source
@@ -90,6 +90,6 @@ def test_a_branch_is_scored_as_a_whole_in_a_blobless_clone(origin):
     head = clone.commit("Extend", {"app/a.py": source(25)})
     repository = Repository.discover(clone.path)
 
-    proposal = score_proposal(repository, base, head, "Extend", load_newest(repository))
+    branch_score = score_branch(repository, base, head, "Extend", load_newest(repository))
 
-    assert [(file.path, file.added) for file in proposal.files] == [("app/a.py", 3)]
+    assert [(file.path, file.added) for file in branch_score.files] == [("app/a.py", 3)]

@@ -13,10 +13,10 @@ import pytest
 
 from kcojit.errors import KcojitError
 from kcojit_server.config import Credentials
-from kcojit_server.engine import JobFailed, Turns
+from kcojit_server.engine import JobFailed, JobRunner
 from kcojit_server.github_app import GitHubApp, Redelivery
 from kcojit_server.job import Job
-from kcojit_server.service import Chore
+from kcojit_server.service import PeriodicTask
 from kcojit_server.workers import MAX_BYTES, WorkerLost, Workers
 
 from fake_github import Fault, Reply
@@ -37,7 +37,7 @@ def job(team):
 
 
 def in_this_process(app):
-    return Turns(app, SimpleNamespace(run=lambda work, deadline: work()))
+    return JobRunner(app, SimpleNamespace(run=lambda work, deadline: work()))
 
 
 def pauses_until_failure(turns, job):
@@ -65,7 +65,7 @@ def test_a_job_that_kills_its_workers_gets_three(app, job):
     def die(work, deadline):
         raise WorkerLost("it died")
 
-    assert len(pauses_until_failure(Turns(app, SimpleNamespace(run=die)), job)) == 2
+    assert len(pauses_until_failure(JobRunner(app, SimpleNamespace(run=die)), job)) == 2
 
 
 def test_a_diff_that_never_comes_is_done_without(shared_world, app, team, job):
@@ -115,7 +115,7 @@ def test_a_fault_of_our_own_is_named_by_its_place_and_quotes_nothing(shared_worl
     shared_world.github.faults.append(Fault(f"{team.name}/pulls$", Reply(200, [{}]), times=3))
 
     assert len(pauses_until_failure(in_this_process(app), job)) == 2
-    assert re.search(r"failed: KeyError at \S+records.py:\d+\. Please", caplog.text)
+    assert re.search(r"failed: KeyError at \S+api.py:\d+\. Please", caplog.text)
 
 
 def test_a_token_is_renewed_before_it_can_expire_in_a_job(shared_world, app, job, monkeypatch):
@@ -158,7 +158,7 @@ def test_a_chore_is_unwell_until_it_succeeds():
         if len(states) == 2:
             raise KcojitError("it is down")
 
-    chore = Chore("chore", act, interval=0.01)
+    chore = PeriodicTask("chore", act, interval=0.01)
     chore.start()
     until(lambda: len(states) >= 4)
     chore.stop()
@@ -171,7 +171,7 @@ def test_a_chore_that_a_stop_cuts_short_raises_no_alarm(caplog):
         chore.stop()
         raise KcojitError("it is down")
 
-    chore = Chore("chore", act, interval=1)
+    chore = PeriodicTask("chore", act, interval=1)
     chore.run()
 
     assert caplog.text == ""

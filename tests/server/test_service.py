@@ -12,10 +12,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import requests
 
-from kcojit.github.api import Project, Run
+from kcojit.github.api import RepoApi, WorkflowRun
 from kcojit.github.client import Client
 from kcojit.github.comments import Commenter
-from kcojit.github.workflow_run import answer_run
+from kcojit.github.workflow_run import handle_workflow_run
 from kcojit_server.store import Store
 
 from fake_github import Fault, Reply, zipped
@@ -197,15 +197,15 @@ def test_a_killed_worker_costs_only_a_turn(github, service, team):
 
 def test_whichever_of_action_and_app_comes_second_stays_quiet(github, service, team):
     action = Commenter(
-        Project(Client(github.api_url, lambda: "actions-token"), team.name), "github-actions[bot]"
+        RepoApi(Client(github.api_url, lambda: "actions-token"), team.name), "github-actions[bot]"
     )
     run = team.red_run()
-    answer_run(action, Run.from_json(run))
+    handle_workflow_run(action, WorkflowRun.from_json(run))
     assert "another kcojit bot" in service.await_line(team.announce(run), "done")
 
     team.project.comments[1].clear()
     service.await_line(run := team.announce(), "done")
-    assert "another kcojit bot" in " ".join(answer_run(action, Run.from_json(run)).log)
+    assert "another kcojit bot" in " ".join(handle_workflow_run(action, WorkflowRun.from_json(run)).log)
     assert len(team.comments) == 1
 
 
@@ -296,6 +296,6 @@ def test_old_jobs_are_pruned_and_failed_ones_last(service, team):
 
 
 def test_it_is_healthy(service):
-    until(lambda: service.health().ok)
+    until(lambda: service.fault_probabilities().ok)
 
-    assert service.health().json() == {"database": True, "workers": True}
+    assert service.fault_probabilities().json() == {"database": True, "workers": True}

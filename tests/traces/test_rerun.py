@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from kcojit.runners import checkpoint, second_run
-from kcojit.runners.second_run import Rerun, named_paths
+from kcojit.runners.second_run import SecondRun, named_paths
 
 LAST_FAILED = ".pytest_cache/v/cache/lastfailed"
 
@@ -15,7 +15,7 @@ def guard(repo, tmp_path, monkeypatch):
     repo.commit("Start", {"cart.py": "code", "__snapshots__/old.ambr": "old", "expected.txt": "old"})
     monkeypatch.chdir(repo.path)
     (tmp_path / "scratch").mkdir()
-    with Rerun([repo.path], tmp_path / "scratch") as guard:
+    with SecondRun([repo.path], tmp_path / "scratch") as guard:
         yield guard
     assert list((tmp_path / "scratch").iterdir()) == []
 

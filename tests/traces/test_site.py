@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcojit.traces.working_dir import Site, list_files
+from kcojit.traces.working_dir import WorkingDir, list_files
 
 
 @pytest.mark.parametrize("layout", ["branch", "packed", "detached", "worktree"])
@@ -27,7 +27,7 @@ def test_the_root_and_commit_are_right(repo, monkeypatch, tmp_path_factory, layo
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(root / "backend")
 
-    site = Site.current()
+    site = WorkingDir.current()
 
     assert (site.root, site.commit) == (root, commit)
     assert "backend/cart.py" in list_files(site)["tracked"]

@@ -8,7 +8,7 @@ import pytest
 
 from kcojit.runners import process
 from kcojit.runners.launch import record
-from kcojit.runners.process import run_to_its_end
+from kcojit.runners.process import run_command
 
 HANGING = """
     import os, signal, subprocess, sys, time
@@ -53,4 +53,4 @@ def test_a_hung_test_is_recorded_and_no_process_is_left(suite, monkeypatch):
 
 
 def test_a_command_that_ends_in_time_keeps_its_exit_code():
-    assert run_to_its_end([sys.executable, "-c", "exit(124)"], os.environ, timeout=100) == (124, False, False)
+    assert run_command([sys.executable, "-c", "exit(124)"], os.environ, timeout=100) == (124, False, False)

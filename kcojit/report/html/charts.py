@@ -20,9 +20,9 @@ from kcojit.evaluation.report_data import Balancing
 _PALETTE = {"ink": "#000001", "faint": "#000002", "rule": "#000003", "ours": "#000004", "other": "#000005"}
 _INK, _FAINT, _RULE, _OURS, _OTHER = _PALETTE.values()
 _INCHES = (4.7, 3.7)  # Half the page, or the whole of a phone.
-_LEAST_IN_BIN = 10
+_MIN_IN_BIN = 10
 _PERIODS = 12
-_MOST_POINTS = 1500  # More would only be a blot, and a heavy one.
+_MAX_POINTS = 1500  # More would only be a blot, and a heavy one.
 
 
 def gain_chart(ours: Predictions, lines_added: Predictions) -> str:
@@ -37,7 +37,7 @@ def gain_chart(ours: Predictions, lines_added: Predictions) -> str:
 
 def calibration_chart(predictions: Predictions) -> str:
     commits, expected, observed = calibration_curve(predictions)
-    shown = commits >= min(_LEAST_IN_BIN, commits.max())
+    shown = commits >= min(_MIN_IN_BIN, commits.max())
     commits, expected, observed = commits[shown], expected[shown], observed[shown]
     margins = 1.96 * np.sqrt(np.maximum(observed * (1 - observed), 1 / commits) / commits)
     with _chart("calibration", "Expected share with a fix by now", "Share with a fix") as (axes, svg):
@@ -73,7 +73,7 @@ def timeline_chart(predictions: Predictions, times: Floats) -> str:
 
 def balancing_chart(balancing: Balancing) -> str:
     points, labels, clusters, parents, synthetic = balancing
-    step = (len(points) + len(synthetic)) // _MOST_POINTS + 1  # One for all kinds keeps their proportions.
+    step = (len(points) + len(synthetic)) // _MAX_POINTS + 1  # One for all kinds keeps their proportions.
     with _chart("balancing", "", "") as (axes, svg):
         for chosen, colour, marker, label in (
             (points[~labels], _FAINT, ".", "clean"),

@@ -7,7 +7,7 @@ import jinja2
 
 from kcojit.evaluation.evaluate import LINES_ADDED, SetResult
 from kcojit.evaluation.measures import auc_margin, lead_margin
-from kcojit.evaluation.report_data import Dossier
+from kcojit.evaluation.report_data import ReportData
 from kcojit.report.evaluation import side
 from kcojit.report.html import charts
 from kcojit.terminal import printable
@@ -56,7 +56,7 @@ def answer_from(replay: SetResult | None) -> Answer:
     return Answer(tone, headline, detail)
 
 
-def render(dossier: Dossier) -> str:
+def render(report_data: ReportData) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -65,11 +65,11 @@ def render(dossier: Dossier) -> str:
     )
     environment.filters |= {"printable": printable, "percent": percent, "count_of": count, "day": _day}
     return environment.get_template("page.html").render(
-        dossier=dossier,
-        card=dossier.stored.model and dossier.stored.model.card,
-        answer=answer_from(dossier.replay),
-        replay=dossier.replay and _replay_view(dossier.replay),
-        balancing=dossier.balancing and charts.balancing_chart(dossier.balancing),
+        report_data=report_data,
+        info=report_data.stored.model and report_data.stored.model.info,
+        answer=answer_from(report_data.replay),
+        replay=report_data.replay and _replay_view(report_data.replay),
+        balancing=report_data.balancing and charts.balancing_chart(report_data.balancing),
     )
 
 

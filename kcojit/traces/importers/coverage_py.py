@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kcojit.traces.formats import MAX_LINE
-from kcojit.traces.importers.inputs import Coverage, Malformed, Measurement, check_test_count, reading
+from kcojit.traces.importers.inputs import Coverage, MalformedError, Measurement, check_test_count, reading
 from kcojit.traces.importers.sources import Sources
 
 HINT = "Run 'pytest --cov --cov-context=test', and give 'coverage json' the option --show-contexts."
@@ -34,10 +34,10 @@ def read_coverage_py(paths: Sequence[Path], sources: Sources) -> Coverage:
                 is_database = file.read(7) == b"SQLite "
             try:
                 _add(_database_files(path) if is_database else _json_files(path), path, coverage, sources)
-            except Malformed:
+            except MalformedError:
                 raise
             except (sqlite3.Error, AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
-                raise Malformed("it is damaged, or of another kind") from error
+                raise MalformedError("it is damaged, or of another kind") from error
     return coverage
 
 
@@ -69,14 +69,14 @@ def _database_files(path: Path) -> Iterator[_File]:
         with closing(sqlite3.connect(copy)) as database:
             kinds = dict(database.execute("SELECT name, type FROM sqlite_master"))
         if "coverage_schema" not in kinds or "view" in kinds.values():  # A view could run for ever.
-            raise Malformed("it is some other database")
+            raise MalformedError("it is some other database")
         data = CoverageData(copy)
         try:
             data.read()
             for source in sorted(data.measured_files()):
                 yield _File(source, data.contexts_by_lineno(source), not data.file_tracer(source))
         except CoverageException as error:
-            raise Malformed("it is damaged, or from another version of coverage.py") from error
+            raise MalformedError("it is damaged, or from another version of coverage.py") from error
 
 
 def _json_files(path: Path) -> Iterator[_File]:

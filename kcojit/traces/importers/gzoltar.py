@@ -15,9 +15,9 @@ from kcojit.traces.formats import MAX_LINE
 from kcojit.traces.importers.inputs import (
     Case,
     Coverage,
-    Malformed,
+    FunctionSpan,
+    MalformedError,
     Observation,
-    Span,
     as_time,
     check_test_count,
     lines_of,
@@ -51,18 +51,18 @@ def read_gzoltar(place: Path, sources: Sources) -> tuple[list[Observation], Cove
         for case, (number, row) in zip(cases, rows, strict=False):
             cells = "".join(row.split()).encode()
             if len(cells) != len(probes) + 1 or cells[:-1].strip(b"01"):
-                raise Malformed(
+                raise MalformedError(
                     f"line {number} lacks a 0 or 1 for each of the {len(probes):,} in spectra.csv"
                 )
             if cells[-1:] != (b"-" if case.outcome == "failed" else b"+"):
-                raise Malformed(f"line {number} does not end in the verdict that tests.csv gives")
+                raise MalformedError(f"line {number} does not end in the verdict that tests.csv gives")
             covered = nothing_covered()
             for column in np.flatnonzero(np.frombuffer(cells, np.uint8) == ord("1")).tolist():
                 if (probe := probes[column]).line:
                     covered[probe.path].append(probe.line)
             observations.append(Observation(case, covered))
         if len(observations) < len(cases) or any(rows):
-            raise Malformed(f"it does not have a row for each of the {len(cases):,} in tests.csv")
+            raise MalformedError(f"it does not have a row for each of the {len(cases):,} in tests.csv")
     return observations, _functions(probes)
 
 
@@ -86,9 +86,9 @@ def _probes(path: Path, sources: Sources) -> list[_Probe]:
                 name = ".".join([owner.replace("$", "."), _LAMBDA.sub(r"\1", method)])
                 probes.append(_Probe(source, name, method + signature, int(at) * (0 < int(at) <= MAX_LINE)))
             elif probes or line != "name":
-                raise Malformed(f"line {number} is not of the form package$Class#method():line")
+                raise MalformedError(f"line {number} is not of the form package$Class#method():line")
         if not probes:
-            raise Malformed("it is empty")
+            raise MalformedError("it is empty")
     return probes
 
 
@@ -105,7 +105,7 @@ def _cases(path: Path) -> list[Case]:
                 )
                 check_test_count(len(cases))
         if not cases:
-            raise Malformed("no line is of the form name,PASS or name,FAIL")
+            raise MalformedError("no line is of the form name,PASS or name,FAIL")
     return cases
 
 
@@ -117,5 +117,5 @@ def _functions(probes: list[_Probe]) -> Coverage:
     coverage = Coverage(has_declared_names=True)
     for (path, name, signature), numbers in lines.items():
         if not _LAMBDA.match(signature):  # It is part of its method.
-            coverage.functions[path].add(Span(name, min(numbers), max(numbers)))
+            coverage.functions[path].add(FunctionSpan(name, min(numbers), max(numbers)))
     return coverage

@@ -33,7 +33,7 @@ def union(parts: Iterable[Covered]) -> Covered:
     return together
 
 
-class Span(NamedTuple):
+class FunctionSpan(NamedTuple):
     name: str
     first: int
     last: int | None  # Not every tool knows where a function ends.
@@ -53,7 +53,7 @@ class Measurement:
 class Coverage:
     measurements: list[Measurement] = field(default_factory=list)
     at_import: Covered = field(default_factory=nothing_covered)
-    functions: dict[str, set[Span]] = field(default_factory=lambda: defaultdict(set))
+    functions: dict[str, set[FunctionSpan]] = field(default_factory=lambda: defaultdict(set))
     run_as_python: set[str] = field(default_factory=set)  # Files whose line numbers are Python's.
     is_from_pytest: bool = False
     has_declared_names: bool = False  # Function names come from a compiler, so they hold no values.
@@ -100,7 +100,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f\ufffd]")
 _SPLIT = "Split the suite into several jobs."
 
 
-class Malformed(ValueError):
+class MalformedError(ValueError):
     """Its message says what is wrong, to follow a file's name."""
 
 
@@ -111,7 +111,7 @@ def reading(path: Path, kind: str, most: int = MAX_BYTES) -> Iterator[None]:
         if path.stat().st_size > most:
             raise KcojitError(f"{path} holds over {most // 2**20} MiB. {_SPLIT}")
         if not path.is_file():
-            raise Malformed("it is not a regular file")
+            raise MalformedError("it is not a regular file")
         yield
     except OSError as error:
         raise KcojitError(f"cannot read {path}: {error.strerror}. Name {kind}.") from error
@@ -119,7 +119,7 @@ def reading(path: Path, kind: str, most: int = MAX_BYTES) -> Iterator[None]:
         raise KcojitError(f"{path} is not UTF-8 text. Name {kind}, saved as UTF-8.") from error
     except MemoryError as error:
         raise KcojitError(f"there is not enough memory for {path}. {_SPLIT}") from error
-    except Malformed as error:
+    except MalformedError as error:
         raise KcojitError(f"{path} is not {kind}: {error}. Have the tool write it again.") from error
 
 
@@ -133,7 +133,7 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
     with path.open(encoding="utf-8") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
             if len(line) > MAX_LINE_LENGTH:
-                raise Malformed(f"line {number} has over {MAX_LINE_LENGTH:,} characters")
+                raise MalformedError(f"line {number} has over {MAX_LINE_LENGTH:,} characters")
             if line := line.removeprefix("\ufeff").strip():  # Files that were joined have a BOM each.
                 yield number, line
 

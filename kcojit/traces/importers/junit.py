@@ -13,7 +13,7 @@ from defusedxml.ElementTree import XMLParser
 from kcojit.errors import KcojitError
 from kcojit.traces.importers.inputs import (
     Case,
-    Malformed,
+    MalformedError,
     Outcome,
     as_time,
     check_test_count,
@@ -75,7 +75,7 @@ class _Collector:
             self._open[-2].properties.add(attributes.get("name", ""))
         self._open.append(element)
         if len(self._open) > MAX_DEPTH:
-            raise Malformed(f"it nests over {MAX_DEPTH} deep")
+            raise MalformedError(f"it nests over {MAX_DEPTH} deep")
 
     def end(self, _tag: str) -> None:
         element = self._open.pop()
@@ -155,7 +155,7 @@ def _parse(content: bytes, collector: _Collector) -> None:
     text = _FORBIDDEN.sub("\ufffd", _REFERENCE.sub(_allowed_reference, text))
     document = text.lstrip("\ufeff\ufffd \t\r\n")
     if not document:
-        raise Malformed("it is empty")
+        raise MalformedError("it is empty")
     skipped_lines = text.count("\n", 0, len(text) - len(document))
 
     parser = XMLParser(target=collector)
@@ -163,9 +163,9 @@ def _parse(content: bytes, collector: _Collector) -> None:
         parser.feed(document.rstrip("\ufffd \t\r\n"))
         parser.close()
     except DefusedXmlException as error:
-        raise Malformed("it declares entities") from error
+        raise MalformedError("it declares entities") from error
     except ParseError as error:
-        raise Malformed(f"its XML is broken at line {error.position[0] + skipped_lines}") from error
+        raise MalformedError(f"its XML is broken at line {error.position[0] + skipped_lines}") from error
 
 
 def _decode(content: bytes) -> str:
@@ -177,7 +177,7 @@ def _decode(content: bytes) -> str:
     try:
         return content.decode(encoding, errors="replace")
     except (LookupError, ValueError) as error:
-        raise Malformed("it declares an unknown encoding") from error
+        raise MalformedError("it declares an unknown encoding") from error
 
 
 def _allowed_reference(reference: re.Match[str]) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 from kcojit.traces.formats import MAX_LINE
 from kcojit.traces.importers.inputs import (
     Coverage,
-    Malformed,
+    FunctionSpan,
+    MalformedError,
     Measurement,
-    Span,
     check_test_count,
     clean_name,
     labelled_files,
@@ -31,9 +31,9 @@ def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
                 try:
                     parser.read(line)
                 except (ValueError, KeyError) as error:
-                    raise Malformed(f"line {number} is no record that can stand there") from error
+                    raise MalformedError(f"line {number} is no record that can stand there") from error
             if parser.source is not None:
-                raise Malformed("it is cut short, with no last end_of_record")
+                raise MalformedError("it is cut short, with no last end_of_record")
         names.update(measurement.name or label for measurement in parser.measurements)
         check_test_count(len(names))
         coverage.measurements += parser.measurements
@@ -99,7 +99,9 @@ class _Parser:
         if self.source is None:
             raise ValueError(name)
         if first and self._path:
-            self._coverage.functions[self._path].add(Span(name, _line(first), _line(last) if last else None))
+            self._coverage.functions[self._path].add(
+                FunctionSpan(name, _line(first), _line(last) if last else None)
+            )
 
 
 def _line(number: str | int) -> int:

@@ -19,13 +19,13 @@ from kcojit.traces.importers import coverage_py, lcov
 from kcojit.traces.importers.cases import ids_of, safe_exception, tests_in
 from kcojit.traces.importers.gzoltar import read_gzoltar
 from kcojit.traces.importers.inheritance import shared_methods
-from kcojit.traces.importers.inputs import Coverage, Covered, Measurement, Observation, Span
+from kcojit.traces.importers.inputs import Coverage, Covered, FunctionSpan, Measurement, Observation
 from kcojit.traces.importers.junit import read_junit
 from kcojit.traces.importers.matching import Matches, match
 from kcojit.traces.importers.sources import LineCheck, Sources, check_lines
 from kcojit.traces.reading import parse_trace
 from kcojit.traces.trace import Trace, merge
-from kcojit.traces.working_dir import JobFiles, Site
+from kcojit.traces.working_dir import JobFiles, WorkingDir
 
 MAX_PARSED_BYTES = 2**20
 
@@ -34,7 +34,7 @@ _ANONYMOUS = re.compile(r"\(?anonymous_\d{1,5}\)?")
 
 
 def spans_in(
-    path: str, reported: Collection[Span], sources: Sources, *, has_declared_names: bool
+    path: str, reported: Collection[FunctionSpan], sources: Sources, *, has_declared_names: bool
 ) -> list[tuple[str, int, int]]:
     """Where the tool gives no end the source does, and without that a function reaches to the next.
 
@@ -151,7 +151,7 @@ def import_trace(
     kind: str, paths: Sequence[Path], reports: Sequence[Path], *, output: Path, job: str, attempt: int
 ) -> ImportResult:
     """Replace the job's trace in `output`. An import that is refused replaces nothing."""
-    site = Site.current()
+    site = WorkingDir.current()
     sources = Sources(site)
     if kind == "gzoltar":
         matches, coverage = _read_gzoltar(paths, reports, sources)

@@ -16,14 +16,14 @@ from pygments.util import ClassNotFound
 from kcojit.recorder.project import functions_in
 from kcojit.recorder.safe_names import Source, is_source
 from kcojit.recorder.sieve import installed_path
-from kcojit.traces.working_dir import Site
+from kcojit.traces.working_dir import WorkingDir
 
 MAX_WALKED_FILES = 200_000
 MAX_SOURCE_BYTES = 8 * 2**20
 
 
 class Sources:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: WorkingDir) -> None:
         self._here = site.here
         self._repository = site.repository
         self.root = site.root

@@ -78,7 +78,7 @@ def test_a_closed_bug_is_a_fix_and_its_date_rules_out_later_causes(
 
     step = runner.step(project, "workflow_dispatch")
 
-    assert (published(project).card.defects, naps) == (defects, [1800])
+    assert (published(project).info.defects, naps) == (defects, [1800])
     assert "1 closed bug" in step.summary
 
 
@@ -88,7 +88,7 @@ def test_without_issues_training_goes_on_and_says_so(github, project, runner):
 
     step = runner.step(project, "schedule")
 
-    assert published(project).card.commits == 1
+    assert published(project).info.commits == 1
     assert "issues are turned off" in step.annotations[0]
     assert "from commit messages alone" in step.annotations[1]
     assert "from commit messages alone" in step.summary
@@ -120,7 +120,7 @@ def test_two_runs_at_once_leave_one_whole_model(project, repo, runner, tmp_path)
     with ThreadPoolExecutor() as pool:
         list(pool.map(race, clones))
 
-    assert published(project).card == model.card
+    assert published(project).info == model.info
 
 
 def test_a_damaged_published_model_is_a_warning(project, pull, score):

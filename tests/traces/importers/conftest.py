@@ -4,7 +4,7 @@ import pytest
 
 from kcojit.traces.importers.sources import Sources
 from kcojit.traces.reading import load_traces
-from kcojit.traces.working_dir import Site
+from kcojit.traces.working_dir import WorkingDir
 
 
 class Importer:
@@ -34,7 +34,7 @@ class Importer:
 
 @pytest.fixture(scope="session")
 def no_sources(tmp_path_factory):
-    return Sources(Site(tmp_path_factory.mktemp("empty"), None))
+    return Sources(WorkingDir(tmp_path_factory.mktemp("empty"), None))
 
 
 @pytest.fixture
