@@ -8,7 +8,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 
-_FOR_OTHER_COMMANDS = {"coverage", "defusedxml", "pandas"}
+_FOR_OTHER_COMMANDS = {"coverage", "defusedxml", "pandas", "Pygments"}
 _FOR_TRAINING = {"Jinja2", "lizard", "matplotlib", "scikit-learn"}
 # The Action has a lock file for each command, and the Dockerfile has `server`.
 LEFT_OUT = {
