@@ -1,5 +1,7 @@
 """Small pieces of English, and the lengths of time that they name."""
 
+from collections.abc import Sequence
+
 DAY = 86_400
 YEAR = 365 * DAY
 
@@ -28,3 +30,20 @@ def percent(probability: float) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def and_more(hidden: int) -> str:
+    """Return 'and 3 more', or an empty string if nothing is hidden."""
+    return f"and {hidden:,} more" if hidden > 0 else ""
+
+
+def first_few(items: Sequence[str], limit: int, *, total: int | None = None) -> list[str]:
+    """Return up to `limit` items, then 'and 3 more'. `total` also counts items that were not given."""
+    shown = list(items[:limit])
+    rest = and_more((len(items) if total is None else total) - len(shown))
+    return [*shown, rest] if rest else shown
+
+
+def name_few(items: Sequence[str], limit: int) -> str:
+    """Return 'a, b, c and 3 more'."""
+    return f"{', '.join(items[:limit])} {and_more(len(items) - limit)}".rstrip()

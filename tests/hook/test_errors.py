@@ -81,9 +81,9 @@ def test_a_hang_that_no_signal_interrupts(hooked):
     hooked.git("config", "kcojit.timeout", "1")
     sabotage(
         hooked,
-        "import kcojit.hook.push as deadline, kcojit.settings as settings\n"
-        "deadline._GRACE_SECONDS = 0\n"
-        "settings.load_settings = lambda root: (open('.git/hung', 'w'), sum(range(10**12)))",
+        "import kcojit.hook.push as push\n"
+        "push._GRACE_SECONDS = 0\n"
+        "push.load_settings = lambda root: (open('.git/hung', 'w'), sum(range(10**12)))",
     )
     assert "Run 'kcojit status'" in only_warning(hooked)
     assert (hooked.path / ".git/hung").exists()
