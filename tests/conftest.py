@@ -16,6 +16,7 @@ from kcojit.settings import Settings
 from histories import learnable
 from support import Repo
 
+pytest.register_assert_rewrite("runner_contract")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from kcojit.action.job import ActionJob, annotate, folded_log, log, mask, quote
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
-from kcojit.runners.launch import Recording, record
+from kcojit.runners.launch import Recording, RunOptions, record
 from kcojit.runners.process import run_command
 from kcojit.runners.second_run import MAX_SAVED_BYTES, SecondRun, named_paths
 from kcojit.wording import count, shorten
@@ -99,8 +99,8 @@ class _Step:
         self.job.offer_artifact(f"{TRACE_ARTIFACT}-{slug}", self.folder)
 
     def record(self, timeout: float | None, output: int | None = None) -> Recording:
-        attempt = self.job.attempt
-        return record(self.command, self.folder, job=self.name, attempt=attempt, log=output, timeout=timeout)
+        options = RunOptions(job=self.name, attempt=self.job.attempt, log=output, timeout=timeout)
+        return record(self.command, self.folder, options)
 
 
 def run(job: ActionJob) -> int:

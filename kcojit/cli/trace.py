@@ -11,7 +11,7 @@ examples:
 import argparse
 
 from kcojit.cli.options import add_command, add_output_options, attempt, command_in, invitation
-from kcojit.runners.launch import record
+from kcojit.runners.launch import RunOptions, record
 from kcojit.runners.process import CannotStartError
 from kcojit.terminal import warn
 
@@ -27,10 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     command = command_in(arguments, "trace")
     try:
-        recording = record(command, arguments.output, job=arguments.job, attempt=attempt())
+        recording = record(command, arguments.output, RunOptions(job=arguments.job, attempt=attempt()))
     except CannotStartError as error:
         warn(str(error))
         return _NOT_FOUND
+    for warning in recording.warnings:
+        warn(warning)
     if not recording.files:
         warn(recording.why_empty)
     elif recording.exit_code:

@@ -52,6 +52,8 @@ def describe(
         exception=test.exception,
         place=(test.traceback[-1].path, test.traceback[-1].line) if test.traceback else None,
         folder=test.folder,
+        runner=test.runner,
+        is_measured=test.is_measured,
         ran_change=ran_change,
         is_changed=is_changed,
     )

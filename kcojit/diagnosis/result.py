@@ -41,7 +41,9 @@ class Failure:
     id: str
     exception: str
     place: tuple[str, int] | None  # The innermost frame.
-    folder: str  # Where pytest was started.
+    folder: str  # Where the runner was started.
+    runner: str
+    is_measured: bool  # False if an import found no coverage for it.
     ran_change: bool | None  # It ran source that the diff changes. None if that is not known.
     is_changed: bool  # The diff changes the test's own code.
 

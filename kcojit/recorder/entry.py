@@ -27,8 +27,10 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
         return
     recorder = _Recorder(str(_HOME), settings)
     pluginmanager.register(recorder, _NAME)
-    if settings["plan"]:
-        pluginmanager.register(_MODULES.load("selection").Selection(recorder, **settings["plan"]))
+    if settings["selection"]:
+        pluginmanager.register(_MODULES.load("selection").Selection(recorder, **settings["selection"]))
+    if settings["is_rerun"]:
+        pluginmanager.register(_MODULES.load("selection").NoReports())
 
 
 @pytest.hookimpl(hookwrapper=True)

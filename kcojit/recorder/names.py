@@ -36,6 +36,10 @@ class Names:
             self._names[node] = self.of_file(fspath(node.path)) if _is_path(node) else self._of_child(node)
         return self._names[node]
 
+    def assign(self, node: Any, id: str) -> None:
+        """Give a test the id that it had in an earlier run."""
+        self._names[node] = id
+
     def of_file(self, filename: str) -> str:
         project, file = self._project, Path(filename)
         path = project.path_of(filename) or project.relative(file)

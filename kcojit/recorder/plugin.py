@@ -17,6 +17,7 @@ from . import tracers
 from .aftermath import Aftermath
 from .children import Children
 from .descriptions import Descriptions
+from .invocation import InvocationWriter
 from .journal import Journal, stack_of
 from .names import Names
 from .private import real_sys
@@ -71,6 +72,8 @@ class Recorder:
         self._reads_logs = False
         self._collecting: str | None = None
         self._gaps: set[str] = set()
+        self._invocation: InvocationWriter | None = None
+        self._exact_name = ""
 
     @_safely
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
@@ -84,7 +87,11 @@ class Recorder:
         scratch = early_config.known_args_namespace.basetemp
         self.project = Project(Path(root), scratch and Path(scratch), self._home)
         self.names = Names(self.project)
-        header = {**settings["header"], "folder": self.project.relative(folder) or "."}
+        # A rerun must show whether the code under test was really the copy that it was given.
+        self.project.accepts_installed_copies = not settings["is_rerun"]
+        if settings["wants_invocations"]:
+            self._start_invocation_log(early_config)
+        header = {**settings["header"], "runner": "pytest", "folder": self.project.relative(folder) or "."}
         self._journal = Journal(self.project, settings["file"], header)
         own = new_folder(self._home, self.project, header)
         self._cleanups.append(lambda: self._finish_journal(own))
@@ -94,10 +101,33 @@ class Recorder:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._trail.forked)
         self._descriptions = Descriptions(self.project.sieve.accepts)
-        self._tracer = tracers.best_tracer(self._meet, self._trail, self._descriptions)
+        self._tracer: tracers.Tracer = tracers.NoTracer()
+        if settings["records_lines"]:
+            self._tracer = tracers.best_tracer(self._meet, self._trail, self._descriptions)
         self._aftermath = Aftermath(self._tracer)
         self._cleanups += [self._trail.close, self._spawning.close, self._tracer.close, self._aftermath.close]
         self._tracer.start()
+
+    def _start_invocation_log(self, config: pytest.Config) -> None:
+        self._invocation = InvocationWriter(self._home, self.project)
+        self._cleanups += [self._invocation.close, self._invocation.note_imports]
+        script = Path(real_sys.argv[0])
+        program = [str(script.absolute())] if script.name in ("pytest", "py.test") else ["-m", "pytest"]
+        arguments = [str(argument) for argument in config.invocation_params.args]
+        self._invocation.start("pytest", program, arguments, is_worker="PYTEST_XDIST_WORKER" in os.environ)
+
+    def _note_test(self, id: str, *, has_failed: bool) -> None:
+        if self._invocation:
+            self._invocation.note_test(id, self._exact_name, has_failed=has_failed)
+
+    @_safely
+    def pytest_collection_finish(self) -> None:
+        if self._invocation:
+            self._invocation.note_imports()  # A test may hang, and then nothing is noted at the end.
+
+    @_safely
+    def file_loaded(self, id: str) -> None:
+        self._journal.write("test", {}, id=id, outcome="passed")
 
     @_safely
     def conftests_loaded(self, error: BaseException | None) -> None:
@@ -162,6 +192,7 @@ class Recorder:
         while error is not None and error.__cause__ and type(error).__module__.startswith("_pytest."):
             error = error.__cause__
         self._journal.write("test", {}, error, id=id, outcome="failed", phase="collect")
+        self._note_test(id, has_failed=True)
 
     @_safely
     def _begin_test(self, item: pytest.Item) -> None:
@@ -171,8 +202,11 @@ class Recorder:
         self._journal.write("start", id=self._running)
         self._trail.begin(self._running)
         self._children.add_to({})  # What ran between tests belongs to none.
-        self._aftermath.watch()
-        self._spawning.watch()
+        self._exact_name = item.nodeid
+        self._note_test(self._running, has_failed=True)  # Until it ends.
+        if self._settings["records_lines"]:
+            self._aftermath.watch()
+            self._spawning.watch()
         self._tracer.start()
 
     @_safely
@@ -224,6 +258,8 @@ class Recorder:
         duration = round(sum(report.duration for report in self._own_reports()), 4)
         error = self._errors[0] if self._errors else None
         self._journal.write("test", hits, error, id=self._running, duration=duration, **verdict)
+        if self._running is not None and verdict["outcome"] in ("passed", "skipped"):
+            self._note_test(self._running, has_failed=False)
         if getpid() != self._process:  # pytest-forked runs a test in a child, which ends without a word.
             self._journal.write("end")
         self._trail.begin(None)

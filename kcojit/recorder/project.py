@@ -23,6 +23,7 @@ class Project:
         self.importable: dict[str, list[Path]] = {}
         for path in _importable_paths(self.root, _SEARCH_DEPTH):
             self.importable.setdefault(path.name, []).append(path)
+        self.accepts_installed_copies = True
         self.sieve = Sieve(self.importable)
         self.source = ProjectSource(self.root, home)
 
@@ -51,6 +52,8 @@ class Project:
             # An environment's `bin` folder holds scripts that an installer wrote.
             is_launcher = any(os.path.exists(path.parent.parent / mark) for mark in _ENVIRONMENT_MARKS)  # noqa: PTH110
             return None if is_launcher and path.suffix != ".py" else path
+        if not self.accepts_installed_copies:
+            return None
         # Only an exact copy has the same line numbers.
         twins = (top.parent / installed for top in self.importable.get(installed.partition("/")[0], ()))
         content = path.read_bytes()

@@ -38,6 +38,21 @@ class Tracer(Protocol):
     def close(self) -> None: ...
 
 
+class NoTracer:
+    """For a run in which only the outcomes count."""
+
+    def start(self) -> None:
+        """There is nothing to start, stop or close."""
+
+    stop = close = start
+
+    def take(self) -> Hits:
+        return {}
+
+    def gaps(self) -> list[str]:
+        return []
+
+
 def best_tracer(wanted: Wanted, trail: Trail, descriptions: Descriptions) -> Tracer:
     monitoring = getattr(sys, "monitoring", None)
     # The other tool ids belong, by convention, to debuggers, coverage, profilers and optimisers.

@@ -1,18 +1,13 @@
 """What the text and Markdown views of a diagnosis both say."""
 
-import posixpath
-import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 from kcojit.diagnosis.result import Diagnosis, Failure, Suspect, SuspectCommit, TestCounts
-from kcojit.terminal import printable
+from kcojit.runners.reproduce import FailedTest, reproduce_command
 from kcojit.traces.trace import THREADS_GAP, TRACER_GAP
 from kcojit.wording import count, percent
 
 MAX_RANGES = 4
-MAX_REPRODUCED = 3
-MAX_COMMAND = 2_000
 MAX_NAMED = 3
 WORTH_SHOWING = 0.005
 # The most that real bugs bear out, however certain Barinel is. See docs/diagnosis.md.
@@ -23,8 +18,6 @@ _GAPS = {
     THREADS_GAP: "Threads that native code started are missing. Python 3.12 or later records them.",
     TRACER_GAP: "A debugger or another tool paused the recording, so lines are missing.",
 }
-
-_PYTEST_ID = re.compile(r"[^:]+\.(py|rst|txt|md)(::|$)")
 
 
 def chance(of: Suspect | SuspectCommit) -> str:
@@ -58,6 +51,8 @@ def failure_count(diagnosis: Diagnosis, others: int = 0) -> str:
 
 
 def why_no_ranking(diagnosis: Diagnosis) -> str:
+    if not all(failure.is_measured for failure in diagnosis.unexplained):
+        return "No coverage was matched to the failing tests, so nothing is ranked."
     if diagnosis.unexplained:
         return (
             "No failing test ran any of the project's source, so nothing is ranked. "
@@ -116,7 +111,11 @@ def remarks(diagnosis: Diagnosis, failure: Failure) -> list[str]:
 def failure_lists(diagnosis: Diagnosis) -> Iterator[tuple[str, Sequence[Failure]]]:
     if diagnosis.is_hang:  # They are listed as still running.
         return iter(())
-    lists = {"Failed": diagnosis.failures, "Failed without running any source": diagnosis.unexplained}
+    lists = {
+        "Failed": diagnosis.failures,
+        "Failed without running any source": [each for each in diagnosis.unexplained if each.is_measured],
+        "Failed, with no coverage matched": [each for each in diagnosis.unexplained if not each.is_measured],
+    }
     return ((heading, failures) for heading, failures in lists.items() if failures)
 
 
@@ -149,35 +148,6 @@ def line_ranges(lines: Sequence[int]) -> str:
 
 
 def reproduce(diagnosis: Diagnosis, here: str = ".") -> str | None:
-    """A shell command, to be run in the folder `here`, for the most telling failures that pytest can name."""
-    failures = [
-        failure
-        for failure in (*diagnosis.failures, *diagnosis.unexplained)
-        if _is_plain(failure.folder)
-        and _is_plain(failure.id.partition("[")[0])
-        and _PYTEST_ID.match(failure.id)
-    ]
-    if not failures:
-        return None
-    folder = failures[0].folder
-    targets: dict[str, None] = {}
-    for failure in failures:
-        path, separator, name = failure.id.partition("::")
-        if failure.folder == folder and len(targets) < MAX_REPRODUCED:
-            # Pytest would read a conftest.py named outright as a file of tests.
-            path = posixpath.dirname(path) if posixpath.basename(path) == "conftest.py" else path
-            targets[_argument(path, folder) + separator + name.partition("[")[0]] = None
-    command = shlex.join(["pytest", *targets])
-    if (way := _argument(folder, here)) != ".":
-        command = f"cd {shlex.quote(way)} && {command}"
-    return command if len(command) <= MAX_COMMAND and command == printable(command) else None
-
-
-def _is_plain(path: str) -> bool:
-    return not path.startswith("/") and ".." not in path.split("/")
-
-
-def _argument(path: str, start: str) -> str:
-    """The way from one place under the root to another, which no program takes for an option."""
-    way = posixpath.relpath(f"/{path}", f"/{start}")
-    return f"./{way}" if way.startswith(("-", "@", "+")) else way
+    """Return a shell command, to be run in the folder `here`, for the first few failures."""
+    failures = (*diagnosis.failures, *diagnosis.unexplained)
+    return reproduce_command([FailedTest(each.runner, each.folder, each.id) for each in failures], here)

@@ -1,32 +1,24 @@
-"""Running a test command under the recorder. This imports only the standard library."""
+"""Running a test command while its runners record it. This imports only the standard library."""
 
 import gzip
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from kcojit.recorder.remains import abandoned_folders, recover
 from kcojit.runners.process import SIGNALLED, run_command
-from kcojit.runners.python import environment_with, recorder_home, watchdog
+from kcojit.runners.protocol import Invocation, Launch, Runner, Selection
+from kcojit.runners.registry import RUNNERS
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
-from kcojit.traces.working_dir import JobFiles, WorkingDir, list_files
+from kcojit.traces.working_dir import JobFiles, WorkingDir
 
 _NOT_REACHED = (
     "nothing was recorded, because no pytest with the recorder ran any test. "
     "The command must run pytest, select at least one test, and keep PYTHONPATH."
 )
 _CUT_SHORT = "nothing was recorded, because the run or its recording stopped before the first test."
-
-
-class Plan(NamedTuple):
-    """Tests to run first, stopping at a failure. With `alone`, only the first of them that is found."""
-
-    wanted: Sequence[str]
-    alone: bool
 
 
 @dataclass(frozen=True)
@@ -37,51 +29,93 @@ class Recording:
     files: Sequence[Path] = ()  # One for each process that ran tests.
     kept: Sequence[Path] = ()  # The job's earlier traces, which only a whole run deletes.
     why_empty: str = _NOT_REACHED
+    invocations: Sequence[Invocation] = ()
+    warnings: Sequence[str] = ()
 
 
-def record(
-    command: Sequence[str],
-    output: Path,
-    *,
-    job: str = "",
-    attempt: int = 1,
-    plan: Plan | None = None,
-    log: int | None = None,
-    timeout: float | None = None,
-) -> Recording:
-    """Run `command`, its output going to `log` if given. Its traces replace the same job's in `output`."""
-    files = JobFiles(output, job)
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How to run a command. `Launch` explains the fields that it shares."""
+
+    job: str = ""
+    attempt: int = 1
+    log: int | None = None  # The file descriptor for the command's output, if not our own.
+    timeout: float | None = None
+    folder: Path | None = None
+    environment: Mapping[str, str] | None = None
+    runners: Sequence[Runner] = RUNNERS
+    selection: Selection | None = None
+    records_lines: bool = True
+    is_rerun: bool = False
+    wants_invocations: bool = False
+
+
+def record(command: Sequence[str], output: Path, options: RunOptions) -> Recording:
+    """Run `command`. Its traces replace those of the same job in the folder `output`."""
+    files = JobFiles(output, options.job)
     earlier = files.existing()
-    site = WorkingDir.current()
-    header = {FORMAT_KEY: FORMAT_VERSION, "commit": site.commit, "job": job, "attempt": attempt}
-    settings = {
-        "root": str(site.root) if site.work_tree else None,
-        "start": str(site.here),
-        "file": files.recorded,
-        "header": header | ({"replaces": [path.name for path in earlier]} if earlier else {}),
-        "plan": plan._asdict() if plan else None,
-    }
+    launch = _new_launch(command, files, earlier, options)
     with ExitStack() as stack:
         try:
             files.make_folder()
-            home = stack.enter_context(recorder_home(settings, list_files(site)))
-            stack.enter_context(watchdog(home, files.recorded))
+            for runner in options.runners:
+                if runner.recognises(command, launch.working_dir):
+                    stack.enter_context(runner.record(launch))
         except OSError as error:  # The tests matter more than their trace.
             why = f"nothing was recorded: {error.strerror}. Free some space for traces and temporary files."
-            return Recording(*run_command(command, os.environ, log, timeout), kept=earlier, why_empty=why)
-        ending = run_command(command, environment_with(home), log, timeout)
-        abandoned = abandoned_folders(home)
-        recover(abandoned, files.recorded)
+            result = run_command(command, _environment(options), options.log, options.timeout, options.folder)
+            return Recording(*result, kept=earlier, why_empty=why)
+        result = run_command(launch.command, launch.environment, options.log, options.timeout, options.folder)
+        with suppress(MemoryError, OSError):  # The tests' exit code must reach the user.
+            stack.close()
+
     new = sorted(set(files.existing()) - set(earlier))
     if not any(map(_holds_a_test, new)):
         _delete(new)
         new = []
-    if abandoned or ending.interrupted or ending.timed_out or ending.exit_code > SIGNALLED:
-        return Recording(*ending, files=new, kept=earlier, why_empty=_CUT_SHORT)
-    if not new:
-        return Recording(*ending, kept=earlier)
-    _delete(earlier)
-    return Recording(*ending, files=new)
+    is_cut_short = (
+        launch.is_cut_short or result.interrupted or result.timed_out or result.exit_code > SIGNALLED
+    )
+    if new and not is_cut_short:
+        _delete(earlier)
+        earlier = []
+    return Recording(
+        *result,
+        files=new,
+        kept=earlier,
+        why_empty=_CUT_SHORT if is_cut_short else _NOT_REACHED,
+        invocations=launch.invocations,
+        warnings=launch.warnings,
+    )
+
+
+def _new_launch(
+    command: Sequence[str], files: JobFiles, earlier: Sequence[Path], options: RunOptions
+) -> Launch:
+    working_dir = WorkingDir.at(options.folder or Path.cwd())
+    header: dict[str, object] = {
+        FORMAT_KEY: FORMAT_VERSION,
+        "commit": working_dir.commit,
+        "job": options.job,
+        "attempt": options.attempt,
+    }
+    if earlier:
+        header["replaces"] = [path.name for path in earlier]
+    return Launch(
+        list(command),
+        _environment(options),
+        working_dir,
+        files.recorded,
+        header,
+        selection=options.selection,
+        records_lines=options.records_lines,
+        is_rerun=options.is_rerun,
+        wants_invocations=options.wants_invocations,
+    )
+
+
+def _environment(options: RunOptions) -> dict[str, str]:
+    return dict(os.environ if options.environment is None else options.environment)
 
 
 def _holds_a_test(path: Path) -> bool:

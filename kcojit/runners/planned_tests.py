@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-from kcojit.runners.launch import Plan, record
+from kcojit.runners.launch import RunOptions, record
+from kcojit.runners.protocol import Selection
 from kcojit.traces.reading import parse_trace
 from kcojit.traces.trace import Trace, merge
 
@@ -21,24 +22,26 @@ class PlannedTests:
         return self._aloud(None)
 
     def until_failure(self, first: Sequence[str]) -> Trace:
-        return self._aloud(Plan(first, alone=False))
+        return self._aloud(Selection("first", first))
 
     def first_of(self, ids: Sequence[str]) -> Trace:
         """The first of these tests that still exists, and that the command does not filter out."""
-        trace, _ = self._run(Plan(ids[:1], alone=True), subprocess.DEVNULL)
+        trace, _ = self._run(Selection("first_found", ids[:1]), subprocess.DEVNULL)
         if ids[1:] and all(test.id != ids[0] for test in trace.tests):
-            trace, _ = self._run(Plan(ids[1:], alone=True), subprocess.DEVNULL)  # This imports more files.
+            trace, _ = self._run(
+                Selection("first_found", ids[1:]), subprocess.DEVNULL
+            )  # This imports more files.
         return trace
 
-    def _aloud(self, plan: Plan | None) -> Trace:
-        trace, why_empty = self._run(plan, sys.stderr.fileno())
+    def _aloud(self, selection: Selection | None) -> Trace:
+        trace, why_empty = self._run(selection, sys.stderr.fileno())
         if not trace.tests:
             raise KcojitError(why_empty)
         return trace
 
-    def _run(self, plan: Plan | None, log: int) -> tuple[Trace, str]:
+    def _run(self, selection: Selection | None, log: int) -> tuple[Trace, str]:
         with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as folder:
-            recording = record(self.command, Path(folder), plan=plan, log=log)
+            recording = record(self.command, Path(folder), RunOptions(selection=selection, log=log))
             if recording.interrupted:
                 raise KeyboardInterrupt
             traces = [parse_trace(path.read_bytes(), "the new trace") for path in recording.files]

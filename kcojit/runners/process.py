@@ -137,6 +137,7 @@ def run_command(
     environment: Mapping[str, str],
     log: int | None = None,
     timeout: float | None = None,
+    folder: Path | None = None,
 ) -> CommandResult:
     """Run `command`, and pass signals on to it. After `timeout` seconds, end it and all that it started."""
     interrupted = False
@@ -154,7 +155,7 @@ def run_command(
 
     with ExitStack() as stack:
         tree = None if timeout is None else stack.enter_context(ProcessTree())
-        process = _start(command, environment, log, new_session=tree is not None)
+        process = _start(command, environment, log, folder, new_session=tree is not None)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, pass_on))
         if tree and timeout is not None and not tree.wait(process, timeout):
@@ -165,11 +166,22 @@ def run_command(
 
 
 def _start(
-    command: Sequence[str], environment: Mapping[str, str], log: int | None, *, new_session: bool
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: int | None,
+    folder: Path | None,
+    *,
+    new_session: bool,
 ) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(
-            command, env=environment, close_fds=False, stdout=log, stderr=log, start_new_session=new_session
+            command,
+            cwd=folder,
+            env=environment,
+            close_fds=False,
+            stdout=log,
+            stderr=log,
+            start_new_session=new_session,
         )
     except OSError as error:
         raise CannotStartError(

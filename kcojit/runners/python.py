@@ -9,10 +9,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from kcojit import __version__
+from kcojit.recorder.invocation import LOG_PREFIX, read_log
 from kcojit.recorder.project_source import LISTING
+from kcojit.recorder.remains import abandoned_folders, recover
+from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
+from kcojit.traces.working_dir import list_files
 
 _PACKAGE = "kcojit_recorder"
 _PLUGIN = f"{_PACKAGE}.entry"
@@ -30,7 +35,60 @@ if not sys.stdin.buffer.read():
 
 
 @contextmanager
-def recorder_home(settings: object, listing: object) -> Iterator[Path]:
+def install_recorder(launch: Launch) -> Iterator[None]:
+    """Put the recorder on the path of every Python that the command starts, and gather what it leaves."""
+    with (
+        _recorder_home(_settings(launch), list_files(launch.working_dir)) as home,
+        _watchdog(home, launch.trace_pattern),
+    ):
+        # Ours goes first, or the user's `sitecustomize` would hide it.
+        entries = filter(None, (str(home), launch.environment.get("PYTHONPATH")))
+        launch.environment["PYTHONPATH"] = os.pathsep.join(entries)
+        yield
+        abandoned = abandoned_folders(home)
+        recover(abandoned, launch.trace_pattern)
+        launch.is_cut_short |= bool(abandoned)
+        launch.invocations += _read_invocations(home)
+
+
+def _settings(launch: Launch) -> dict[str, object]:
+    working_dir, selection = launch.working_dir, launch.selection
+    return {
+        "root": str(working_dir.root) if working_dir.work_tree else None,
+        "start": str(working_dir.here),
+        "file": launch.trace_pattern,
+        "header": launch.header,
+        "records_lines": launch.records_lines,
+        "is_rerun": launch.is_rerun,
+        "wants_invocations": launch.wants_invocations,
+        "selection": selection and _selection_settings(selection),
+    }
+
+
+def _selection_settings(selection: Selection) -> dict[str, object]:
+    exact_names = {id: test.exact_name for id, test in selection.seen.items()}
+    return {"mode": selection.mode, "ids": list(selection.ids), "exact_names": exact_names}
+
+
+def _read_invocations(home: Path) -> list[Invocation]:
+    """Join the logs of processes that share a command line, such as the workers of pytest-xdist."""
+    invocations: dict[tuple[str, ...], Invocation] = {}
+    logs = [read_log(path) for path in sorted(home.glob(f"{LOG_PREFIX}*"))]
+    for log in sorted(filter(None, logs), key=lambda log: log.is_worker):
+        key = (log.command[0], log.folder, *log.arguments)
+        command = [*log.command, *log.arguments]
+        first = invocations.get(key) or Invocation(log.runner, command, Path(log.folder), log.environment, {})
+        tests = {id: SeenTest(*test) for id, test in log.tests.items()}
+        invocations[key] = replace(
+            first,
+            tests={**first.tests, **tests},
+            search_paths=list(dict.fromkeys([*first.search_paths, *log.search_paths])),
+        )
+    return list(invocations.values())
+
+
+@contextmanager
+def _recorder_home(settings: object, listing: object) -> Iterator[Path]:
     """A temporary folder that holds the plugin as an installed package would.
 
     Pytest finds an entry point only along with the code. A plugin that is merely named would stop
@@ -58,14 +116,8 @@ def recorder_home(settings: object, listing: object) -> Iterator[Path]:
         yield home
 
 
-def environment_with(home: Path) -> dict[str, str]:
-    # Ours goes first, or the user's `sitecustomize` would hide it.
-    entries = filter(None, (str(home), os.environ.get("PYTHONPATH")))
-    return os.environ | {"PYTHONPATH": os.pathsep.join(entries)}
-
-
 @contextmanager
-def watchdog(home: Path, name_pattern: str) -> Iterator[None]:
+def _watchdog(home: Path, name_pattern: str) -> Iterator[None]:
     """Keep a process at hand that saves the running test's lines if this one is killed with the tests."""
     command = [sys.executable, "-I", "-S", "-B", "-c", _WATCHDOG, str(home), name_pattern]
     process = subprocess.Popen(

@@ -119,7 +119,7 @@ def as_lines(value: object, paths: dict[str, str]) -> Lines:
         raise InvalidTrace(f"'lines' names file {error.args[0][:20]!r}, which is not in the list") from error
 
 
-def as_run(value: object, paths: dict[str, str], folder: str = ".") -> TestResult:
+def as_run(value: object, paths: dict[str, str], runner: str, folder: str = ".") -> TestResult:
     record = expect(value, dict, "a test")
     outcome = expect(record.get("outcome"), str, "a test's 'outcome'")
     if outcome.lower() not in _OUTCOMES:
@@ -138,6 +138,8 @@ def as_run(value: object, paths: dict[str, str], folder: str = ".") -> TestResul
         ),
         exception=as_name(record.get("exception"), "'exception'", ""),
         folder=folder,
+        runner=runner,
+        is_measured=record.get("measured") is not False,
     )
 
 
@@ -164,11 +166,15 @@ def parse_plain(content: bytes) -> Trace:
         functions.append(as_function(paths[str(file)], *function))
     return Trace(
         files=dict.fromkeys(paths.values()),
-        tests=[as_run(test, paths) for test in tests],
+        tests=[as_run(test, paths, _runner_of(document)) for test in tests],
         functions=functions,
         import_lines=as_lines(document.get("import_lines") or {}, paths),
         **as_origin(document),
     )
+
+
+def _runner_of(header: dict[str, Any]) -> str:
+    return as_name(header.get("runner"), "'runner'", "pytest")
 
 
 def _pack_early(record: dict[str, Any]) -> dict[str, Any]:
@@ -208,7 +214,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
                 at_most(imports, MAX_TESTS, "records of imports")
                 running = None
             case "test":
-                tests.append(as_run(record, paths, folder))
+                tests.append(as_run(record, paths, _runner_of(header), folder))
                 at_most(tests, MAX_TESTS, "tests")
                 running = None
             case "gap" if record.get("code") in GAPS:
@@ -216,7 +222,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
             case "end":
                 is_partial = False
     if running is not None:
-        tests.append(TestResult(running, "unfinished", folder=folder))
+        tests.append(TestResult(running, "unfinished", folder=folder, runner=_runner_of(header)))
     return Trace(
         files,
         _with_flakes_marked(tests),

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcojit.errors import KcojitError
+from kcojit.traces.ids import TestId
 
 MODULE = "<module>"
 
@@ -64,7 +65,9 @@ class Lines:
 
 @dataclass(frozen=True, slots=True)
 class TestResult:
-    """One test's run. A file that could not be collected counts as a test that failed."""
+    """One test's run. A file that could not be loaded or compiled counts as a test that failed."""
+
+    __test__ = False  # Or pytest would take this class for tests.
 
     id: str
     outcome: Outcome
@@ -72,7 +75,13 @@ class TestResult:
     duration: float = 0
     traceback: tuple[Frame, ...] = ()  # Outermost first.
     exception: str = ""
-    folder: str = "."  # Where pytest was started, from the root.
+    folder: str = "."  # Where the runner was started, from the root.
+    runner: str = "pytest"  # Traces that name no runner are from before there was another.
+    is_measured: bool = True  # False if an import found no coverage for it.
+
+    @property
+    def parts(self) -> TestId:
+        return TestId.parse(self.id)
 
 
 @dataclass(frozen=True)
@@ -110,7 +119,7 @@ def merge(traces: Sequence[Trace]) -> Trace:
     tests += [replace(test, outcome="flaky") for trace in related for test in trace.tests if test.id in flaky]
     ran = {test.id for test in tests}
     tests += [
-        TestResult(test.id, "unrun", test.lines, test.duration, folder=test.folder)
+        replace(test, outcome="unrun", traceback=(), exception="")
         for trace in related
         for test in trace.tests
         if test.id not in ran and test.outcome != "skipped"

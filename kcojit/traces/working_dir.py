@@ -81,7 +81,11 @@ class WorkingDir:
 
     @classmethod
     def current(cls) -> "WorkingDir":
-        here = Path.cwd().resolve()
+        return cls.at(Path.cwd())
+
+    @classmethod
+    def at(cls, folder: Path) -> "WorkingDir":
+        here = folder.resolve()
         if work_tree := enclosing_repository(here):
             return cls(here, work_tree if _git_accepts(work_tree) else None, work_tree)
         if os.environ.keys().isdisjoint(_LOCATION_VARIABLES):

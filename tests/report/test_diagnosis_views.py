@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import shlex
 
@@ -9,8 +10,9 @@ from kcojit.diagnosis.diagnose import Diff, diagnose
 from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 from kcojit.report.diagnosis_words import line_ranges, reproduce
+from kcojit.traces.reading import parse_trace
 
-from plain_traces import trace_of
+from plain_traces import plain, trace_of
 
 render = MarkdownIt("commonmark").enable("table").render
 
@@ -95,7 +97,8 @@ def test_names_cannot_steer_a_terminal_or_a_runner():
 @pytest.mark.parametrize(
     ("id", "argument"),
     [
-        ("t[1]/a b.py::test_a[2]", "t[1]/a b.py::test_a"),
+        ("t/a b.py::test_a[2]", "t/a b.py::test_a"),
+        ("a.py::Case::test_login*[0]", "a.py::Case"),
         ("a.py::it's; $(true)", "a.py::it's; $(true)"),
         ("-x.py::test_a", "./-x.py::test_a"),
         ("tests/conftest.py", "tests"),
@@ -108,6 +111,23 @@ def test_the_command_is_safely_quoted(id, argument):
 @pytest.mark.parametrize("id", ["com.shop.CartTest#total", "/etc/a.py::t", "../a.py::t", "a.py::t\nls"])
 def test_there_is_no_command_for_what_pytest_cannot_safely_be_asked(id):
     assert reproduce(failing(id)) is None
+
+
+@pytest.mark.parametrize("runner", ["unknown", "unittest"])
+def test_pytest_is_not_suggested_for_another_runners_tests(runner):
+    found = diagnose(trace_of({"a.py::t": ("failed", {"b.py": [1]})}, runner=runner))
+
+    assert "pytest" not in (reproduce(found) or "")
+
+
+def test_a_failure_without_coverage_is_not_said_to_have_run_no_source():
+    document = plain({"a.py::t": ("failed", {})})
+    document["tests"][0]["measured"] = False
+
+    text = as_text(diagnose(parse_trace(json.dumps(document).encode(), "t.json")))
+
+    assert "with no coverage matched" in text
+    assert "source" not in text
 
 
 def test_the_command_suits_the_readers_folder():

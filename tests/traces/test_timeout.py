@@ -7,7 +7,7 @@ import time
 import pytest
 
 from kcojit.runners import process
-from kcojit.runners.launch import record
+from kcojit.runners.launch import RunOptions, record
 from kcojit.runners.process import run_command
 
 HANGING = """
@@ -42,7 +42,7 @@ def test_a_hung_test_is_recorded_and_no_process_is_left(suite, monkeypatch):
     monkeypatch.chdir(suite.folder)
 
     command = ["sh", "-c", '"$@"; touch went-on', "sh", *suite.command()]
-    recording = record(command, suite.folder / "kcojit-traces", timeout=100)
+    recording = record(command, suite.folder / "kcojit-traces", RunOptions(timeout=100))
 
     assert (recording.exit_code, recording.timed_out, recording.interrupted) == (124, True, False)
     assert (suite.test("test_hang").outcome, suite.lines("test_hang")) == ("unfinished", {5, 9})

@@ -1,0 +1,10 @@
+"""The runners that kcojit supports. This imports only the standard library."""
+
+from kcojit.runners.protocol import Runner
+from kcojit.runners.pytest import PytestRunner
+
+RUNNERS: tuple[Runner, ...] = (PytestRunner(),)
+
+
+def runner_named(name: str) -> Runner | None:
+    return next((runner for runner in RUNNERS if name in runner.names), None)
