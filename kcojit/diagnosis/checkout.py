@@ -14,7 +14,7 @@ from kcojit.git.diffs import Changes, changed_lines
 from kcojit.git.repository import GitError, Repository
 from kcojit.history.file_kinds import override_of
 from kcojit.history.paths import FileKind
-from kcojit.recorder.journal import checksum
+from kcojit.recorder.source import checksum
 from kcojit.risk.scoring import score_commits
 from kcojit.risk.store import LoadedModel
 from kcojit.traces.trace import Trace

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from os import fsdecode, stat, truncate
 from pathlib import Path
 
-from .follower import IMPORTABLE, REPORTS
-from .trail import Hits
+from .child_tracer import IMPORTABLE, REPORTS
+from .crash_buffer import Hits
 
 
 class Children:

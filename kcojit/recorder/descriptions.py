@@ -10,8 +10,8 @@ import dis
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 
-from .sieve import STANDARD_LIBRARY, installed_path
-from .trail import Hits
+from .crash_buffer import Hits
+from .path_filter import STANDARD_LIBRARY, installed_path
 
 DESCRIBING_METHODS = frozenset(("__repr__", "__str__", "__format__"))
 

@@ -14,7 +14,7 @@ from .private import PrivateModules
 _NAME = "kcojit-recording"
 _HOME = Path(__file__).parent.parent  # The folder that `kcojit trace` put on the path.
 _MODULES = PrivateModules()
-_Recorder = _MODULES.load("plugin").Recorder
+_Recorder = _MODULES.load("pytest_plugin").Recorder
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:

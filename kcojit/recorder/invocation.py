@@ -11,9 +11,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from .path_filter import installed_path
 from .private import real_sys
 from .project import Project
-from .sieve import installed_path
 
 LOG_PREFIX = "invocation-"
 

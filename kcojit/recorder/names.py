@@ -8,10 +8,10 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+from .path_filter import installed_path
 from .private import real_sys
 from .project import Project
 from .safe_names import SafeNames, safe_prefix
-from .sieve import installed_path
 
 _UNNAMED = ("<module>", "<locals>", "<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 _HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import _ast
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from .project_source import ProjectSource
-from .sieve import Sieve, compile_quietly, installed_path
+from .path_filter import Sieve, installed_path
+from .source import ProjectSource
 
 _NO_SOURCE = {"__pycache__", "build", "dist", "node_modules"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
@@ -83,24 +82,3 @@ def _importable_paths(folder: Path, depth: int) -> Iterator[Path]:
     yield from (folder / name for name in names if name.endswith(".py"))
     for child in folders if depth > 1 else ():
         yield from _importable_paths(child, depth - 1)
-
-
-def functions_in(source: bytes) -> list[tuple[str, int, int]]:
-    """Each function's qualified name, first line and last line."""
-    tree = compile_quietly(source, _ast.PyCF_ONLY_AST)
-    try:
-        return list(_functions_under(tree, "")) if tree else []
-    except RecursionError:
-        return []
-
-
-def _functions_under(parent: _ast.AST, prefix: str) -> Iterator[tuple[str, int, int]]:
-    for block in ("body", "handlers", "cases", "orelse", "finalbody"):
-        for node in getattr(parent, block, ()):
-            if isinstance(node, (_ast.FunctionDef, _ast.AsyncFunctionDef)):
-                yield prefix + node.name, node.lineno, node.end_lineno or node.lineno
-                yield from _functions_under(node, f"{prefix}{node.name}.<locals>.")
-            elif isinstance(node, _ast.ClassDef):
-                yield from _functions_under(node, f"{prefix}{node.name}.")
-            else:
-                yield from _functions_under(node, prefix)

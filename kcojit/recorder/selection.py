@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from .plugin import Recorder, Wrapper
+from .pytest_plugin import Recorder, Wrapper
 
 # These plugins' options write reports, or use an earlier run's results.
 _OFF_IN_A_RERUN = {

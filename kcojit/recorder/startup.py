@@ -16,7 +16,7 @@ if folder in sys.path:
 modules, finders = set(sys.modules), set(sys.path_importer_cache) - {folder}
 sys.path.insert(0, os.path.dirname(folder))  # noqa: PTH120
 try:
-    __import__("kcojit_recorder.private").private.PrivateModules().load("follower").follow(folder)
+    __import__("kcojit_recorder.private").private.PrivateModules().load("child_tracer").follow(folder)
 except Exception:  # Too old a Python, or the run has ended.
     pass
 finally:

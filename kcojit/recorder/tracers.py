@@ -12,11 +12,11 @@ from sys import _getframe, gettrace, settrace
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, Protocol
 
+from .crash_buffer import Hits, Trail
 from .descriptions import DESCRIBING_METHODS, Descriptions
 from .overflow import CALLS_BETWEEN_CHECKS, check_depth
 from .private import real_sys
 from .threads import Threads
-from .trail import Hits, Trail
 
 _THREADING = vars(real_sys.modules["threading"])
 

@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from kcojit import __version__
+from kcojit.recorder.crash_recovery import abandoned_folders, recover
 from kcojit.recorder.invocation import LOG_PREFIX, read_log
-from kcojit.recorder.project_source import LISTING
-from kcojit.recorder.remains import abandoned_folders, recover
+from kcojit.recorder.source import LISTING
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
 from kcojit.traces.working_dir import list_files
 
@@ -29,7 +29,7 @@ _WATCHDOG = f"""
 import sys
 if not sys.stdin.buffer.read():
     sys.path.insert(0, sys.argv[1])
-    from {_PACKAGE}.remains import salvage_when_ended
+    from {_PACKAGE}.crash_recovery import salvage_when_ended
     salvage_when_ended(*sys.argv[1:])
 """
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kcojit.recorder.journal import MAX_FRAMES
+from kcojit.recorder.writer import MAX_FRAMES
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.trace import GAPS, Frame, Function, Lines, Outcome, TestResult, Trace
 

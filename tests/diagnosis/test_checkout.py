@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kcojit.recorder.journal import checksum
+from kcojit.recorder.source import checksum
 
 from plain_traces import saved
 from support import source

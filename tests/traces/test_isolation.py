@@ -1,6 +1,6 @@
 """No patch of a suite sees the recorder, or changes what it records."""
 
-from kcojit.recorder.journal import checksum
+from kcojit.recorder.source import checksum
 
 SPYING = """
     import builtins, os, pathlib, sys, types

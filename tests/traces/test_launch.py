@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import kcojit as package
-from kcojit.recorder.journal import GrowingGzip
+from kcojit.recorder.writer import GrowingGzip
 
 
 def test_a_second_run_replaces_the_first_and_spares_other_files(suite):

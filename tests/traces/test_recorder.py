@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from kcojit.recorder.journal import checksum
+from kcojit.recorder.source import checksum
 from kcojit.traces.trace import Frame, Function
 
 

@@ -12,8 +12,8 @@ from typing import Any
 from kcojit.errors import KcojitError
 from kcojit.files import write_atomically
 from kcojit.functions import outline
-from kcojit.recorder.project import functions_in
 from kcojit.recorder.safe_names import safe_prefix
+from kcojit.recorder.source import functions_in
 from kcojit.traces.formats import MAX_LINE, MAX_NAME
 from kcojit.traces.importers import coverage_py, lcov
 from kcojit.traces.importers.cases import ids_of, safe_exception, tests_in

@@ -13,9 +13,8 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from kcojit.recorder.project import functions_in
 from kcojit.recorder.safe_names import Source, is_source
-from kcojit.recorder.sieve import installed_path
+from kcojit.recorder.source import functions_in, installed_path
 from kcojit.traces.working_dir import WorkingDir
 
 MAX_WALKED_FILES = 200_000

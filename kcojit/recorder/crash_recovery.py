@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from .children import reports_in
-from .journal import Journal
+from .crash_buffer import left_in, wait_for_process
 from .project import Project
-from .trail import left_in, wait_for_process
+from .writer import Journal
 
 _PREFIX = "process-"
 _CONTEXT = "context.json"

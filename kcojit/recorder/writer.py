@@ -11,20 +11,16 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from .crash_buffer import Hits
 from .names import exception_name, function_name
-from .project import Project, functions_in
-from .trail import Hits
+from .project import Project
+from .source import checksum, functions_in
 
 MAX_FRAMES = 60
 
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _LAST_BLOCK = b"\x03\0"
 _encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-
-def checksum(source: bytes) -> int:
-    """Alike for a checkout on any system."""
-    return zlib.crc32(source.replace(b"\r\n", b"\n"))
 
 
 def _line(record: dict[str, Any]) -> bytes:

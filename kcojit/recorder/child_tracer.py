@@ -11,8 +11,8 @@ from os import O_APPEND, O_WRONLY, close, fsencode, sep, write
 from os import open as open_file
 
 from .overflow import CALLS_BETWEEN_CHECKS, check_depth
-from .sieve import Sieve
-from .spawning import Spawning
+from .path_filter import Sieve
+from .subprocesses import Spawning
 
 TYPE_CHECKING = False  # A test's subprocess loads this, and must not pay for `typing`.
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from .crash_buffer import Hits
 from .private import real_sys
 from .tracers import Tracer
-from .trail import Hits
 
 # What a failed assertion calls to write its message. Any may be gone. No hook surrounds them: even what
 # `pytest_assertrepr_compare` returns may be lazy, and be worked out after it.

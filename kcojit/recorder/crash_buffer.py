@@ -11,7 +11,7 @@ from mmap import mmap
 from pathlib import Path
 from typing import Any
 
-from .follower import report
+from .child_tracer import report
 
 if sys.platform != "win32":
     from fcntl import LOCK_EX, flock

@@ -14,17 +14,17 @@ from typing import Any, TypeVar, cast
 import pytest
 
 from . import tracers
-from .aftermath import Aftermath
 from .children import Children
+from .crash_buffer import Hits, Trail
+from .crash_recovery import mark_finished, new_folder
 from .descriptions import Descriptions
 from .invocation import InvocationWriter
-from .journal import Journal, stack_of
 from .names import Names
 from .private import real_sys
 from .project import Project
-from .remains import mark_finished, new_folder
-from .spawning import Spawning
-from .trail import Hits, Trail
+from .repr_filter import Aftermath
+from .subprocesses import Spawning
+from .writer import Journal, stack_of
 
 Wrapper = Generator[None, Any, None]
 _Step = TypeVar("_Step", bound=Callable[..., None])

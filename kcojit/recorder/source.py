@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import _ast
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from json import loads
 from pathlib import Path
 
+from .path_filter import compile_quietly
+from .path_filter import installed_path as installed_path
 from .safe_names import Source, is_source, safe_prefix
 
 LISTING = "files.json"  # `kcojit trace` writes it, just before it starts the command.
 
 _WORD = re.compile(r"\w+")
+
+
+def checksum(source: bytes) -> int:
+    """Alike for a checkout on any system."""
+    return zlib.crc32(source.replace(b"\r\n", b"\n"))
 
 
 class ProjectSource(Source):
@@ -121,3 +130,24 @@ def _text_of(file: Path) -> str:
         return file.read_bytes().decode(errors="replace") if file.is_file() else ""
     except OSError:
         return ""
+
+
+def functions_in(source: bytes) -> list[tuple[str, int, int]]:
+    """Each function's qualified name, first line and last line."""
+    tree = compile_quietly(source, _ast.PyCF_ONLY_AST)
+    try:
+        return list(_functions_under(tree, "")) if tree else []
+    except RecursionError:
+        return []
+
+
+def _functions_under(parent: _ast.AST, prefix: str) -> Iterator[tuple[str, int, int]]:
+    for block in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for node in getattr(parent, block, ()):
+            if isinstance(node, (_ast.FunctionDef, _ast.AsyncFunctionDef)):
+                yield prefix + node.name, node.lineno, node.end_lineno or node.lineno
+                yield from _functions_under(node, f"{prefix}{node.name}.<locals>.")
+            elif isinstance(node, _ast.ClassDef):
+                yield from _functions_under(node, f"{prefix}{node.name}.")
+            else:
+                yield from _functions_under(node, prefix)
