@@ -1,6 +1,7 @@
-"""Recording and reading which lines each test ran."""
+"""Traces, which say what lines each test ran. This module imports nothing, so that any code can use it."""
 
 DEFAULT_FOLDER = "kcojit-traces"
-# The first record of the recorder's file holds this key, with the format's version as its value.
+
+# The first record of a recorded trace has this key. Its value is the format's version.
 FORMAT_KEY = "kcojit_trace"
 FORMAT_VERSION = 1

@@ -1,27 +1,33 @@
-"""The two trace formats: the recorder's JSON Lines, and the plain JSON that any tool can write."""
+"""The two trace formats: the recorder's JSON Lines, and the plain JSON that any tool can write.
+
+Unknown keys and record types are ignored, and null is the same as a missing optional key.
+"""
 
 import json
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from kcojit.recorder.writer import MAX_FRAMES
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
-from kcojit.traces.trace import GAPS, Frame, Function, Lines, Outcome, TestResult, Trace
+from kcojit.traces.trace import GAPS, Frame, Function, Lines, Outcome, TestResult, Trace, mark_flaky
 
 MAX_FILES = 100_000
 MAX_FUNCTIONS = 1_000_000
 MAX_TESTS = 500_000
+MAX_FRAMES = 60
 MAX_LINE = 10_000_000
 MAX_NAME = 1024
+MAX_DURATION = 1e9
 
+_COMMIT = re.compile("[0-9a-fA-F]{4,64}")
 _OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",
     "failed": "failed",
@@ -32,213 +38,286 @@ _OUTCOMES: dict[str, Outcome] = {
     "unfinished": "unfinished",
     "unrun": "unrun",
 }
-_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
-_Kind = TypeVar("_Kind")
+
+_T = TypeVar("_T")
+_Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME)]
+_Line = Annotated[int, msgspec.Meta(ge=1, le=MAX_LINE)]
+_LineOrZero = Annotated[int, msgspec.Meta(ge=0, le=MAX_LINE)]
 
 
 class InvalidTrace(ValueError):
-    """Its message says what is wrong, to follow a file's name."""
-
-
-class PackedLines(NamedTuple):
-    """A `lines` object in a tenth of the memory, before its keys are known as paths."""
-
-    keys: tuple[str, ...]
-    counts: tuple[int, ...]
-    numbers: NDArray[np.uint32]
-
-
-def expect(value: object, kind: type[_Kind], what: str, default: _Kind | None = None) -> _Kind:
-    if value is None and default is not None:
-        return default
-    if not isinstance(value, kind) or isinstance(value, bool):
-        raise InvalidTrace(f"{what} is {'missing' if value is None else 'not ' + _KINDS[kind]}")
-    return value
-
-
-def at_most(items: Sequence[_Kind], limit: int, what: str) -> Sequence[_Kind]:
-    if len(items) > limit:
-        raise InvalidTrace(f"it has over {limit:,} {what}")
-    return items
-
-
-def as_name(value: object, what: str, default: str | None = None) -> str:
-    name = expect(value, str, what, default)
-    at_most(name, MAX_NAME, f"characters in {what}")
-    return name
-
-
-def as_path(value: object) -> str:
-    return as_name(value, "a path").replace("\\", "/").removeprefix("./")
-
-
-def as_line(value: object) -> int:
-    line = expect(value, int, "a line number")
-    if not 1 <= line <= MAX_LINE:
-        raise InvalidTrace(f"a line number is not between 1 and {MAX_LINE:,}")
-    return line
-
-
-def as_row(value: object, what: str, length: int) -> list[Any]:
-    if len(row := expect(value, list, what)) < length:
-        raise InvalidTrace(f"{what} has fewer than {length} parts")
-    return row[:length]
-
-
-def as_function(path: str, name: object, first: object, last: object) -> Function:
-    return Function(path, as_name(name, "a function's name"), as_line(first), as_line(last))
-
-
-def as_origin(record: dict[str, Any]) -> dict[str, Any]:
-    """Which run this was, as arguments for `Trace`."""
-    commit = as_name(record.get("commit"), "'commit'", "")
-    return {
-        "commit": commit.lower() if re.fullmatch("[0-9a-fA-F]{4,64}", commit) else None,
-        "job": as_name(record.get("job"), "'job'", ""),
-        "attempt": expect(record.get("attempt"), int, "'attempt'", 1),
-    }
-
-
-def pack_lines(value: object) -> PackedLines:
-    lists = expect(value, dict, "'lines'")
-    try:
-        counts = tuple(map(list.__len__, lists.values()))
-        numbers = np.frombuffer(array("I", list(chain.from_iterable(lists.values()))), np.uint32)
-    except (TypeError, OverflowError) as error:
-        raise InvalidTrace("'lines' holds something other than lists of line numbers") from error
-    as_line(int(numbers.max(initial=1)))
-    return PackedLines(tuple(lists), counts, numbers)
-
-
-def as_lines(value: object, paths: dict[str, str]) -> Lines:
-    """`paths` gives the path for each file number, written as a string."""
-    keys, counts, numbers = value if isinstance(value, PackedLines) else pack_lines(value)
-    try:
-        return Lines(tuple(map(paths.__getitem__, keys)), counts, numbers)
-    except KeyError as error:
-        raise InvalidTrace(f"'lines' names file {error.args[0][:20]!r}, which is not in the list") from error
-
-
-def as_run(value: object, paths: dict[str, str], runner: str, folder: str = ".") -> TestResult:
-    record = expect(value, dict, "a test")
-    outcome = expect(record.get("outcome"), str, "a test's 'outcome'")
-    if outcome.lower() not in _OUTCOMES:
-        raise InvalidTrace(f"a test's outcome is {outcome[:20]!r}, not 'passed', 'failed' or 'skipped'")
-    frames = expect(record.get("traceback"), list, "'traceback'", [])[-MAX_FRAMES:]
-    duration = record.get("duration")
-    return TestResult(
-        id=expect(record.get("id"), str, "a test's 'id'"),
-        outcome=_OUTCOMES[outcome.lower()],
-        lines=as_lines(record.get("lines"), paths),
-        duration=duration if isinstance(duration, int | float) and 0 <= duration < 1e9 else 0,
-        traceback=tuple(
-            Frame(as_path(path), as_line(line), as_name(name, "a frame's name", ""))
-            for path, line, name in (as_row(frame, "a traceback's frame", 3) for frame in frames)
-            if line  # Some tools know no line for a frame.
-        ),
-        exception=as_name(record.get("exception"), "'exception'", ""),
-        folder=folder,
-        runner=runner,
-        is_measured=record.get("measured") is not False,
-    )
+    """A trace breaks the format or a limit. The message is written to follow the file's name."""
 
 
 class NotATrace(InvalidTrace):
-    """Sound JSON of some other kind."""
+    """A file is valid JSON, but is not a trace."""
 
 
 class NewerTrace(InvalidTrace):
-    """A later release wrote it."""
+    """A trace was recorded by a later release of kcojit."""
+
+
+class PackedLines(NamedTuple):
+    """A `lines` object in a tenth of the memory. Its keys are still file numbers, not paths."""
+
+    keys: tuple[str, ...]
+    counts: tuple[int, ...]
+    numbers: NDArray[np.uint32]  # Shape: (sum(counts),).
+
+
+class _FrameRow(msgspec.Struct, array_like=True):
+    path: _Name | None
+    line: _LineOrZero | None
+    name: _Name | None
+
+
+class _TestRecord(msgspec.Struct):
+    id: str
+    outcome: str
+    lines: Any  # pack_lines() checks this.
+    traceback: list[_FrameRow] | None = None
+    exception: _Name | None = None
+    duration: Any = None
+    measured: Any = True
+
+
+class _RunHeader(msgspec.Struct, kw_only=True):
+    """The keys of both formats that say which run a trace is from."""
+
+    commit: _Name | None = None
+    job: _Name | None = None
+    attempt: int | None = None
+    runner: _Name | None = None
+
+
+class _PlainFunctionRow(msgspec.Struct, array_like=True):
+    file: int | str
+    name: _Name
+    first: _Line
+    last: _Line
+
+
+class _PlainDocument(_RunHeader):
+    files: list[_Name]
+    tests: list[_TestRecord]
+    functions: list[_PlainFunctionRow] | None = None
+    import_lines: Any = None
+
+
+class _RecordedHeader(_RunHeader):
+    folder: _Name = "."
+    replaces: list[_Name] | None = None
+
+
+class _RecordedFunctionRow(msgspec.Struct, array_like=True):
+    name: _Name
+    first: _Line
+    last: _Line
+
+
+class _FileRecord(msgspec.Struct):
+    path: _Name
+    checksum: int
+    functions: list[_RecordedFunctionRow]
+
+
+class _StartRecord(msgspec.Struct):
+    id: str
 
 
 def parse_plain(content: bytes) -> Trace:
-    document = json.loads(content, object_hook=_pack_early)
-    if not isinstance(document, dict) or not {"files", "tests"} <= document.keys():
-        raise NotATrace("it lacks 'files' or 'tests'")
-    files = at_most(expect(document["files"], list, "'files'"), MAX_FILES, "files")
-    tests = at_most(expect(document["tests"], list, "'tests'"), MAX_TESTS, "tests")
-    rows = at_most(expect(document.get("functions"), list, "'functions'", []), MAX_FUNCTIONS, "functions")
-    paths = {str(number): as_path(path) for number, path in enumerate(files)}
+    """Parse a trace in the plain JSON format."""
+    raw = json.loads(content, object_hook=_pack_while_parsing)
+    if not isinstance(raw, dict) or "files" not in raw or "tests" not in raw:
+        raise NotATrace("it has no 'files' or no 'tests'")
+    for key, limit in (("files", MAX_FILES), ("tests", MAX_TESTS), ("functions", MAX_FUNCTIONS)):
+        if isinstance(raw.get(key), list):
+            _check_limit(len(raw[key]), limit, key)
+    document = _convert(raw, _PlainDocument)
+
+    paths = {str(number): _normalize(path) for number, path in enumerate(document.files)}
     functions = []
-    for file, *function in (as_row(row, "a function", 4) for row in rows):
-        if str(file) not in paths:
+    for row in document.functions or ():
+        path = paths.get(str(row.file))
+        if path is None:
             raise InvalidTrace("a function names a file that is not in the list")
-        functions.append(as_function(paths[str(file)], *function))
-    return Trace(
+        functions.append(Function(path, row.name, row.first, row.last))
+    return replace(
+        _empty_trace(document),
         files=dict.fromkeys(paths.values()),
-        tests=[as_run(test, paths, _runner_of(document)) for test in tests],
+        tests=[_test_result(test, paths, _runner(document), ".") for test in document.tests],
         functions=functions,
-        import_lines=as_lines(document.get("import_lines") or {}, paths),
-        **as_origin(document),
+        import_lines=_lines(document.import_lines or {}, paths),
     )
 
 
-def _runner_of(header: dict[str, Any]) -> str:
-    return as_name(header.get("runner"), "'runner'", "pytest")
-
-
-def _pack_early(record: dict[str, Any]) -> dict[str, Any]:
-    """Pack lines as they are parsed. Faults wait, since this may lie under a key that we ignore."""
-    if "lines" in record:
-        with suppress(InvalidTrace):
-            record["lines"] = pack_lines(record["lines"])
-    return record
-
-
 def parse_recorded(lines: Iterator[bytes]) -> Trace:
-    records = (expect(json.loads(line), dict, "a record") for line in lines if line.strip())
-    header = next(records)
-    if expect(header.get(FORMAT_KEY), int, "the format's version") > FORMAT_VERSION:
-        raise NewerTrace
-    folder = as_path(header.get("folder", "."))
+    """Parse a trace in the recorder's format, which may end early if the run was killed."""
+    records = _records(lines)
+    header = _read_header(next(records))
+    folder = _normalize(header.folder)
+    runner = _runner(header)
+
     paths: dict[str, str] = {}
     files: dict[str, int | None] = {}
     functions: list[Function] = []
     imports: list[Lines] = []
     tests: list[TestResult] = []
     gaps: set[str] = set()
-    running, is_partial = None, True
+    running_test = None
+    is_partial = True
     for record in records:
         match record.get("type"):
             case "file":
-                path = paths[str(len(paths))] = as_path(record.get("path"))
-                files[path] = expect(record.get("checksum"), int, "a file's checksum")
-                for row in expect(record.get("functions"), list, "'functions'"):
-                    functions.append(as_function(path, *as_row(row, "a function", 3)))
-                at_most(range(len(paths)), MAX_FILES, "files")
-                at_most(functions, MAX_FUNCTIONS, "functions")
+                file = _convert(record, _FileRecord)
+                path = _normalize(file.path)
+                paths[str(len(paths))] = path
+                files[path] = file.checksum
+                for row in file.functions:
+                    functions.append(Function(path, row.name, row.first, row.last))
+                _check_limit(len(paths), MAX_FILES, "files")
+                _check_limit(len(functions), MAX_FUNCTIONS, "functions")
             case "start":
-                running, is_partial = expect(record.get("id"), str, "a test's 'id'"), True
+                running_test = _convert(record, _StartRecord).id
+                is_partial = True
             case "imports":
-                imports.append(as_lines(record.get("lines"), paths))
-                at_most(imports, MAX_TESTS, "records of imports")
-                running = None
+                imports.append(_lines(record.get("lines"), paths))
+                _check_limit(len(imports), MAX_TESTS, "records of imports")
+                running_test = None
             case "test":
-                tests.append(as_run(record, paths, _runner_of(header), folder))
-                at_most(tests, MAX_TESTS, "tests")
-                running = None
+                tests.append(_test_result(_convert(record, _TestRecord), paths, runner, folder))
+                _check_limit(len(tests), MAX_TESTS, "tests")
+                running_test = None
             case "gap" if record.get("code") in GAPS:
                 gaps.add(record["code"])
             case "end":
                 is_partial = False
-    if running is not None:
-        tests.append(TestResult(running, "unfinished", folder=folder, runner=_runner_of(header)))
-    return Trace(
-        files,
-        _with_flakes_marked(tests),
-        functions,
-        Lines.join(imports),
+    if running_test is not None:
+        tests.append(TestResult(running_test, "unfinished", folder=folder, runner=runner))
+
+    trace = replace(
+        _empty_trace(header),
+        files=files,
+        tests=tests,
+        functions=functions,
+        import_lines=Lines.join(imports),
         is_partial=is_partial,
         gaps=tuple(sorted(gaps)),
-        replaces=[as_path(name) for name in expect(header.get("replaces"), list, "'replaces'", [])],
-        **as_origin(header),
+        replaces=[_normalize(name) for name in header.replaces or ()],
+    )
+    return mark_flaky(trace)
+
+
+def pack_lines(value: object) -> PackedLines:
+    """Check and pack a `lines` object. Most of a trace is these, so no Python code runs for each line."""
+    if not isinstance(value, dict):
+        raise InvalidTrace("'lines' is not an object")
+    try:
+        counts = tuple(map(list.__len__, value.values()))
+        flat = list(chain.from_iterable(value.values()))
+        numbers = np.frombuffer(array("I", flat), np.uint32)
+    except (TypeError, OverflowError) as error:
+        raise InvalidTrace("'lines' holds something other than lists of line numbers") from error
+    if numbers.max(initial=1) > MAX_LINE:
+        raise InvalidTrace(f"a line number is not between 1 and {MAX_LINE:,}")
+    return PackedLines(tuple(value), counts, numbers)
+
+
+def _pack_while_parsing(record: dict[str, Any]) -> dict[str, Any]:
+    """Pack lines early, to save memory. Errors wait until later, as this may be under an ignored key."""
+    if "lines" in record:
+        with suppress(InvalidTrace):
+            record["lines"] = pack_lines(record["lines"])
+    return record
+
+
+def _records(lines: Iterator[bytes]) -> Iterator[dict[str, Any]]:
+    for line in lines:
+        if not line.strip():
+            continue
+        record = json.loads(line)
+        if not isinstance(record, dict):
+            raise InvalidTrace("a record is not an object")
+        yield record
+
+
+def _read_header(record: dict[str, Any]) -> _RecordedHeader:
+    # The version comes first, because a later one may change any other key.
+    version = record.get(FORMAT_KEY)
+    if type(version) is not int:
+        raise InvalidTrace("the format's version is not a whole number")
+    if version > FORMAT_VERSION:
+        raise NewerTrace
+    return _convert(record, _RecordedHeader)
+
+
+def _empty_trace(header: _RunHeader) -> Trace:
+    """Return a trace that has only the commit, job and attempt of `header`."""
+    commit = None
+    if header.commit and _COMMIT.fullmatch(header.commit):
+        commit = header.commit.lower()
+    attempt = 1 if header.attempt is None else header.attempt
+    return Trace({}, (), commit=commit, job=header.job or "", attempt=attempt)
+
+
+def _runner(header: _RunHeader) -> str:
+    return "pytest" if header.runner is None else header.runner
+
+
+def _test_result(record: _TestRecord, paths: dict[str, str], runner: str, folder: str) -> TestResult:
+    outcome = _OUTCOMES.get(record.outcome.lower())
+    if outcome is None:
+        raise InvalidTrace(
+            f"a test's outcome is {record.outcome[:20]!r}, not 'passed', 'failed' or 'skipped'"
+        )
+
+    frames = []
+    for row in (record.traceback or [])[-MAX_FRAMES:]:
+        # Some tools do not know where every frame is.
+        if row.line and row.path is not None:
+            frames.append(Frame(_normalize(row.path), row.line, row.name or ""))
+
+    duration = record.duration
+    if not isinstance(duration, int | float) or not 0 <= duration < MAX_DURATION:
+        duration = 0
+
+    return TestResult(
+        id=record.id,
+        outcome=outcome,
+        lines=_lines(record.lines, paths),
+        duration=duration,
+        traceback=tuple(frames),
+        exception=record.exception or "",
+        folder=folder,
+        runner=runner,
+        is_measured=record.measured is not False,
     )
 
 
-def _with_flakes_marked(tests: list[TestResult]) -> list[TestResult]:
-    """One process meets a test twice when a plugin reruns failures."""
-    passed = {test.id for test in tests if test.outcome == "passed"}
-    return [
-        replace(test, outcome="flaky") if test.outcome == "failed" and test.id in passed else test
-        for test in tests
-    ]
+def _lines(value: object, paths: dict[str, str]) -> Lines:
+    """Convert a `lines` object. `paths` maps each file number, as a string, to its path."""
+    packed = value if isinstance(value, PackedLines) else pack_lines(value)
+    try:
+        return Lines(tuple(map(paths.__getitem__, packed.keys)), packed.counts, packed.numbers)
+    except KeyError as error:
+        raise InvalidTrace(f"'lines' names file {error.args[0][:20]!r}, which is not in the list") from error
+
+
+def _normalize(path: str) -> str:
+    return path.replace("\\", "/").removeprefix("./")
+
+
+def _convert(value: object, schema: type[_T]) -> _T:
+    # msgspec's own JSON decoder rejects the lone surrogates that stand for non-UTF-8 paths.
+    try:
+        return msgspec.convert(value, schema)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`", "'").replace(" - at '$.", " at '")
+        raise InvalidTrace(cause[0].lower() + cause[1:]) from error
+    except UnicodeEncodeError as error:
+        raise InvalidTrace("a key or a value is not valid Unicode") from error
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InvalidTrace(f"it has over {limit:,} {what}")

@@ -19,7 +19,7 @@ _FILE = re.compile(r"\S*/.*[^/]|.*\.[a-z]{1,6}", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class TestId:
-    __test__ = False  # Or pytest would take this class for tests.
+    __test__ = False  # Stops pytest from collecting this class.
 
     file: str  # From the repository's root. Empty if the id names none.
     names: tuple[str, ...]  # The suites from the outermost, then the test, without numbers or stars.
@@ -30,16 +30,24 @@ class TestId:
     @lru_cache(maxsize=4096)
     def parse(cls, text: str) -> Self:
         parts = text.split(_SEPARATOR)
-        file = parts.pop(0) if _FILE.fullmatch(parts[0]) else ""
+        file = ""
+        if _FILE.fullmatch(parts[0]):
+            file = parts.pop(0)
+
         names: list[str] = []
         case = None
         whole_names = len(parts)
         for part in parts:
             numbered = _CASE.fullmatch(part)
-            case = int(numbered[3]) if numbered else None
-            if numbered and numbered[2]:
+            if numbered is None:
+                names.append(part)
+                case = None
+                continue
+            name, star, number = numbered.groups()
+            if star:
                 whole_names = min(whole_names, len(names))
-            names.append(numbered[1] if numbered else part)
+            names.append(name)
+            case = int(number)
         return cls(file, tuple(names), case, whole_names)
 
     @property

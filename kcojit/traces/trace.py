@@ -1,6 +1,6 @@
-"""What a test run did, whichever file it was read from."""
+"""A trace, which says what each test of a run did, and how the traces of one commit are merged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -12,12 +12,12 @@ from kcojit.traces.ids import TestId
 
 MODULE = "<module>"
 
-# What a recording could not see. Each code has its explanation in docs/tracing.md.
+# A gap is code that the recorder could not see. docs/tracing.md explains each kind.
 THREADS_GAP = "threads"  # Before Python 3.12, a thread that native code started ran Python code.
 TRACER_GAP = "tracer"  # Before Python 3.12, a debugger or another tool took the trace function.
 GAPS = (THREADS_GAP, TRACER_GAP)
 
-# A flaky test failed, then passed when run again. An unrun one is known only from another run.
+# A flaky test both failed and passed: see _find_flaky(). An unrun test is known only from another run.
 Outcome = Literal["passed", "failed", "skipped", "flaky", "unfinished", "unrun"]
 
 
@@ -36,7 +36,10 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Lines:
-    """Lines of many files in four bytes each: the first `counts[0]` numbers are in `paths[0]`, and so on."""
+    """The line numbers of many files, in four bytes each.
+
+    `numbers` has the shape (sum(counts),). Its first `counts[0]` items are lines of `paths[0]`, and so on.
+    """
 
     paths: tuple[str, ...] = ()
     counts: tuple[int, ...] = ()
@@ -52,22 +55,28 @@ class Lines:
 
     @classmethod
     def join(cls, parts: Iterable["Lines"]) -> "Lines":
-        """All the parts' lines. A line may then appear twice."""
-        distinct = list({(part.paths, part.counts, part.numbers.tobytes()): part for part in parts}.values())
-        if len(distinct) < 2:
-            return distinct[0] if distinct else cls()
-        return cls(
-            tuple(path for part in distinct for path in part.paths),
-            tuple(count for part in distinct for count in part.counts),
-            np.concatenate([part.numbers for part in distinct]),
-        )
+        """Concatenate the parts, leaving out identical ones. A line may still appear twice."""
+        distinct = {}
+        for part in parts:
+            distinct[part.paths, part.counts, part.numbers.tobytes()] = part
+        if len(distinct) <= 1:
+            return next(iter(distinct.values()), cls())
+
+        paths: list[str] = []
+        counts: list[int] = []
+        numbers = []
+        for part in distinct.values():
+            paths += part.paths
+            counts += part.counts
+            numbers.append(part.numbers)
+        return cls(tuple(paths), tuple(counts), np.concatenate(numbers))
 
 
 @dataclass(frozen=True, slots=True)
 class TestResult:
-    """One test's run. A file that could not be loaded or compiled counts as a test that failed."""
+    """The result of one test. A file that could not be loaded or compiled counts as a failed test."""
 
-    __test__ = False  # Or pytest would take this class for tests.
+    __test__ = False  # Stops pytest from collecting this class.
 
     id: str
     outcome: Outcome
@@ -75,8 +84,8 @@ class TestResult:
     duration: float = 0
     traceback: tuple[Frame, ...] = ()  # Outermost first.
     exception: str = ""
-    folder: str = "."  # Where the runner was started, from the root.
-    runner: str = "pytest"  # Traces that name no runner are from before there was another.
+    folder: str = "."  # Where the runner was started, relative to the repository's root.
+    runner: str = "pytest"  # Also for a trace that names no runner.
     is_measured: bool = True  # False if an import found no coverage for it.
 
     @property
@@ -86,104 +95,163 @@ class TestResult:
 
 @dataclass(frozen=True)
 class Trace:
-    files: dict[str, int | None]  # Each path, with the checksum of the source that was tested if known.
+    """The tests of one trace file, or of several after merge()."""
+
+    files: dict[str, int | None]  # Each path, with the checksum of its tested source if that is known.
     tests: Sequence[TestResult]
     functions: Sequence[Function] = ()
     import_lines: Lines = field(default_factory=Lines)
     commit: str | None = None
     job: str = ""
     attempt: int = 1
-    is_partial: bool = False  # Its recording was cut short, or has gaps.
-    replaces: Sequence[str] = ()  # The names of older files, which such a run leaves beside its own.
+    is_partial: bool = False  # The recording ended early, or has gaps.
+    replaces: Sequence[str] = ()  # The names of older trace files, which a killed run leaves behind.
     gaps: Sequence[str] = ()  # Codes from GAPS.
 
     def __post_init__(self) -> None:
         if self.gaps:
             object.__setattr__(self, "is_partial", True)
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether kcojit's recorder wrote this trace. The plain format has no checksums."""
+        return any(checksum is not None for checksum in self.files.values())
+
+    def ids_with(self, outcome: Outcome) -> set[str]:
+        return {test.id for test in self.tests if test.outcome == outcome}
+
 
 def merge(traces: Sequence[Trace]) -> Trace:
-    """The workers, shards and jobs of one commit as one run. Of each job, only the last attempt counts.
-
-    A test that one job saw both pass and fail on this source is flaky, whatever the other jobs saw.
-    """
+    """Merge the workers, shards and jobs of one commit. Only the last attempt of each job gives results."""
     last_attempt = last_attempts(traces)
     current = [trace for trace in traces if trace.attempt == last_attempt[trace.job]]
-    # Where jobs tested different source, that of a failure is the one to know.
-    current.sort(key=lambda trace: any(test.outcome == "failed" for test in trace.tests))
-    commit = _one_commit(current)
-    related = of_commit(traces, commit)
-    files = {path: tested for trace in (*related, *current) for path, tested in trace.files.items()}
-    flaky = _flaky(trace for trace in related if trace.files.items() <= files.items())
-    tests = [test for trace in current for test in trace.tests if test.id not in flaky]
-    tests += [replace(test, outcome="flaky") for trace in related for test in trace.tests if test.id in flaky]
-    ran = {test.id for test in tests}
-    tests += [
-        replace(test, outcome="unrun", traceback=(), exception="")
-        for trace in related
-        for test in trace.tests
-        if test.id not in ran and test.outcome != "skipped"
-    ]
-    # A field that is not named here keeps its value from the last trace, which has a failure if any has.
+    # Traces with a failure go last, so that their checksums win if the jobs tested different source.
+    current.sort(key=lambda trace: bool(trace.ids_with("failed")))
+    commit = _common_commit(current)
+    all_attempts = of_commit(traces, commit)
+
+    files: dict[str, int | None] = {}
+    for trace in (*all_attempts, *current):
+        files.update(trace.files)
+    same_source = [trace for trace in all_attempts if trace.files.items() <= files.items()]
+    flaky = _find_flaky(same_source)
+
+    functions: set[Function] = set()
+    gaps: set[str] = set()
+    for trace in current:
+        functions.update(trace.functions)
+        gaps.update(trace.gaps)
+
+    # A field that is not named below keeps its value from the last trace.
+    last = current[-1] if current else Trace({}, ())
     return replace(
-        current[-1] if current else Trace({}, ()),
+        last,
         files=files,
-        tests=_once_each(tests),
-        functions=sorted({function for trace in current for function in trace.functions}),
+        tests=_merge_tests(current, all_attempts, flaky),
+        functions=sorted(functions),
         import_lines=Lines.join(trace.import_lines for trace in current),
         commit=commit or None,
         is_partial=any(trace.is_partial for trace in current),
-        gaps=tuple(sorted({gap for trace in current for gap in trace.gaps})),
-        # These tell one file from another, and mean nothing for the whole run.
+        gaps=tuple(sorted(gaps)),
+        # These describe one file, and mean nothing for the whole run.
         job="",
         attempt=1,
         replaces=(),
     )
 
 
+def mark_flaky(trace: Trace) -> Trace:
+    """Mark the failures of the tests that this trace alone shows to be flaky."""
+    flaky = _find_flaky([trace])
+    tests = []
+    for test in trace.tests:
+        if test.outcome == "failed" and test.id in flaky:
+            tests.append(replace(test, outcome="flaky"))
+        else:
+            tests.append(test)
+    return replace(trace, tests=tests)
+
+
 def last_attempts(traces: Sequence[Trace]) -> dict[str, int]:
-    """By job."""
-    return {trace.job: trace.attempt for trace in sorted(traces, key=lambda trace: trace.attempt)}
+    """Return the number of each job's last attempt."""
+    last: dict[str, int] = {}
+    for trace in traces:
+        last[trace.job] = max(trace.attempt, last.get(trace.job, trace.attempt))
+    return last
 
 
 def of_commit(traces: Sequence[Trace], commit: str) -> list[Trace]:
-    """Those that name `commit`, abbreviate it, or name none."""
+    """Return the traces that name `commit`, an abbreviation of it, or no commit."""
     return [trace for trace in traces if commit.startswith(trace.commit or "")]
 
 
-def _one_commit(traces: Sequence[Trace]) -> str:
-    """Its longest spelling, since a plain trace may abbreviate it. Empty if no trace names one."""
-    ids = sorted({trace.commit or "" for trace in traces})
-    longest = max(ids, key=len, default="")
-    if other := next((id for id in ids if not longest.startswith(id)), None):
-        raise KcojitError(
-            f"these traces are of different commits ({longest[:10]} and {other[:10]}), so their "
-            "lines do not match. Name the traces of one commit, or trace every job again."
-        )
+def _common_commit(traces: Sequence[Trace]) -> str:
+    """Return the traces' commit in its least abbreviated form, or an empty string if none names one."""
+    commits = sorted({trace.commit or "" for trace in traces})
+    longest = max(commits, key=len, default="")
+    for commit in commits:
+        if not longest.startswith(commit):
+            raise KcojitError(
+                f"these traces are of different commits ({longest[:10]} and {commit[:10]}), so their "
+                "lines do not match. Name the traces of one commit, or trace every job again."
+            )
     return longest
 
 
-def _flaky(traces: Iterable[Trace]) -> set[str]:
-    """One recorded command may try several Pythons, as tox does, so a pass counts from another attempt."""
-    attempts: dict[tuple[str, str, Outcome], set[int | None]] = {}
+def _find_flaky(traces: Sequence[Trace]) -> set[str]:
+    """Return the ids of the tests that failed, and also passed when the same job ran them again.
+
+    There is one exception. One recorded command may start a process for each of several Pythons, as tox
+    does. So a pass in another process of the attempt that failed is not a second run of the same test.
+    """
+    failures = [trace.ids_with("failed") for trace in traces]
+    failed_attempts: dict[tuple[str, str], set[int]] = {}
+    for trace, failed in zip(traces, failures, strict=True):
+        for test_id in failed:
+            failed_attempts.setdefault((trace.job, test_id), set()).add(trace.attempt)
+
+    flaky: set[str] = set()
+    for trace, failed in zip(traces, failures, strict=True):
+        flaky |= trace.ids_with("flaky")
+        is_recorded = trace.is_recorded
+        for test_id in trace.ids_with("passed"):
+            attempts = failed_attempts.get((trace.job, test_id))
+            if attempts is None:
+                continue
+            is_other_process = is_recorded and trace.attempt in attempts and test_id not in failed
+            if not is_other_process:
+                flaky.add(test_id)
+    return flaky
+
+
+def _merge_tests(current: list[Trace], all_attempts: list[Trace], flaky: set[str]) -> list[TestResult]:
+    """Return the last attempts' results, the flaky tests, and the tests that only earlier attempts ran."""
+    tests = [test for test in _all_tests(current) if test.id not in flaky]
+    has_result = {test.id for test in tests}
+    for test in _all_tests(all_attempts):
+        if test.id in flaky:
+            tests.append(replace(test, outcome="flaky"))
+        elif test.id not in has_result and test.outcome != "skipped":
+            tests.append(replace(test, outcome="unrun", traceback=(), exception=""))
+    return _deduplicate(tests)
+
+
+def _all_tests(traces: Iterable[Trace]) -> Iterator[TestResult]:
     for trace in traces:
-        is_recorded = any(tested is not None for tested in trace.files.values())
-        for test in trace.tests:
-            attempt = trace.attempt if is_recorded or test.outcome != "passed" else None
-            attempts.setdefault((trace.job, test.id, test.outcome), set()).add(attempt)
-    return {
-        id
-        for (job, id, outcome), when in attempts.items()
-        if outcome == "flaky" or (outcome == "failed" and attempts.get((job, id, "passed"), set()) - when)
-    }
+        yield from trace.tests
 
 
-def _once_each(tests: Iterable[TestResult]) -> list[TestResult]:
-    """A test that ends alike in several jobs is one piece of evidence."""
-    repeats: dict[tuple[str, str], list[TestResult]] = {}
+def _deduplicate(tests: Iterable[TestResult]) -> list[TestResult]:
+    """Keep one result for a test that has the same outcome in several jobs, with the lines of all."""
+    groups: dict[tuple[str, str], list[TestResult]] = {}
     for test in tests:
-        repeats.setdefault((test.id, test.outcome), []).append(test)
-    return [
-        replace(runs[0], lines=Lines.join(run.lines for run in runs)) if len(runs) > 1 else runs[0]
-        for _, runs in sorted(repeats.items())
-    ]
+        groups.setdefault((test.id, test.outcome), []).append(test)
+
+    results = []
+    for key in sorted(groups):
+        group = groups[key]
+        result = group[0]
+        if len(group) > 1:
+            result = replace(result, lines=Lines.join(test.lines for test in group))
+        results.append(result)
+    return results

@@ -67,14 +67,16 @@ REFUSED = [
     (b"[" * 100_000, "too deep"),
     (gzip.compress(as_lines(RECORDED))[:-20], "cut short"),
     (as_lines([{"kcojit_trace": 2}]), "Upgrade kcojit"),
-    (with_test(id=None), "'id' is missing"),
+    (with_test(id=None), r"expected 'str', got 'null' at 'tests\[0\].id'"),
+    (b'{"files": [], "tests": [{"outcome": "passed", "lines": {}}]}', "missing required field 'id'"),
+    (as_lines([RECORDED[0], []]), "a record is not an object"),
     (with_test(outcome="red"), "outcome is 'red'"),
     (with_test(lines={"1": [1]}), "not in the list"),
     (with_test(lines={"0": [-1]}), "line numbers"),
     (with_test(lines={"0": [1.5]}), "line numbers"),
     (with_test(lines={"0": "12"}), "line numbers"),
     (with_test(lines={"0": [10**8]}), "not between"),
-    (saved({"t": ("failed", {"x" * 2000: [1]})}), "characters in a path"),
+    (saved({"t": ("failed", {"x" * 2000: [1]})}), r"length <= 1024 at 'files\[0\]'"),
 ]
 
 
@@ -154,6 +156,34 @@ def test_only_the_last_attempt_of_a_job_gives_verdicts():
 
     assert {test.id: test.outcome for test in trace.tests} == {"a": "flaky", "b": "unrun", "c": "passed"}
     assert "only.py" in trace.files
+
+
+@pytest.mark.parametrize(
+    ("processes", "outcomes"),
+    [
+        ([(1, ["failed", "passed"])], ["flaky"]),
+        ([(1, ["failed"]), (2, ["passed"])], ["flaky"]),
+        ([(1, ["failed"]), (1, ["passed"])], ["failed", "passed"]),
+    ],
+    ids=["one process", "two attempts", "two Pythons"],
+)
+def test_a_recorded_pass_makes_a_failure_flaky_unless_it_is_from_a_parallel_process(processes, outcomes):
+    traces = []
+    for attempt, results in processes:
+        records = [{**RECORDED[0], "attempt": attempt}, RECORDED[1]]
+        records += [{**RECORDED[5], "outcome": result} for result in results]
+        traces.append(parse_trace(as_lines(records), "x"))
+
+    assert [test.outcome for test in merge(traces).tests] == outcomes
+
+
+def test_a_path_that_is_not_utf8_is_kept():
+    path = "caf\udce9.py"
+
+    trace = parse_trace(saved({"t": ("failed", {path: [1]}, [[path, 1, None], [path, None, "f"]])}), "x")
+
+    assert list(trace.files) == [path]
+    assert trace.tests[0].traceback == (Frame(path, 1, ""),)
 
 
 def test_a_failure_keeps_its_checksums_so_that_a_later_edit_shows():

@@ -27,8 +27,8 @@ def test_the_root_and_commit_are_right(repo, monkeypatch, tmp_path_factory, layo
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(root / "backend")
 
-    site = WorkingDir.current()
+    working_dir = WorkingDir.current()
 
-    assert (site.root, site.commit) == (root, commit)
-    assert "backend/cart.py" in list_files(site)["tracked"]
-    assert (site.repository is not None) == (trouble == "variables")
+    assert (working_dir.root, working_dir.commit) == (root, commit)
+    assert "backend/cart.py" in list_files(working_dir)["tracked"]
+    assert (working_dir.repository is not None) == (trouble == "variables")
