@@ -2,17 +2,27 @@
 
 import gzip
 import os
+import subprocess
+import tempfile
+import time
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kcojit.errors import KcojitError
 from kcojit.runners.process import SIGNALLED, run_command
 from kcojit.runners.protocol import Invocation, Launch, Runner, Selection
-from kcojit.runners.registry import RUNNERS
+from kcojit.runners.registry import RUNNERS, runner_named
+from kcojit.runners.sampling import add_lines, sample_of
+from kcojit.runners.second_run import SecondRun
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.working_dir import JobFiles, WorkingDir
+from kcojit.wording import count
+
+MIN_SECOND_RUN_SECONDS = 120
+MAX_SLOWDOWN = 10  # Of a recorded run against a plain one.
 
 _NOT_REACHED = (
     "nothing was recorded, because no pytest with the recorder ran any test. "
@@ -65,9 +75,19 @@ def record(command: Sequence[str], output: Path, options: RunOptions) -> Recordi
             why = f"nothing was recorded: {error.strerror}. Free some space for traces and temporary files."
             result = run_command(command, _environment(options), options.log, options.timeout, options.folder)
             return Recording(*result, kept=earlier, why_empty=why)
+        started = time.monotonic()
         result = run_command(launch.command, launch.environment, options.log, options.timeout, options.folder)
+        seconds = time.monotonic() - started
         with suppress(MemoryError, OSError):  # The tests' exit code must reach the user.
             stack.close()
+
+    if launch.needs_second_run and launch.records_lines and not launch.is_rerun and not result.interrupted:
+        first_run = sorted(set(files.existing()) - set(earlier))
+        timeout = options.timeout or max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds)
+        try:
+            _record_samples(launch, first_run, replace(options, timeout=timeout))
+        except (KcojitError, OSError) as error:
+            launch.warnings.append(f"the failing tests' lines were not recorded: {error}")
 
     new = sorted(set(files.existing()) - set(earlier))
     if not any(map(_holds_a_test, new)):
@@ -87,6 +107,48 @@ def record(command: Sequence[str], output: Path, options: RunOptions) -> Recordi
         invocations=launch.invocations,
         warnings=launch.warnings,
     )
+
+
+def rerun(invocation: Invocation, root: Path, copy: Path, output: Path, options: RunOptions) -> Recording:
+    """Run `options.selection` as `invocation` did in the checkout at `root`, but in `copy`."""
+    runner = runner_named(invocation.runner)
+    assert runner is not None
+    assert options.selection is not None
+    again = runner.select(invocation, options.selection, root, copy)
+    options = replace(
+        options,
+        folder=again.folder,
+        environment={**again.environment, **(options.environment or {})},
+        runners=[runner],
+        is_rerun=True,
+        wants_invocations=False,
+    )
+    return record(again.command, output, options)
+
+
+def _record_samples(launch: Launch, first_run: Sequence[Path], options: RunOptions) -> None:
+    root = launch.working_dir.root
+    for invocation in launch.invocations:
+        selection = sample_of(invocation, first_run)
+        if selection is None:
+            continue
+        options = replace(options, selection=selection, log=subprocess.DEVNULL, environment=None)
+        with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as name:
+            with (
+                SecondRun([root], Path(name), [Path(launch.trace_pattern).parent]) as guard,
+                guard.second_run(),
+            ):
+                second = rerun(invocation, root, root, Path(name, "traces"), options)
+            passed = add_lines(second.files, first_run, launch.trace_pattern)
+        launch.warnings += second.warnings
+        if not second.files:
+            launch.warnings.append("the failing tests did not run a second time, so their lines are missing.")
+        elif passed:
+            launch.warnings.append(
+                f"{count(len(passed), 'failing test')} passed in the second, recorded run."
+            )
+        if second.interrupted:
+            return
 
 
 def _new_launch(

@@ -83,6 +83,9 @@ class Launch:
     invocations: list[Invocation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # One line for each thing that was not recorded.
     is_cut_short: bool = False
+    # Set by a runner that recorded no lines, because that was slow or unsafe. It must supply invocations.
+    # The failing tests and a sample of the passing ones are then run again, with `is_rerun` set.
+    needs_second_run: bool = False
 
 
 class Runner(Protocol):
