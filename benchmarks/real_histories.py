@@ -13,25 +13,31 @@ from sklearn.metrics import roc_auc_score
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.risk.model_file import builtin_scorer
-from kcojit.risk.training import samples_of, train
+from kcojit.risk.samples import samples_of
+from kcojit.risk.training import measure_quality
+from kcojit.settings import Settings
 
-COLUMNS = ("lines added", "source lines", "built-in", "unbalanced", "kcojit", "gain")
+COLUMNS = ("lines added", "source lines", "built-in", "unbalanced", "kcojit", "over added", "over source")
 
 
 def measure(clone: Path) -> list[float]:
     repository = Repository.discover(clone)
-    history = mine(repository)
-    balanced, plain = (train(history, name).info.quality for name in ("kco", "none"))
+    samples = samples_of(mine(repository))
+    balanced = measure_quality(samples, Settings(sampler="kco"))
+    plain = measure_quality(samples, Settings(sampler="none"))
     if balanced is None or plain is None:
         raise SystemExit(f"{clone} has too few defects to test on.")
-    tested = samples_of(history)[-balanced.commits :]
-    peers = (tested.columns["source_la"], builtin_scorer([])[0].log_odds(tested.columns))
+    tested = samples[-balanced.commits :]
+    builtin, _ = builtin_scorer([])
+    source_auc = roc_auc_score(tested.labels, tested.columns["source_la"])
     return [
         balanced.baseline_auc,
-        *(roc_auc_score(tested.labels, scores) for scores in peers),
+        source_auc,
+        roc_auc_score(tested.labels, builtin.log_odds(tested.columns)),
         plain.auc,
         balanced.auc,
         balanced.auc - balanced.baseline_auc,
+        balanced.auc - source_auc,
     ]
 
 

@@ -14,11 +14,10 @@ from kcojit.git.repository import Repository
 from kcojit.history.metrics import Metrics
 from kcojit.history.mining import mine
 from kcojit.risk import model_file
-from kcojit.risk.learning import Samples
 from kcojit.risk.model import ScoreDistribution
 from kcojit.risk.model_file import dump_scorer
 from kcojit.risk.predictor import Curve, Predictor
-from kcojit.risk.training import samples_of
+from kcojit.risk.samples import Samples, samples_of
 
 # No count of commits or authors: a young repository's are like no mature project's.
 FEATURES = ("new_code", "fix_density", "fix", "tidying")
@@ -47,7 +46,7 @@ def main(clones: list[str]) -> None:
     }
     predictor = Predictor(float(fitted.intercept_[0]), curves)
     scorer = dump_scorer(predictor, ScoreDistribution.of(predictor, columns, is_local=False))
-    model_file.PATH.write_text(json.dumps(scorer) + "\n")
+    model_file.BUILTIN_PATH.write_text(json.dumps(scorer) + "\n")
 
 
 if __name__ == "__main__":

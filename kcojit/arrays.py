@@ -1,4 +1,4 @@
-"""Kinds of array, and passage between numpy's and the standard library's, which can grow."""
+"""Array types, and conversions between numpy's arrays and the standard library's, which can grow."""
 
 from array import array
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _Whole = TypeVar("_Whole", bound=np.integer[Any])
 
 
 def view(numbers: "array[int]") -> NDArray[Any]:
-    """The same memory for numpy. `numbers` cannot grow while the view lives."""
+    """Return a numpy array on the same memory. `numbers` cannot grow while the view lives."""
     return np.frombuffer(numbers, dtype=numbers.typecode)
 
 
@@ -26,12 +26,12 @@ def growable(numbers: NDArray[Any], typecode: str) -> "array[int]":
 
 
 def exactly(numbers: NDArray[Any], kind: DTypeLike) -> NDArray[Any]:
-    """Raises TypeError if `numbers` are of another kind. It copies them only to mend their byte order."""
+    """Return `numbers` in native byte order, or raise TypeError if they have another type than `kind`."""
     return numbers.astype(kind, casting="equiv", copy=False)
 
 
 def distinct(numbers: NDArray[_Whole]) -> NDArray[_Whole]:
-    """As numpy.unique, at a fraction of its cost for each call. It sorts `numbers`."""
+    """Return what numpy.unique does, with less overhead for each call. This sorts `numbers` in place."""
     numbers.sort()
     is_first = np.empty(len(numbers), np.bool_)
     is_first[:1] = True

@@ -6,11 +6,11 @@ from typing import Any
 
 import lizard
 
-MAX_LINE_BYTES = 2_000  # Longer ones are minified code or data, on which lizard's patterns crawl.
+MAX_LINE_BYTES = 2_000  # Longer ones are minified code or data, on which lizard is very slow.
 
 
 def outline(path: str, source: bytes) -> Any:
-    """Lizard's `FileInformation`, which is empty for a file that it cannot take."""
+    """Return lizard's `FileInformation`, which is empty for a file that lizard cannot parse."""
     nothing = lizard.FileInformation(path, 0)
     if max(map(len, source.split(b"\n"))) > MAX_LINE_BYTES:
         return nothing

@@ -1,27 +1,44 @@
-"""The optional `.kcojit.yml`."""
+"""The optional settings file, `.kcojit.yml`.
 
-import re
-from collections.abc import Callable, Sequence
+Most repositories have none and the hook must start quickly, so PyYAML and msgspec are imported on first use.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from kcojit.errors import KcojitError
 from kcojit.fix_patterns import compile_pattern, matches
 
+if TYPE_CHECKING:
+    import yaml
+
 FILE_NAME = ".kcojit.yml"
 MAX_BYTES = 64 * 1024
-SAMPLERS = ("kco", "none")
-LEARNERS = ("ensemble", "network")
+MAX_DEPTH = 2  # A mapping of lists.
 COMMENT_POLICIES = ("always", "risky", "never")
-_PATTERNS = "a list of regular expressions, such as ['BUG-\\d+']"
+
+_PATTERNS_HINT = "a list of regular expressions, such as ['BUG-\\d+']"
+
+
+class SamplerName(StrEnum):
+    KCO = "kco"
+    NONE = "none"
+
+
+class LearnerName(StrEnum):
+    ENSEMBLE = "ensemble"
+    NETWORK = "network"
 
 
 @dataclass(frozen=True)
 class Settings:
     block_above: float | None = None
     retrain: bool = True
-    sampler: str = "kco"
-    learner: str = "ensemble"
+    sampler: str = SamplerName.KCO.value
+    learner: str = LearnerName.ENSEMBLE.value
     fix_patterns: Sequence[str] = ()
     history_window: int = 150_000
     model_ref: str = "refs/kcojit/model"
@@ -29,44 +46,8 @@ class Settings:
     bug_labels: Sequence[str] = ()
 
 
-def _is_probability(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1
-
-
-def _is_ref(value: object) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch(r"refs(/[\w-]+){2,}", value, re.ASCII))
-
-
-def _is_list_of_names(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
-
-
-def _checked_pattern(text: str, place: str) -> str:
-    pattern = text.replace("\b", r"\b")  # Within double quotes, YAML makes a backspace of it.
-    try:
-        compile_pattern(pattern)
-    except ValueError as error:
-        raise KcojitError(f"{place}: the fix_patterns entry {error}. Use {_PATTERNS}.") from error
-    if matches(pattern, ""):
-        raise KcojitError(f"{place}: the fix_patterns entry '{pattern}' matches empty text. Use {_PATTERNS}.")
-    return pattern
-
-
-_RULES: dict[str, tuple[Callable[[object], bool], str]] = {
-    "block_above": (_is_probability, "a probability from 0 to 1, without quotes, such as 0.8"),
-    "retrain": (lambda value: isinstance(value, bool), "true or false"),
-    "sampler": (lambda value: value in SAMPLERS, " or ".join(SAMPLERS)),
-    "learner": (lambda value: value in LEARNERS, " or ".join(LEARNERS)),
-    "fix_patterns": (_is_list_of_names, _PATTERNS),
-    "history_window": (lambda value: type(value) is int and value > 0, "a number of commits, such as 50000"),
-    "model_ref": (_is_ref, "a full ref name, such as refs/kcojit/model"),
-    "risk_comment": (lambda value: value in COMMENT_POLICIES, "always, risky or never"),
-    "bug_labels": (_is_list_of_names, "a list of labels, such as [bug, regression]"),
-}
-
-
 def load_settings(root: Path) -> Settings:
-    """The settings of the checkout at `root`, or the defaults if it has none."""
+    """Return the settings of the checkout at `root`, or the defaults if it has none."""
     try:
         with (root / FILE_NAME).open("rb") as file:
             return parse_settings(file.read(MAX_BYTES + 1))
@@ -77,28 +58,129 @@ def load_settings(root: Path) -> Settings:
 
 
 def parse_settings(content: bytes) -> Settings:
-    from kcojit.flat_yaml import entries  # Most repositories have no settings, and need not load PyYAML.
+    """Parse and validate a settings file. A key without a value keeps its default."""
+    import msgspec
+    import yaml
 
     if len(content) > MAX_BYTES:
         raise KcojitError(f"{FILE_NAME} is over {MAX_BYTES // 1024} KiB. Keep only settings in it.")
-    values: dict[str, object] = {}
-    for line, key, value in entries(content, FILE_NAME):
-        place = f"{FILE_NAME}, line {line}"
-        if key not in _RULES:
-            raise KcojitError(f"{place}: unknown setting '{key}'. {_suggestion(key)}")
-        if key in values:
-            raise KcojitError(f"{place}: '{key}' is set twice. Keep one.")
-        is_valid, expected = _RULES[key]
-        if value is not None and not is_valid(value):
-            raise KcojitError(f"{place}: '{key}' has a value that it cannot take. Use {expected}.")
+    schema = _schema()
+    try:
+        _check_depth(content)
+        places = _check_keys(content, schema)
+        document = yaml.safe_load(content)
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # Bad tags raise all of these.
+        place = _place(getattr(error, "problem_mark", None))
+        raise KcojitError(
+            f"{place}: not valid YAML. "
+            "Write one 'key: value' on each line, in UTF-8, without tabs, and with patterns in single quotes."
+        ) from error
+
+    values = {}
+    for key, place in places.items():
+        value = document.get(key)
+        if value is None:
+            continue
+        value_type, hint = schema[key]
+        try:
+            msgspec.convert(value, value_type)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise _invalid_value(place, key, hint) from error
+        if key == "fix_patterns":
+            value = [_check_pattern(text, place) for text in value]
         values[key] = value
-        if key == "fix_patterns" and isinstance(value, list):
-            values[key] = [_checked_pattern(text, place) for text in value]
-    return Settings(**{key: value for key, value in values.items() if value is not None})  # type: ignore[arg-type]
+    return Settings(**values)
 
 
-def _suggestion(key: str) -> str:
+def _schema() -> dict[str, tuple[Any, str]]:
+    """Return each setting's type, and the hint for an invalid value."""
+    from msgspec import Meta
+
+    probability = Annotated[float, Meta(ge=0, le=1)]
+    ref = Annotated[str, Meta(pattern=r"(?a)\Arefs(/[\w-]+){2,}\Z")]
+    return {
+        "block_above": (probability, "a probability from 0 to 1, without quotes, such as 0.8"),
+        "retrain": (bool, "true or false"),
+        "sampler": (SamplerName, " or ".join(SamplerName)),
+        "learner": (LearnerName, " or ".join(LearnerName)),
+        "fix_patterns": (list[str], _PATTERNS_HINT),
+        "history_window": (Annotated[int, Meta(gt=0)], "a number of commits, such as 50000"),
+        "model_ref": (ref, "a full ref name, such as refs/kcojit/model"),
+        "risk_comment": (Literal[COMMENT_POLICIES], "always, risky or never"),
+        "bug_labels": (list[str], "a list of labels, such as [bug, regression]"),
+    }
+
+
+def _check_depth(content: bytes) -> None:
+    """Refuse deep nesting, on which PyYAML would exceed the recursion limit."""
+    import yaml
+
+    depth = 0
+    for event in yaml.parse(content, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > MAX_DEPTH:
+            raise KcojitError(
+                f"{_place(event.start_mark)}: nested too deeply. "
+                "Give each setting one value or a plain list, with patterns in single quotes."
+            )
+
+
+def _check_keys(content: bytes, schema: dict[str, tuple[Any, str]]) -> dict[str, str]:
+    """Return the file and line of each key. This reads nodes, because a loaded dict hides a duplicate key."""
+    import yaml
+
+    root = yaml.compose(content, yaml.SafeLoader)
+    if root is None or root.tag == "tag:yaml.org,2002:null":
+        return {}
+    if not isinstance(root, yaml.MappingNode) or root.tag != "tag:yaml.org,2002:map":
+        raise KcojitError(f"{FILE_NAME} holds no settings. Write one 'key: value' on each line.")
+
+    places = {}
+    for key_node, value_node in root.value:
+        key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
+        place = _place(key_node.start_mark)
+        if key not in schema:
+            raise KcojitError(f"{place}: unknown setting '{key}'. {_suggest_key(key, list(schema))}")
+        if key in places:
+            raise KcojitError(f"{place}: '{key}' is set twice. Keep one.")
+        # Aliases can nest a shallow text, and nested merge keys take exponential time to load.
+        items = value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]
+        if not all(isinstance(item, yaml.ScalarNode) for item in items):
+            _, hint = schema[key]
+            raise _invalid_value(place, key, hint)
+        places[key] = place
+    return places
+
+
+def _check_pattern(text: str, place: str) -> str:
+    pattern = text.replace("\b", r"\b")  # Within double quotes, YAML reads \b as a backspace.
+    problem = f"{place}: the fix_patterns entry"
+    try:
+        compile_pattern(pattern)
+    except ValueError as error:
+        raise KcojitError(f"{problem} {error}. Use {_PATTERNS_HINT}.") from error
+    if matches(pattern, ""):
+        raise KcojitError(f"{problem} '{pattern}' matches empty text. Use {_PATTERNS_HINT}.")
+    return pattern
+
+
+def _invalid_value(place: str, key: str, hint: str) -> KcojitError:
+    return KcojitError(f"{place}: '{key}' has an invalid value. Use {hint}.")
+
+
+def _place(mark: "yaml.Mark | Any") -> str:
+    if mark is None:
+        return FILE_NAME
+    return f"{FILE_NAME}, line {mark.line + 1}"
+
+
+def _suggest_key(key: str, known: list[str]) -> str:
     import difflib
 
-    close = difflib.get_close_matches(key.lower(), _RULES, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(_RULES)}."
+    close = difflib.get_close_matches(key.lower(), known, n=1)
+    if close:
+        return f"Did you mean '{close[0]}'?"
+    return f"Use one of: {', '.join(known)}."

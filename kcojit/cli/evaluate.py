@@ -17,12 +17,14 @@ from kcojit.errors import KcojitError
 from kcojit.git.commits import default_branch
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.settings import LEARNERS, SAMPLERS, Settings, load_settings
+from kcojit.settings import LearnerName, SamplerName, Settings, load_settings
 from kcojit.terminal import columns, warn
 
 if TYPE_CHECKING:
     from kcojit.evaluation.protocols import Dataset
 
+SAMPLERS = tuple(name.value for name in SamplerName)
+LEARNERS = tuple(name.value for name in LearnerName)
 PROTOCOLS = ("replay", "holdout", "10-fold", "cross-project", "timewise")
 ALL_SAMPLERS = (*SAMPLERS, "undersampling", "smote", "borderline-smote", "adasyn", "mahakil", "mwmote", "orb")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from kcojit.cli.options import STANDARD_OUTPUT, add_output_option, add_revision_argument, write_output
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.risk.store import load_newest
+from kcojit.risk.store import load_and_warn
 from kcojit.risk.training import retrain
 from kcojit.settings import load_settings
 from kcojit.terminal import busy, warn
@@ -26,15 +26,15 @@ def run(arguments: argparse.Namespace) -> int:
     repository = Repository.discover(Path.cwd())
     settings = load_settings(repository.root)
     history = mine(repository, arguments.revision, settings)
-    stored = load_newest(repository)
-    for problem in stored.problems:
-        warn(problem)
+    stored = load_and_warn(repository)
     if stored.model is None:
         # The hook will use this model, so it must not stop at an old REV.
-        lessons = mine(repository, settings=settings) if arguments.revision else history
+        whole_history = history
+        if arguments.revision:
+            whole_history = mine(repository, settings=settings)
         with busy("Learning"):
-            stored = retrain(repository, lessons, settings)
-    # Only now: a mistake should not wait for scikit-learn and matplotlib.
+            stored = retrain(repository, whole_history, settings)
+    # Imported late, because --help and errors should not wait for scikit-learn and matplotlib.
     from kcojit.evaluation.report_data import collect_report_data
     from kcojit.report.html.page import render
 

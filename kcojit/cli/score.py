@@ -28,9 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     repository = Repository.discover(Path.cwd())
-    load_settings(repository.root)  # Nothing in them bears on a score, but a mistake should not pass unseen.
+    load_settings(repository.root)  # No setting changes a score, but an invalid file should be reported.
     if arguments.revisions:
-        named = (id for revision in arguments.revisions for id in select_commits(repository, revision))
+        named: list[str] = []
+        for revision in arguments.revisions:
+            named += select_commits(repository, revision)
         ids = list(dict.fromkeys(named))
     else:
         ids = unpushed_commits(repository) or [resolve_commit(repository, "HEAD")]
@@ -39,8 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ModelError(stored.problems[0])
 
     scores = score_commits(repository, ids, stored)
-    for note in [*stored.problems, *scores.notes]:
-        warn(note)
+    for warning in scores.warnings:
+        warn(warning)
     if not ids and arguments.format != "json":
         warn("that range holds no commits. Name the older end first, as in main..feature.")
         return 0

@@ -14,11 +14,10 @@ from kcojit.evaluation import protocols
 from kcojit.evaluation.measures import Measures, Predictions, best_threshold
 from kcojit.evaluation.protocols import Dataset, Split, Trial
 from kcojit.evaluation.samplers import sampler_named
-from kcojit.risk.learners import LEARNERS, fit_linear
-from kcojit.risk.learning import Samples, can_learn, learn
+from kcojit.risk.learning import LEARNERS, fit_linear, learn
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor
-from kcojit.risk.training import MIN_TESTED_PER_CLASS
+from kcojit.risk.samples import MIN_TESTED_PER_CLASS, Samples, can_learn
 from kcojit.wording import count
 
 
@@ -184,8 +183,8 @@ def _plan(dataset: Dataset, datasets: Sequence[Dataset], protocol: str, retraini
     }[protocol]
     trials = [
         trial
-        for trial in (split() if samples.rarer_class() >= MIN_TESTED_PER_CLASS else [])
-        if samples[np.concatenate([part.tested for part in trial])].rarer_class() >= MIN_TESTED_PER_CLASS
+        for trial in (split() if samples.minority_size() >= MIN_TESTED_PER_CLASS else [])
+        if samples[np.concatenate([part.tested for part in trial])].minority_size() >= MIN_TESTED_PER_CLASS
     ]
     if not trials:
         known = count(samples.labels.sum(), "known defect")

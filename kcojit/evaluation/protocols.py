@@ -11,8 +11,7 @@ from sklearn.model_selection import StratifiedKFold
 from kcojit.arrays import Integers
 from kcojit.errors import KcojitError
 from kcojit.history.mining import History
-from kcojit.risk.learning import Samples, can_learn
-from kcojit.risk.training import FEATURES, TEST_SHARE, samples_of
+from kcojit.risk.samples import FEATURES, TEST_SHARE, Samples, can_learn, samples_of
 from kcojit.wording import DAY, count
 
 
@@ -77,7 +76,7 @@ def holdout(dataset: Dataset) -> list[Trial]:
 def ten_fold(dataset: Dataset) -> list[Trial]:
     """Training rows are shuffled, or calibration would suit the newest commits and be tested on all."""
     samples = dataset.samples
-    if samples.rarer_class() < _FOLDS:
+    if samples.minority_size() < _FOLDS:
         return []
     folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(samples.times, samples.labels)
     shuffled = np.random.default_rng(0).permutation

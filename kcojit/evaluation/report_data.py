@@ -9,7 +9,7 @@ from kcojit.evaluation.protocols import Dataset
 from kcojit.git.repository import Repository
 from kcojit.history.mining import History
 from kcojit.risk.kco import KCO
-from kcojit.risk.learning import can_learn, inputs_of
+from kcojit.risk.samples import can_learn, inputs_of
 from kcojit.risk.scoring import Score, score_commits
 from kcojit.risk.store import LoadedModel
 from kcojit.settings import Settings

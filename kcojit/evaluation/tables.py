@@ -14,9 +14,8 @@ from sklearn.metrics import roc_auc_score
 from kcojit.arrays import Flags, Floats
 from kcojit.evaluation.csv_columns import TableError, read_cells, read_numbers, read_times, refuse_cells
 from kcojit.evaluation.protocols import Dataset
-from kcojit.risk.learning import Samples
 from kcojit.risk.model_file import builtin_scorer
-from kcojit.risk.training import FEATURES
+from kcojit.risk.samples import FEATURES, Samples
 from kcojit.wording import DAY, count
 
 MAX_METRIC_AUC = 0.99  # A metric that predicts this well alone has leaked the label.

@@ -28,7 +28,7 @@ class FileRisk:
 @dataclass(frozen=True)
 class BranchScore:
     score: Score
-    files: list[FileRisk]  # Source files, the most deserving of review first.
+    files: list[FileRisk]  # Source files, riskiest first.
     commits: Scores  # Newest first.
 
 
@@ -41,8 +41,9 @@ def score_branch(
         raise KcojitError(f"{head[:7]} shares no history with {base[:7]} in this clone. {DEEPEN}")
     commits = read_history(repository, [head], excluding=[base])
     (tip,) = read_commits(repository, [head])
-    authors = Counter(commit.author for commit in commits if not commit.is_merge) or Counter([tip.author])
-    squashed = tip._replace(parents=(fork,), author=authors.most_common(1)[0][0], message=title)
+    authors = Counter(commit.author for commit in commits if not commit.is_merge)
+    author = max(authors, key=authors.__getitem__, default=tip.author)
+    squashed = tip._replace(parents=(fork,), author=author, message=title)
     ids = [commit.id for commit in reversed(commits)]
     scorer = Scorer(repository, stored, [head, *ids])
 
@@ -56,25 +57,22 @@ def score_branch(
         calculator = MetricsCalculator(scorer.history_index, files)
 
         def score(part: list[FileChange], besides: tuple[str, ...] = ()) -> Score:
-            # An id of its own keeps this imagined commit apart from every real one in the ledger.
+            # A random id keeps this made-up commit apart from the real ones in the history index.
             commit = squashed._replace(id=uuid.uuid4().hex)
-            return scorer.judge(commit, calculator.measure(commit, part), besides=besides)
+            return scorer.score_metrics(commit, calculator.measure(commit, part), besides=besides)
 
         whole = replace(score(changes), id=head)
-        by_file = {
-            change.path: score([change], besides=("source_la", "ld"))
-            for change in changes
-            if calculator.kind(change) is FileKind.SOURCE
-        }
-    ranked = sorted(by_file, key=lambda path: (-by_file[path].probability, -by_file[path].metrics.la, path))
-    return BranchScore(
-        whole,
-        [_file_risk(path, by_file[path]) for path in ranked if by_file[path].metrics.source_nf],
-        scorer.score(ids),
-    )
+        by_path = {}
+        for change in changes:
+            if calculator.kind(change) is FileKind.SOURCE:
+                by_path[change.path] = score([change], besides=("source_la", "ld"))
+    return BranchScore(whole, _rank_files(by_path), scorer.score(ids))
 
 
-def _file_risk(path: str, score: Score) -> FileRisk:
-    return FileRisk(
-        path, score.metrics.la, score.metrics.ld, score.probability, next(iter(score.reasons), "")
-    )
+def _rank_files(by_path: dict[str, Score]) -> list[FileRisk]:
+    files = []
+    for path, score in by_path.items():
+        if score.metrics.source_nf:
+            reason = next(iter(score.reasons), "")
+            files.append(FileRisk(path, score.metrics.la, score.metrics.ld, score.probability, reason))
+    return sorted(files, key=lambda file: (-file.probability, -file.added, file.path))

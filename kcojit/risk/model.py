@@ -1,36 +1,39 @@
-"""Everything that scoring needs, and what a model says about itself."""
+"""A trained model: its predictor, its usual scores, and facts about its training."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from kcojit.history.index import HistoryIndex
 from kcojit.risk.predictor import Columns, Predictor
 
 Level = Literal["low", "medium", "high"]
+# The limits are checked when a model file is loaded.
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0, le=10**12)]
 
-MIN_COMMITS_FOR_NORMS = 30
-_RECENT_COMMITS = 2000
+MAX_RECENT_COMMITS = 2000
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Figures from a trial that learned from earlier commits and was tested on later ones."""
+    """The result of training on earlier commits and testing on later ones."""
 
-    commits: int
-    defects: int
-    auc: float
-    baseline_auc: float  # Of ranking by lines added alone.
+    commits: Count
+    defects: Count
+    auc: Probability
+    baseline_auc: Probability  # Of ranking by lines added alone.
 
 
 @dataclass(frozen=True)
 class ModelInfo:
-    trained_at: float
-    tip: str
-    commits: int
-    defects: int
+    trained_at: Annotated[float, Meta(ge=0, le=1e11)]
+    tip: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")]
+    commits: Count
+    defects: Count
     sampler: str
     is_builtin: bool  # The history was too short to learn from.
     quality: Quality | None
@@ -38,32 +41,34 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class ScoreDistribution:
-    """What is usual among recent commits that change source code."""
+    """The usual metrics and scores of recent commits that change source code."""
 
-    medians: Mapping[str, float]
-    quantiles: Sequence[float]  # Of the probability, evenly spaced from least to greatest.
+    medians: Mapping[str, Annotated[float, Meta(ge=0, le=1e12)]]
+    quantiles: Sequence[Probability]  # Of the probability, evenly spaced from least to greatest.
     is_local: bool  # False for the built-in model's, which describe other projects.
 
     @classmethod
     def of(cls, predictor: Predictor, columns: Columns, *, is_local: bool = True) -> "ScoreDistribution":
-        recent = (
-            {name: values[-_RECENT_COMMITS:] for name, values in columns.items()} if is_local else columns
-        )
-        quantiles = np.quantile(predictor.probabilities(recent), np.linspace(0, 1, 201))
-        medians = {name: float(np.median(recent[name])) for name in recent}
+        if is_local:
+            columns = {name: values[-MAX_RECENT_COMMITS:] for name, values in columns.items()}
+        quantiles = np.quantile(predictor.probabilities(columns), np.linspace(0, 1, 201))
+        medians = {name: float(np.median(values)) for name, values in columns.items()}
         return cls(medians, quantiles.tolist(), is_local)
 
     def percentile(self, probability: float) -> float:
-        """From 0 to 100. A probability that many commits share stands in the middle of them."""
+        """Return a rank from 0 to 100. Commits with equal probabilities get their middle rank."""
         below = np.searchsorted(self.quantiles, [probability - 1e-9, probability + 1e-9])
         return round(float(100 * below.mean() / len(self.quantiles)), 1)
 
     def level(self, probability: float) -> Level:
-        """A level needs a margin over the mean too, or a tenth of any look-alike commits would be high."""
-        percentile, mean = self.percentile(probability), np.mean(self.quantiles)
+        """Return the risk level. It needs a margin over the mean, or a tenth of any commits would be high."""
+        percentile = self.percentile(probability)
+        mean = np.mean(self.quantiles)
         if (percentile >= 90 or probability >= 0.5) and probability >= 1.5 * mean:
             return "high"
-        return "medium" if percentile >= 70 and probability >= 1.1 * mean else "low"
+        if percentile >= 70 and probability >= 1.1 * mean:
+            return "medium"
+        return "low"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""The model file: one `.npz` with a JSON manifest and the history index. Nothing in it is ever run."""
+"""The model file: one `.npz` with a JSON manifest and the history index. Nothing in it is ever run.
+
+The built-in model is the part of a manifest that scores commits, and is read here too.
+"""
 
 import io
 import json
@@ -11,130 +14,34 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from kcojit.errors import KcojitError
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics
-from kcojit.risk.model import MIN_COMMITS_FOR_NORMS, Model, ModelInfo, Quality, ScoreDistribution
-from kcojit.risk.predictor import Curve, Layer, Network, Predictor, as_columns
-
-Json = Mapping[str, Any]
-
-_LARGEST = 1e12
-_MAX_LAYERS = 8  # With bounded weights, so few cannot overflow.
-
-
-def dump_scorer(predictor: Predictor, norms: ScoreDistribution) -> Json:
-    curves = {name: curve._asdict() for name, curve in predictor.curves.items()}
-    networks = [asdict(network) for network in predictor.networks]
-    return {"intercept": predictor.intercept, "curves": curves, "networks": networks, "norms": asdict(norms)}
-
-
-def load_scorer(data: Json) -> tuple[Predictor, ScoreDistribution]:
-    curves = {_metric(name): _load_curve(name, curve) for name, curve in dict(data["curves"]).items()}
-    networks = [_load_network(network) for network in data["networks"]]
-    quantiles = _ascending(data["norms"]["quantiles"])
-    if not (curves or networks) or quantiles[0] < 0 or quantiles[-1] > 1:
-        raise ValueError("its scores are not probabilities")
-    medians = {name: _number(data["norms"]["medians"][name], least=0) for name in Metrics._fields}
-    norms = ScoreDistribution(medians, quantiles, bool(data["norms"]["is_local"]))
-    return Predictor(_number(data["intercept"]), curves, networks), norms
-
-
-def load_card(data: Json) -> ModelInfo:
-    return ModelInfo(
-        trained_at=_number(data["trained_at"], least=0, most=1e11),
-        tip=bytes.fromhex(data["tip"]).hex(),
-        commits=int(_number(data["commits"])),
-        defects=int(_number(data["defects"])),
-        sampler=str(data["sampler"]),
-        is_builtin=bool(data["is_builtin"]),
-        quality=None if data["quality"] is None else _load_quality(data["quality"]),
-    )
-
-
-def _load_quality(data: Json) -> Quality:
-    return Quality(
-        commits=int(_number(data["commits"])),
-        defects=int(_number(data["defects"])),
-        auc=_number(data["auc"], least=0, most=1),
-        baseline_auc=_number(data["baseline_auc"], least=0, most=1),
-    )
-
-
-def _load_curve(name: str, data: Json) -> Curve:
-    knots, values = _ascending(data["knots"]), [_number(value) for value in data["values"]]
-    if len(knots) != len(values):
-        raise ValueError(f"its curve for {name} is incomplete")
-    return Curve(knots, values)
-
-
-def _load_network(data: Json) -> Network:
-    ranges = {_metric(name): _ascending(ends) for name, ends in dict(data["ranges"]).items()}
-    layers = [_load_layer(layer) for layer in data["layers"]]
-    widths = [len(ranges), *(len(layer.biases) for layer in layers)]
-    if not (
-        {len(ends) for ends in ranges.values()} == {2}
-        and 1 <= len(layers) <= _MAX_LAYERS
-        and [np.shape(layer.weights) for layer in layers] == list(pairwise(widths))
-        and widths[-1] == 1
-    ):
-        raise ValueError("the layers of its network do not fit together")
-    return Network(ranges, layers)
-
-
-def _load_layer(data: Json) -> Layer:
-    weights = [[_number(weight) for weight in row] for row in data["weights"]]
-    return Layer(weights, [_number(bias) for bias in data["biases"]])
-
-
-def _metric(name: str) -> str:
-    if name not in Metrics._fields:
-        raise ValueError("it uses a metric that kcojit does not measure")
-    return name
-
-
-def _ascending(values: list[Any]) -> list[float]:
-    numbers = [_number(value) for value in values]
-    if not numbers or any(first > second for first, second in pairwise(numbers)):
-        raise ValueError("its numbers are out of order")
-    return numbers
-
-
-def _number(value: object, least: float = -_LARGEST, most: float = _LARGEST) -> float:
-    if not isinstance(value, int | float) or not least <= value <= most:
-        raise ValueError("it holds a number that is out of range")
-    return value
-
-
-PATH = Path(__file__).with_name("builtin.json")
-
-
-def builtin_scorer(history: Sequence[Metrics]) -> tuple[Predictor, ScoreDistribution]:
-    """The built-in predictor, with the norms of `history` if that is long enough to have any."""
-    predictor, norms = load_scorer(json.loads(PATH.read_bytes()))
-    source_commits = [metrics for metrics in history if metrics.source_nf]
-    if len(source_commits) >= MIN_COMMITS_FOR_NORMS:
-        norms = ScoreDistribution.of(predictor, as_columns(Metrics._fields, source_commits))
-    return predictor, norms
-
+from kcojit.risk.model import Model, ModelInfo, Probability, ScoreDistribution
+from kcojit.risk.predictor import Network, Predictor, as_columns
 
 FILE_NAME = "model.npz"
 FORMAT = 1
+BUILTIN_PATH = Path(__file__).with_name("builtin.json")
 MAX_BYTES = 100 * 1024 * 1024
-_MAX_EXPANDED_BYTES = 500 * 1024 * 1024
-_MAX_MANIFEST_BYTES = 20 * 1024 * 1024
+MAX_EXPANDED_BYTES = 500 * 1024 * 1024
+MAX_MANIFEST_BYTES = 20 * 1024 * 1024
+MAX_LAYERS = 8  # With bounded weights, so few layers cannot overflow.
+MIN_COMMITS_FOR_DISTRIBUTION = 30
+
 _MANIFEST = "manifest.json"
-# All that zipfile, json and numpy raise for bytes that are not what they claim to be.
-_DAMAGE = (
+# Everything that zipfile, json, msgspec and numpy raise for damaged data.
+_DECODING_ERRORS = (
     *(ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError, MemoryError, OverflowError),
-    *(SyntaxError, re.error, zipfile.BadZipFile, zlib.error),
+    *(SyntaxError, re.error, zipfile.BadZipFile, zlib.error, msgspec.ValidationError),
 )
 
 
 class ModelError(KcojitError):
-    """The message says what is wrong; whoever knows where the model came from adds the cure."""
+    """A model cannot be used. The caller knows where it came from, and adds that and a hint."""
 
 
 class NewerModelError(ModelError):
@@ -146,8 +53,8 @@ def encode(model: Model) -> bytes:
         "format": FORMAT,
         "card": asdict(model.info),
         **dump_scorer(model.predictor, model.distribution),
+        "file_priors": dict(model.file_priors),
     }
-    manifest["file_priors"] = dict(model.file_priors)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         with archive.open(_MANIFEST, "w") as member:
@@ -159,10 +66,11 @@ def encode(model: Model) -> bytes:
 
 
 def decode(content: bytes) -> Model:
+    """Load a model from untrusted bytes, or raise ModelError."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return _read(archive)
-    except _DAMAGE as error:
+            return _read_archive(archive)
+    except _DECODING_ERRORS as error:
         raise ModelError("is damaged") from error
 
 
@@ -171,21 +79,76 @@ def check_size(size: int) -> None:
         raise ModelError(f"is over the limit of {MAX_BYTES >> 20} MiB")
 
 
-def _read(archive: zipfile.ZipFile) -> Model:
-    if (
-        sum(entry.file_size for entry in archive.infolist()) > _MAX_EXPANDED_BYTES
-        or archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES
-    ):
+def builtin_scorer(history: Sequence[Metrics]) -> tuple[Predictor, ScoreDistribution]:
+    """Return the built-in predictor, with its distribution on `history` if that is long enough."""
+    predictor, distribution = load_scorer(json.loads(BUILTIN_PATH.read_bytes()))
+    source_commits = [metrics for metrics in history if metrics.source_nf]
+    if len(source_commits) >= MIN_COMMITS_FOR_DISTRIBUTION:
+        distribution = ScoreDistribution.of(predictor, as_columns(Metrics._fields, source_commits))
+    return predictor, distribution
+
+
+def dump_scorer(predictor: Predictor, distribution: ScoreDistribution) -> dict[str, Any]:
+    """Return the part of a manifest that scores commits."""
+    return {**asdict(predictor), "norms": asdict(distribution)}
+
+
+def load_scorer(manifest: Mapping[str, Any]) -> tuple[Predictor, ScoreDistribution]:
+    """Read what `dump_scorer` wrote. A model names its own features, and needs no other metric."""
+    predictor = msgspec.convert(manifest, Predictor)
+    distribution = msgspec.convert(manifest["norms"], ScoreDistribution)
+    _check_ascending(distribution.quantiles)
+    for name, curve in predictor.curves.items():
+        _check_ascending(curve.knots)
+        if len(curve.knots) != len(curve.values):
+            raise ValueError(f"the curve for {name} is incomplete")
+    for network in predictor.networks:
+        _check_network(network)
+
+    if not predictor.features:
+        raise ValueError("the model has no features")
+    if not predictor.features.issubset(distribution.medians):
+        raise ValueError("a metric has no median")
+    if not predictor.features.issubset(Metrics._fields):
+        raise NewerModelError("uses a metric that only a newer kcojit measures")
+    return predictor, distribution
+
+
+def _read_archive(archive: zipfile.ZipFile) -> Model:
+    expanded_bytes = sum(entry.file_size for entry in archive.infolist())
+    if expanded_bytes > MAX_EXPANDED_BYTES or archive.getinfo(_MANIFEST).file_size > MAX_MANIFEST_BYTES:
         raise ModelError("expands past the size limit")
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] > FORMAT:
         raise NewerModelError("was written by a newer kcojit")
-    arrays = {
-        name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False).ravel()
-        for name in archive.namelist()
-        if name.endswith(".npy")
-    }
-    priors = {str(path): prior for path, prior in dict(manifest["file_priors"]).items()}
-    if not all(0 <= prior <= 1 for prior in priors.values()):
-        raise ValueError("its file priors are not probabilities")
-    return Model(load_card(manifest["card"]), *load_scorer(manifest), HistoryIndex.unpack(arrays), priors)
+    info = msgspec.convert(manifest["card"], ModelInfo)
+    predictor, distribution = load_scorer(manifest)
+    file_priors = msgspec.convert(manifest["file_priors"], dict[str, Probability])
+
+    arrays = {}
+    for name in archive.namelist():
+        if name.endswith(".npy"):
+            array = np.lib.format.read_array(archive.open(name), allow_pickle=False)
+            arrays[name.removesuffix(".npy")] = array.ravel()
+    return Model(info, predictor, distribution, HistoryIndex.unpack(arrays), file_priors)
+
+
+def _check_network(network: Network) -> None:
+    for bounds in network.ranges.values():
+        _check_ascending(bounds)
+        if len(bounds) != 2:
+            raise ValueError("a range needs two numbers")
+    if not network.ranges or not 1 <= len(network.layers) <= MAX_LAYERS:
+        raise ValueError("a network has no inputs, no layers or too many layers")
+    width = len(network.ranges)
+    for layer in network.layers:
+        if np.shape(layer.weights) != (width, len(layer.biases)):
+            raise ValueError("the layers of a network do not fit together")
+        width = len(layer.biases)
+    if width != 1:
+        raise ValueError("the layers of a network do not end in one output")
+
+
+def _check_ascending(numbers: Sequence[float]) -> None:
+    if not numbers or any(first > second for first, second in pairwise(numbers)):
+        raise ValueError("numbers are missing or out of order")

@@ -19,15 +19,22 @@ from kcojit.risk.store import LoadedModel
 from kcojit.wording import count, duration
 
 MAX_REASONS = 3
-_MIN_LIFT = 0.1  # In log-odds.
-_NOTABLE = 1.5  # Times the usual value; a smaller difference would not convince a reader.
+MAX_DIFFED_COMMITS = 5_000  # Enough to tell what is usual. Of older commits, the index needs only file names.
+MIN_REASON_LOG_ODDS = 0.1
+MIN_REASON_RATIO = 1.5  # Times the usual value. A smaller difference would not convince a reader.
+CATCH_UP = "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
+
+_MERGE = "is a merge; the commits that it brings have their own scores"
+_NO_SOURCE = "changes no source code"
 
 
 class _Topic(NamedTuple):
-    metrics: tuple[str, ...]  # Those whose contributions it sums.
-    shown: str  # The one that a reader can check.
+    """A group of metrics that can be given as one reason for a score."""
+
+    metrics: tuple[str, ...]  # The metrics whose effects are summed.
+    shown: str  # The metric that a reader can check.
     words: Callable[[float], str]
-    verb: str = ""  # With one, the usual value is given too.
+    verb: str = ""  # With a verb, the usual value is given too.
 
 
 # The author's experience may count in a score, but is never a reason: we judge changes, not people.
@@ -48,38 +55,6 @@ _TOPICS = (
 )
 
 
-def explain(
-    metrics: Metrics, predictor: Predictor, distribution: ScoreDistribution, *, besides: Container[str]
-) -> list[str]:
-    """The topics that raise the score most: it would fall furthest if they were as in the usual commit.
-
-    `besides` names the metrics that the reader sees already.
-    """
-    topics = [topic for topic in _TOPICS if topic.shown not in besides]
-    variants = [
-        metrics._asdict() | {name: distribution.medians[name] for name in topic.metrics} for topic in topics
-    ]
-    rows = [metrics, *(list(variant.values()) for variant in variants)]
-    actual, *without = predictor.log_odds(as_columns(Metrics._fields, rows))
-
-    reasons = []
-    for lowered, topic in sorted(zip(without, topics, strict=True), key=lambda pair: pair[0]):
-        value, usual = getattr(metrics, topic.shown), distribution.medians[topic.shown]
-        if actual - lowered >= _MIN_LIFT and value >= max(_NOTABLE * usual, usual + 1):
-            usual_commit = "the usual commit here" if distribution.is_local else "the usual commit"
-            reasons.append(
-                topic.words(value) + (topic.verb and f"; {usual_commit} {topic.verb} {usual:,.0f}")
-            )
-    return reasons[:MAX_REASONS]
-
-
-DIFFED_COMMITS = 5_000  # Enough to tell what is usual. Of older ones, the ledger needs only the file names.
-CATCH_UP = "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
-
-_MERGE = "is a merge; the commits that it brings have their own scores"
-_NO_SOURCE = "changes no source code"
-
-
 @dataclass(frozen=True)
 class Score:
     id: str
@@ -93,9 +68,14 @@ class Score:
 
 @dataclass(frozen=True)
 class Scores:
-    stored: LoadedModel  # The model that gave them.
+    stored: LoadedModel  # The model that gave the scores.
     commits: list[Score]
-    notes: list[str]  # Whatever makes them less exact, each with its cure.
+    notes: list[str]  # Whatever makes the scores less exact, each with a hint.
+
+    @property
+    def warnings(self) -> list[str]:
+        """The problems with stored models, then the notes."""
+        return [*self.stored.problems, *self.notes]
 
 
 def score_commits(
@@ -106,7 +86,7 @@ def score_commits(
 
 
 class Scorer:
-    """A model whose ledger is brought up to `tips`, so that it can score them and what builds on them."""
+    """A model whose history index is extended to `tips`, so that it can score them and their children."""
 
     def __init__(
         self,
@@ -120,12 +100,14 @@ class Scorer:
         # The commits of which a partial clone lacks the trees, and those of which it lacks trees or blobs.
         self._without_names: set[str] = set()
         self._without_lines: set[str] = set()
-        model, frontier = stored.model, None
+        model = stored.model
+        frontier = None
         if model:
             frontier = find_frontier(repository, tips, model.history_index.graph.__contains__, history_limit)
             if frontier is None:
-                self._notes.append(f"the model is too far behind, so the built-in one served. {CATCH_UP}")
-                model, stored = None, LoadedModel(None, "none", stored.problems)
+                self._notes.append(f"the model is too far behind, so the built-in model was used. {CATCH_UP}")
+                model = None
+                stored = LoadedModel(None, "none", stored.problems)
         self._stored = stored
         self.history_index = model.history_index if model else HistoryIndex()
 
@@ -133,23 +115,26 @@ class Scorer:
         whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
         if len(whole) < len(unseen):
             self._notes.append(f"this clone is shallow, so the metrics lack part of its history. {DEEPEN}")
-        self._recall(whole[:-DIFFED_COMMITS])
-        recent = whole[-DIFFED_COMMITS:]
+        self._index_only(whole[:-MAX_DIFFED_COMMITS])
+        recent = whole[-MAX_DIFFED_COMMITS:]
         # Without a model, all of them are measured, to tell what is usual here.
         self._measured = self._measure(recent, set(tips), measure_all=not model)
         if self._without_names:
             self._notes.append(f"this partial clone lacks old trees, so the metrics lack history. {REFETCH}")
-        usual = [metrics for id, (_, metrics) in self._measured.items() if id not in self._without_lines]
-        self._predictor, self._distribution = (
-            (model.predictor, model.distribution) if model else builtin_scorer(usual)
-        )
+        if model:
+            self._predictor = model.predictor
+            self._distribution = model.distribution
+        else:
+            self._predictor, self._distribution = builtin_scorer(self._complete_metrics())
 
     def score(self, ids: Sequence[str]) -> Scores:
-        notes, boundary = self._notes, self._repository.shallow_boundary
+        """Score the commits in their order, except those that a shallow or partial clone cannot read."""
+        notes = self._notes
+        boundary = self._repository.shallow_boundary
         whole = [id for id in ids if id not in boundary]
         if len(whole) < len(ids):
-            orphan = min(boundary.intersection(ids))[:7]
-            notes = [f"this shallow clone lacks the parent of {orphan}, so it cannot be scored. {DEEPEN}"]
+            first = min(boundary.intersection(ids))[:7]
+            notes = [f"this shallow clone lacks the parent of {first}, so it cannot be scored. {DEEPEN}"]
             if not whole:
                 raise KcojitError(notes[0])
         seen = read_commits(self._repository, [id for id in whole if id not in self._measured])
@@ -160,12 +145,15 @@ class Scorer:
             notes = [f"this partial clone lacks the trees of {first}, so it cannot be scored. {REFETCH}"]
             if not readable:
                 raise KcojitError(notes[0])
-        elif incomplete := self._without_lines.intersection(whole):
-            problem = f"this partial clone lacks files that {min(incomplete)[:7]} changes"
+        elif self._without_lines.intersection(whole):
+            first = min(self._without_lines.intersection(whole))[:7]
+            problem = f"this partial clone lacks files that {first} changes"
             notes = [f"{problem}, so its score leaves out their lines and may be too low. {REFETCH}", *notes]
-        return Scores(self._stored, [self.judge(*self._measured[id]) for id in readable], notes)
+        scores = [self.score_metrics(*self._measured[id]) for id in readable]
+        return Scores(self._stored, scores, notes)
 
-    def judge(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
+    def score_metrics(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
+        """Score a measured commit. `besides` names the metrics that must not be given as reasons."""
         if not metrics.source_nf:
             # No fix can point at such a commit, so the model has never seen one.
             reason = _MERGE if commit.is_merge else _NO_SOURCE
@@ -182,7 +170,14 @@ class Scorer:
             metrics,
         )
 
-    def _recall(self, commits: Sequence[Commit]) -> None:
+    def _complete_metrics(self) -> list[Metrics]:
+        complete = []
+        for id, (_, metrics) in self._measured.items():
+            if id not in self._without_lines:
+                complete.append(metrics)
+        return complete
+
+    def _index_only(self, commits: Sequence[Commit]) -> None:
         if commits:
             with open_files(self._repository) as files:
                 calculator = MetricsCalculator(self.history_index, files)
@@ -193,7 +188,7 @@ class Scorer:
     def _measure(
         self, commits: Sequence[Commit], wanted: Container[str], *, measure_all: bool = False
     ) -> dict[str, tuple[Commit, Metrics]]:
-        """Enter `commits` in the ledger. Measure those `wanted` and, if `measure_all`, all complete ones."""
+        """Enter `commits` in the index. Measure those `wanted` and, if `measure_all`, all complete ones."""
         if not commits:
             return {}
         measured = {}
@@ -215,3 +210,31 @@ class Scorer:
             self._without_names.add(step.commit.id)
         if not step.has_lines:
             self._without_lines.add(step.commit.id)
+
+
+def explain(
+    metrics: Metrics, predictor: Predictor, distribution: ScoreDistribution, *, besides: Container[str]
+) -> list[str]:
+    """Return the reasons for a score: the topics whose usual values would lower it most."""
+    medians = distribution.medians  # A model has none for a metric that was added after its training.
+    topics = [topic for topic in _TOPICS if topic.shown in medians and topic.shown not in besides]
+    rows: list[Sequence[float]] = [metrics]
+    for topic in topics:
+        variant = metrics._asdict()
+        for name in topic.metrics:
+            variant[name] = medians.get(name, variant[name])
+        rows.append(list(variant.values()))
+    actual, *lowered = predictor.log_odds(as_columns(Metrics._fields, rows))
+
+    usual_commit = "the usual commit here" if distribution.is_local else "the usual commit"
+    reasons = []
+    for log_odds, topic in sorted(zip(lowered, topics, strict=True), key=lambda pair: pair[0]):
+        value = getattr(metrics, topic.shown)
+        usual = medians[topic.shown]
+        is_unusual = value >= max(MIN_REASON_RATIO * usual, usual + 1)
+        if is_unusual and actual - log_odds >= MIN_REASON_LOG_ODDS:
+            reason = topic.words(value)
+            if topic.verb:
+                reason += f"; {usual_commit} {topic.verb} {usual:,.0f}"
+            reasons.append(reason)
+    return reasons[:MAX_REASONS]

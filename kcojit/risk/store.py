@@ -12,24 +12,34 @@ from kcojit.git.commits import remotes
 from kcojit.git.repository import GitError, Repository
 from kcojit.risk.model import Model
 from kcojit.risk.model_file import FILE_NAME, ModelError, NewerModelError, check_size, decode, encode
+from kcojit.terminal import warn
 from kcojit.wording import DAY
 
 Source = Literal["local", "published", "none"]
 
-# Whatever the remote calls it. A forced fetch into a name from the settings could overwrite a branch.
+# The local name is fixed, because a forced fetch into a name from the settings could
+# overwrite a branch.
 FETCHED_REF = "refs/kcojit/model"
 
 _HINTS: dict[Source, str] = {
     "local": "Run 'kcojit train' to replace it.",
     "published": "Run the nightly training or 'kcojit train --publish' to replace it.",
 }
+# A CI runner has no identity of its own, and a model should not be committed in a developer's name.
+_IDENTITY = {
+    "GIT_AUTHOR_NAME": "kcojit",
+    "GIT_AUTHOR_EMAIL": "kcojit@noreply.invalid",
+    "GIT_COMMITTER_NAME": "kcojit",
+    "GIT_COMMITTER_EMAIL": "kcojit@noreply.invalid",
+}
+_LS_REMOTE_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class LoadedModel:
     model: Model | None
     source: Source
-    problems: list[str] = field(default_factory=list)  # A line for each model that had to be passed over.
+    problems: list[str] = field(default_factory=list)  # A line for each model that could not be used.
 
 
 def local_path(repository: Repository) -> Path:
@@ -52,7 +62,7 @@ def save_local(repository: Repository, model: Model) -> None:
 
 
 def load_newest(repository: Repository) -> LoadedModel:
-    """The valid model that was trained last."""
+    """Return the valid model that was trained last, local or published."""
     readers: dict[Source, Callable[[], bytes | None]] = {
         "published": lambda: _read_published(repository),
         "local": lambda: _read_local(repository),
@@ -61,11 +71,13 @@ def load_newest(repository: Repository) -> LoadedModel:
     problems = []
     for source, read in readers.items():
         try:
-            if (content := read()) is not None:
+            content = read()
+            if content is not None:
                 models[source] = decode(content)
+        except NewerModelError as error:
+            problems.append(f"the {source} model {error}. Upgrade kcojit.")
         except ModelError as error:
-            hint = "Upgrade kcojit." if isinstance(error, NewerModelError) else _HINTS[source]
-            problems.append(f"the {source} model {error}. {hint}")
+            problems.append(f"the {source} model {error}. {_HINTS[source]}")
         except GitError:
             problems.append(
                 f"the published model's data is not in this clone. "
@@ -77,9 +89,90 @@ def load_newest(repository: Repository) -> LoadedModel:
     return LoadedModel(models[newest], newest, problems)
 
 
+def load_and_warn(repository: Repository) -> LoadedModel:
+    """Return the newest valid model, and print a warning for each model that could not be used."""
+    loaded = load_newest(repository)
+    for problem in loaded.problems:
+        warn(problem)
+    return loaded
+
+
+def publish(
+    repository: Repository, model: Model, remote: str, ref: str, env: Mapping[str, str] | None = None
+) -> None:
+    """Replace the remote's `ref` with one parentless commit, in one step: two runs cannot mix their data."""
+    if ref != FETCHED_REF and _holds_other_files(repository, remote, ref, env):
+        raise KcojitError(f"publishing would overwrite the files at {ref}. Give 'model_ref' an unused name.")
+    blob = repository.text("hash-object", "-w", "--stdin", stdin=encode(model))
+    tree = repository.text("mktree", stdin=f"100644 blob {blob}\t{FILE_NAME}\n".encode())
+    message = f"Risk model for {model.info.tip}"
+    commit = repository.text("commit-tree", "--no-gpg-sign", "-m", message, tree, env=_IDENTITY)
+    options = ("--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+    repository.run_online("push", *options, "--", remote, f"+{commit}:{ref}", env=env)
+    repository.run("update-ref", FETCHED_REF, commit)
+
+
+def model_remotes(repository: Repository) -> dict[str, list[str]]:
+    """Return the remotes that fetch a model, each with the refspecs that do so."""
+    found = {}
+    for remote in remotes(repository):
+        refspecs = repository.config.get(f"remote.{remote}.fetch", [])
+        ours = [refspec for refspec in refspecs if ":refs/kcojit/" in refspec]
+        if ours:
+            found[remote] = ours
+    return found
+
+
+def publishing_remote(repository: Repository) -> str:
+    """Return the remote that the model is fetched from, or else the first remote."""
+    candidates = [*model_remotes(repository), *remotes(repository)]
+    if candidates:
+        return candidates[0]
+    raise KcojitError("there is no remote to publish to. Add one with 'git remote add origin URL'.")
+
+
+def refspec_for(ref: str) -> str:
+    """Return the refspec for a model. It is a pattern, as an exact name fails until a model exists."""
+    if ref == FETCHED_REF:
+        return "+refs/kcojit/*:refs/kcojit/*"
+    return f"+{ref}*:{FETCHED_REF}*"
+
+
+def subscribe(repository: Repository, ref: str) -> Iterator[str]:
+    """Give one remote the refspec, and fetch its model if it has one. Yield a message for each error."""
+    candidates = list(dict.fromkeys([*model_remotes(repository), *remotes(repository)]))
+    publisher = None
+    for remote in candidates:
+        try:
+            if repository.run_online("ls-remote", "--", remote, ref, timeout=_LS_REMOTE_SECONDS):
+                publisher = remote
+                break
+        except GitError as error:
+            yield f"cannot ask {remote} for a published model: {error}"
+
+    # On a second remote without a model, 'git fetch --all --prune' would delete the ref.
+    _drop_refspecs(repository)
+    if candidates:
+        repository.run("config", "--add", f"remote.{publisher or candidates[0]}.fetch", refspec_for(ref))
+    if publisher:
+        try:
+            _fetch(repository, publisher, ref)
+        except GitError as error:
+            yield f"cannot fetch the published model: {error}"
+
+
+def unsubscribe(repository: Repository) -> None:
+    """Remove the refspec, and the refs that it brought."""
+    _drop_refspecs(repository)
+    deletions = repository.run("for-each-ref", "--format=delete %(refname)", "refs/kcojit/")
+    repository.run("update-ref", "--no-deref", "--stdin", stdin=deletions)
+
+
 def _freshness(model: Model) -> float:
-    """A model from a clock that ran far ahead must not outrank every later one."""
-    return model.info.trained_at if model.info.trained_at < time.time() + DAY else 0
+    """Return the time of training, or 0 if it is in the future: a wrong clock must not win forever."""
+    if model.info.trained_at < time.time() + DAY:
+        return model.info.trained_at
+    return 0
 
 
 def _read_local(repository: Repository) -> bytes | None:
@@ -103,91 +196,14 @@ def _read_published(repository: Repository) -> bytes | None:
     return repository.run("cat-file", "blob", entry[2])
 
 
-# A runner has no identity of its own, and a developer's should not sign for a model.
-_IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "kcojit"), ("EMAIL", "kcojit@noreply.invalid"))
-}
-
-
-def publish(
-    repository: Repository, model: Model, remote: str, ref: str, env: Mapping[str, str] | None = None
-) -> None:
-    """Replace the remote's `ref` with one parentless commit, in one step: two runs cannot mix their data."""
-    if ref != FETCHED_REF and _holds_other_files(repository, remote, ref, env):
-        raise KcojitError(f"publishing would overwrite the files at {ref}. Give 'model_ref' an unused name.")
-    blob = repository.text("hash-object", "-w", "--stdin", stdin=encode(model))
-    tree = repository.text("mktree", stdin=f"100644 blob {blob}\t{FILE_NAME}\n".encode())
-    message = f"Risk model for {model.info.tip}"
-    commit = repository.text("commit-tree", "--no-gpg-sign", "-m", message, tree, env=_IDENTITY)
-    options = ("--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
-    repository.run_online("push", *options, "--", remote, f"+{commit}:{ref}", env=env)
-    repository.run("update-ref", FETCHED_REF, commit)
-
-
 def _holds_other_files(repository: Repository, remote: str, ref: str, env: Mapping[str, str] | None) -> bool:
-    """A slip in the settings must not force a model over a branch of code."""
-    if not (found := repository.run_online("ls-remote", "--", remote, ref, env=env).split()):
+    """Tell whether the remote's `ref` holds more than a model, as a branch of code would."""
+    found = repository.run_online("ls-remote", "--", remote, ref, env=env).split()
+    if not found:
         return False
     only_objects = ("--refmap=", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules")
     repository.run_online("fetch", "--quiet", *only_objects, "--", remote, ref, env=env)
     return repository.try_run("ls-tree", "--name-only", found[0]) != FILE_NAME
-
-
-_ASK_SECONDS = 15
-
-
-def model_remotes(repository: Repository) -> dict[str, list[str]]:
-    """The remotes that fetch a model, each with its refspecs for that."""
-    found = {}
-    for remote in remotes(repository):
-        refspecs = repository.config.get(f"remote.{remote}.fetch", [])
-        if ours := [refspec for refspec in refspecs if ":refs/kcojit/" in refspec]:
-            found[remote] = ours
-    return found
-
-
-def publishing_remote(repository: Repository) -> str:
-    """The remote that the model is fetched from, else the first."""
-    if candidates := [*model_remotes(repository), *remotes(repository)]:
-        return candidates[0]
-    raise KcojitError("there is no remote to publish to. Add one with 'git remote add origin URL'.")
-
-
-def refspec_for(ref: str) -> str:
-    """A pattern, because an exact name would fail every fetch until a model exists."""
-    return "+refs/kcojit/*:refs/kcojit/*" if ref == FETCHED_REF else f"+{ref}*:{FETCHED_REF}*"
-
-
-def subscribe(repository: Repository, ref: str) -> Iterator[str]:
-    """Give one remote the refspec, and fetch its model if it has one. Yields what went wrong."""
-    candidates = list(dict.fromkeys([*model_remotes(repository), *remotes(repository)]))
-    publisher = None
-    for remote in candidates:
-        try:
-            if repository.run_online("ls-remote", "--", remote, ref, timeout=_ASK_SECONDS):
-                publisher = remote
-                break
-        except GitError as error:
-            yield f"cannot ask {remote} for a published model: {error}"
-
-    # On a second remote without a model, 'git fetch --all --prune' would delete the ref.
-    _drop_refspecs(repository)
-    if candidates:
-        repository.run("config", "--add", f"remote.{publisher or candidates[0]}.fetch", refspec_for(ref))
-    if publisher:
-        try:
-            _fetch(repository, publisher, ref)
-        except GitError as error:
-            yield f"cannot fetch the published model: {error}"
-
-
-def unsubscribe(repository: Repository) -> None:
-    """Remove the refspec, and the refs that it brought."""
-    _drop_refspecs(repository)
-    deletions = repository.run("for-each-ref", "--format=delete %(refname)", "refs/kcojit/")
-    repository.run("update-ref", "--no-deref", "--stdin", stdin=deletions)
 
 
 def _drop_refspecs(repository: Repository) -> None:

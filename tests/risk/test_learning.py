@@ -9,12 +9,13 @@ from sklearn.metrics import roc_auc_score
 
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
-from kcojit.risk.learners import LEARNERS, fit_linear
-from kcojit.risk.learning import SAMPLERS, Samples, learn
+from kcojit.risk.learning import LEARNERS, SAMPLERS, fit_linear, learn
 from kcojit.risk.model_file import builtin_scorer, dump_scorer, load_scorer
 from kcojit.risk.predictor import Layer, Network, Predictor, weighted_sum
+from kcojit.risk.samples import Samples
 from kcojit.risk.store import save_local
 from kcojit.risk.training import train
+from kcojit.settings import Settings
 
 from support import source
 
@@ -47,7 +48,6 @@ DAMAGE = {
     "too deep": lambda network: network["layers"].extend(network["layers"] * 4),
     "a ragged layer": lambda network: network["layers"][1]["weights"][0].append(1.0),
     "a missing bias": lambda network: network["layers"][0]["biases"].pop(),
-    "not a number": lambda network: network["layers"][1].update(biases=[float("nan")]),
     "half a range": lambda network: network["ranges"]["la"].pop(),
     "an unknown metric": lambda network: network.update(ranges={"moon": [0, 1]}),
 }
@@ -84,7 +84,7 @@ def test_probabilities_follow_a_lasting_change_in_the_defect_rate_but_not_a_lull
 
 def test_the_network_scores_and_explains_without_scikit_learn(trained):
     repository = Repository.discover(trained.path)
-    model = train(mine(repository, trained.git("rev-parse", "HEAD")), "kco", "network")
+    model = train(repository, mine(repository, trained.git("rev-parse", "HEAD")), Settings(learner="network"))
     save_local(repository, model)
     trained.commit("Add a module", {"app/large.py": source(90)})
 

@@ -118,7 +118,7 @@ def test_without_a_model_the_built_in_one_serves_and_says_so(repo, scored, mined
 
 
 def test_without_a_model_old_commits_are_not_diffed_and_still_count(repo, mined, monkeypatch):
-    monkeypatch.setattr(scoring, "DIFFED_COMMITS", 2)
+    monkeypatch.setattr(scoring, "MAX_DIFFED_COMMITS", 2)
     ids = [repo.commit(f"Fix {size}", {"a.py": source(size), "b.bin": "\0" * size}) for size in range(1, 6)]
     repository = Repository.discover(repo.path)
 

@@ -1,12 +1,21 @@
+import csv
 import io
 import json
+import subprocess
+import sys
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from kcojit.risk.learning import SAMPLERS, Samples, learn
-from kcojit.risk.model_file import ModelError, decode
+from kcojit.history.metrics import Metrics
+from kcojit.risk.learning import SAMPLERS, learn
+from kcojit.risk.model_file import ModelError, NewerModelError, decode, encode
+from kcojit.risk.samples import Samples
+from kcojit.risk.training import measure_quality
+from kcojit.settings import Settings
 
 from support import Repo, source
 
@@ -38,7 +47,27 @@ def test_the_model_records_its_quality_beside_lines_added(trained, kcojit):
 
     assert (model["source"], model["sampler"], model["commits"]) == ("local", "kco", 500)
     assert model["quality"]["commits"] == 150
-    assert min(model["quality"]["auc"], model["quality"]["baseline_auc"]) > 0.75
+
+    # Only size predicts a defect in this history, so a model can match lines added but not beat it.
+    assert kcojit(trained, "mine", "--output", "commits.csv").code == 0
+    rows = list(csv.DictReader((trained.path / "commits.csv").read_text().splitlines()))[-150:]
+    labels = [int(row["buggy"]) for row in rows]
+    baseline = roc_auc_score(labels, [int(row["la"]) for row in rows])
+    assert model["quality"]["defects"] == sum(labels)
+    assert model["quality"]["baseline_auc"] == pytest.approx(baseline)
+    assert model["quality"]["auc"] == pytest.approx(baseline, abs=0.03)
+
+
+def test_the_quality_shows_a_model_that_beats_lines_added():
+    random = np.random.default_rng(0)
+    columns = {name: random.uniform(0, 50, 800) for name in Metrics._fields}
+    labels = columns["fix_density"] + random.normal(0, 5, 800) > 35
+    times = np.arange(800.0)
+
+    quality = measure_quality(Samples(columns, times, np.where(labels, times, np.inf), 800), Settings())
+
+    assert quality.auc > 0.9
+    assert quality.baseline_auc == pytest.approx(0.5, abs=0.1)
 
 
 def test_training_is_reproducible_and_uses_nothing_later(trained, kcojit):
@@ -103,7 +132,9 @@ def test_probabilities_are_true_despite_balancing_and_late_labels():
 def test_the_model_names_no_author(trained):
     stored = b"".join(members((trained.path / MODEL).read_bytes()).values())
 
-    assert b"dev1" not in stored
+    assert "dev1" in trained.git("log", "--format=%an")
+    for encoding in ("utf-8", "utf-16-le", "utf-32-le", "utf-32-be"):  # numpy stores text as UTF-32.
+        assert "dev1".encode(encoding) not in stored
 
 
 def test_a_published_model_reaches_another_clone_with_the_same_scores(trained, tmp_path, kcojit, monkeypatch):
@@ -150,7 +181,11 @@ DAMAGE = {
     "cut short": lambda content: content[: len(content) // 2],
     "a flipped bit": lambda content: content[:300] + bytes([content[300] ^ 1]) + content[301:],
     "not a number": edited_manifest(lambda manifest: manifest.update(intercept=float("nan"))),
-    "an unknown metric": edited_manifest(lambda manifest: manifest["curves"].update(moon={})),
+    "a weight that is not a number": edited_manifest(
+        lambda manifest: manifest["networks"][0]["layers"][1].update(biases=[float("nan")])
+    ),
+    "a feature without a median": edited_manifest(lambda manifest: manifest["norms"]["medians"].pop("la")),
+    "an empty curve": edited_manifest(lambda manifest: manifest["curves"].update(moon={})),
     "no card": edited_manifest(lambda manifest: manifest.update(card=[])),
     "deep nesting": lambda content: zipped({"manifest.json": "[" * 100_000}),
     "a pickle": replaced_array("times.npy", lambda times: times.astype(object)),
@@ -170,3 +205,40 @@ def test_a_model_from_a_later_release_asks_for_an_upgrade(trained, kcojit):
     path.write_bytes(edited_manifest(lambda manifest: manifest.update(format=99))(path.read_bytes()))
 
     assert "Upgrade kcojit" in kcojit(trained, "score").refusal
+
+
+def test_a_model_still_scores_after_a_metric_is_added(trained, kcojit):
+    trained.commit("Add a module", {"app/large.py": source(90)})
+    before = kcojit(trained, "score", "--format", "json").json
+    path = trained.path / MODEL
+
+    def forget_metrics(manifest):
+        """Make the manifest that a release without these two metrics would have written."""
+        for name in ("recent_fixes", "source_nf"):
+            del manifest["norms"]["medians"][name]
+
+    path.write_bytes(edited_manifest(forget_metrics)(path.read_bytes()))
+
+    assert kcojit(trained, "score", "--format", "json").json == before
+
+
+def test_a_model_that_reads_an_unknown_metric_needs_a_newer_release(trained):
+    def add_metric(manifest):
+        manifest["curves"]["moon"] = {"knots": [0, 1], "values": [0, 1]}
+        manifest["norms"]["medians"]["moon"] = 1
+
+    with pytest.raises(NewerModelError):
+        decode(edited_manifest(add_metric)((trained.path / MODEL).read_bytes()))
+
+
+def test_file_priors_keep_a_path_that_is_not_utf_8(trained):
+    model = replace(decode((trained.path / MODEL).read_bytes()), file_priors={"caf\udce9.py": 0.5})
+
+    assert decode(encode(model)).file_priors == model.file_priors
+
+
+def test_help_does_not_load_scikit_learn():
+    modules = ", ".join(f"kcojit.cli.{name}" for name in ("train", "install", "report", "evaluate", "score"))
+    code = f"import sys, {modules}; print('sklearn' in sys.modules)"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
