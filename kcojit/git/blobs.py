@@ -4,52 +4,33 @@ import json
 import os
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
-from kcojit.git.repository import Repository
+from kcojit.git.repository import GitError, Repository
 
-SUFFIX = ".ipynb"
-CODE_PREFIX = "code:"  # Before a notebook's blob id, it names the code in that blob.
+NOTEBOOK_SUFFIX = ".ipynb"
+CODE_PREFIX = "code:"  # With this prefix, a notebook's blob id stands for only the code in it.
+MAX_TEXT_BYTES = 100 * 2**20  # A larger file counts as binary.
+MAX_CACHE_BYTES = 32 * 2**20  # The next merge or fix often starts from a blob that was just read.
 
-
-def code_of(notebook: bytes) -> bytes:
-    """The code cells in order. A file that is not a valid notebook counts as it is."""
-    try:
-        sources = [_source(cell) for cell in _cells(json.loads(notebook)) if cell["cell_type"] == "code"]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return notebook
-    code = "".join(source.removesuffix("\n") + "\n" for source in sources if source)
-    return code.encode(errors="replace")
-
-
-def _cells(notebook: Any) -> Any:
-    if "worksheets" in notebook:  # Before version 4 of the format.
-        return [cell for worksheet in notebook["worksheets"] for cell in worksheet["cells"]]
-    return notebook["cells"]
-
-
-def _source(cell: Any) -> str:
-    """A cell holds one string or a list of lines."""
-    return "".join(cell.get("source") or cell.get("input") or "")
-
-
-MAX_TEXT_BYTES = 100 * 1024 * 1024
-_REMEMBERED_BYTES = 32 * 1024 * 1024  # What one merge yields, the next merge or fix often starts from.
-_CHUNK = 1024 * 1024
-_SNIFFED_BYTES = 8000  # Git calls a file binary if these hold a NUL.
+_CHUNK_BYTES = 2**20
+_BINARY_TEST_BYTES = 8000  # Git calls a file binary if there is a NUL among its first bytes.
 _ATTRIBUTES = ("linguist-generated", "linguist-vendored", "linguist-documentation", "kcojit", "diff")
-
-_Pipes = tuple[IO[bytes], IO[bytes]]
+_READ_CONTENTS = ("cat-file", "--batch")
+_READ_SIZES = ("cat-file", "--batch-check")
+_READ_ATTRIBUTES = ("check-attr", "--stdin", "-z", *_ATTRIBUTES)
 
 
 class Files:
-    def __init__(self, repository: Repository, contents: _Pipes, attributes: _Pipes) -> None:
+    """Reads blobs and attributes through git processes that start on first use. See `open_files`."""
+
+    def __init__(self, repository: Repository, processes: ExitStack) -> None:
         self._repository = repository
-        self._contents = contents
-        self._attributes = attributes
-        self._recent: OrderedDict[str, bytes] = OrderedDict()
-        self._recent_bytes = 0
+        self._processes = processes
+        self._pipes: dict[tuple[str, ...], tuple[IO[bytes], IO[bytes]]] = {}
+        self._cache: OrderedDict[str, bytes] = OrderedDict()
+        self._cache_bytes = 0
         self._missing: set[str] = set()
 
     def mark_missing(self, blobs: Iterable[str]) -> None:
@@ -57,61 +38,117 @@ class Files:
         self._missing.update(blobs)
 
     def has(self, blob: str) -> bool:
-        return blob.removeprefix(CODE_PREFIX) not in self._missing
+        return not self._missing or blob.removeprefix(CODE_PREFIX) not in self._missing
+
+    def size(self, blob: str) -> int:
+        """Return the size of a blob in bytes, without reading it. A notebook counts in full."""
+        blob = blob.removeprefix(CODE_PREFIX)
+        return self._read_size(self._request(_READ_SIZES, f"{blob}\n".encode()), blob)
 
     def text(self, blob: str) -> bytes | None:
-        """The blob's content, or None if git would treat it as binary."""
+        """Return the content of a blob, or None if git would treat it as binary."""
         content = self.content(blob)
-        return None if b"\0" in content[:_SNIFFED_BYTES] else content
+        if b"\0" in content[:_BINARY_TEST_BYTES]:
+            return None
+        return content
 
     def content(self, blob: str) -> bytes:
-        """Also of a binary file, which .gitattributes may declare to be text."""
-        if (content := self._recent.get(blob)) is None:
-            content = self._recent[blob] = self._read(blob)
-            self._recent_bytes += len(content)
-            while self._recent_bytes > _REMEMBERED_BYTES:
-                self._recent_bytes -= len(self._recent.popitem(last=False)[1])
-        return content
-
-    def _read(self, blob: str) -> bytes:
-        if blob.startswith(CODE_PREFIX):
-            return code_of(self._read(blob.removeprefix(CODE_PREFIX)))
-        answers = self._request(self._contents, f"{blob}\n".encode())
-        header = answers.readline().split()
-        if len(header) != 3:
-            raise self._repository.missing_objects(f"git cannot read blob {blob[:12]}")
-        size = int(header[2])
-        if size > MAX_TEXT_BYTES:
-            for start in range(0, size + 1, _CHUNK):
-                answers.read(min(_CHUNK, size + 1 - start))
-            return b"\0"  # Git calls so large a file binary.
-        content = answers.read(size)
-        answers.read(1)
-        return content
+        """Return the content of a blob even if it looks binary, since .gitattributes may call it text."""
+        if blob not in self._cache:
+            content = self._read(blob)
+            self._make_room(len(content))
+            self._cache[blob] = content
+            self._cache_bytes += len(content)
+        return self._cache[blob]
 
     def attributes(self, path: str) -> dict[str, str]:
-        """The attributes that bear on a file's kind. Each is "set", "unset", "unspecified" or a value."""
-        answers = self._request(self._attributes, b"./" + path.encode(errors="surrogateescape") + b"\0")
+        """Return the attributes that decide a file's kind: each "set", "unset", "unspecified" or a value."""
+        request = b"./" + path.encode(errors="surrogateescape") + b"\0"
+        answers = self._request(_READ_ATTRIBUTES, request)
+        # For each attribute, git prints the path, the name and the value.
         reply = b""
         while reply.count(b"\0") < 3 * len(_ATTRIBUTES):
-            if not (more := answers.read1()):  # type: ignore[attr-defined]
-                raise self._repository.missing_objects(f"git cannot read the attributes of {path}")
+            more = answers.read1()  # type: ignore[attr-defined]
+            if not more:
+                raise self._error(f"the attributes of {path}")
             reply += more
         values = reply.decode(errors="replace").split("\0")[2::3]
         return dict(zip(_ATTRIBUTES, values, strict=True))
 
-    def _request(self, pipes: _Pipes, request: bytes) -> IO[bytes]:
-        requests, answers = pipes
-        # If git has died, the missing answer will say so. This error would pass for a closed standard output.
+    def _read(self, blob: str) -> bytes:
+        if blob.startswith(CODE_PREFIX):
+            return notebook_code(self._read(blob.removeprefix(CODE_PREFIX)))
+        answers = self._request(_READ_CONTENTS, f"{blob}\n".encode())
+        size = self._read_size(answers, blob)
+        if size > MAX_TEXT_BYTES:
+            for start in range(0, size, _CHUNK_BYTES):
+                answers.read(min(_CHUNK_BYTES, size - start))
+            content = b"\0"  # This makes it binary.
+        else:
+            self._make_room(size)
+            content = answers.read(size)
+        answers.read(1)  # A line feed follows each blob.
+        return content
+
+    def _read_size(self, answers: IO[bytes], blob: str) -> int:
+        header = answers.readline().split()  # The id, the type and the size.
+        if len(header) != 3:
+            raise self._error(f"blob {blob[:12]}")
+        return int(header[2])
+
+    def _make_room(self, size: int) -> None:
+        while self._cache and self._cache_bytes + size > MAX_CACHE_BYTES:
+            _, oldest = self._cache.popitem(last=False)
+            self._cache_bytes -= len(oldest)
+
+    def _request(self, command: tuple[str, ...], request: bytes) -> IO[bytes]:
+        """Send a request to a git command, and return the stream on which it answers."""
+        if command not in self._pipes:
+            self._pipes[command] = self._processes.enter_context(self._repository.open_pipe(*command))
+        requests, answers = self._pipes[command]
+        # If git has died, the missing answer reports it. This error would look like a closed standard output.
         with suppress(BrokenPipeError):
             os.write(requests.fileno(), request)
         return answers
 
+    def _error(self, what: str) -> GitError:
+        return self._repository.missing_objects(f"git cannot read {what}")
+
 
 @contextmanager
 def open_files(repository: Repository) -> Iterator[Files]:
-    with (
-        repository.open_pipe("cat-file", "--batch") as contents,
-        repository.open_pipe("check-attr", "--stdin", "-z", *_ATTRIBUTES) as attributes,
-    ):
-        yield Files(repository, contents, attributes)
+    """Yield a reader of the repository's files, and end its git processes afterwards."""
+    with ExitStack() as processes:
+        yield Files(repository, processes)
+
+
+def count_lines(text: bytes) -> int:
+    """Count lines as git does: the last one needs no line feed."""
+    lines = text.count(b"\n")
+    if text and not text.endswith(b"\n"):
+        lines += 1
+    return lines
+
+
+def notebook_code(notebook: bytes) -> bytes:
+    """Return the code cells of a Jupyter notebook in order. An invalid notebook is returned unchanged."""
+    code = []
+    try:
+        for cell in _cells(json.loads(notebook)):
+            if cell["cell_type"] != "code":
+                continue
+            # A cell holds one string or a list of lines.
+            source = "".join(cell.get("source") or cell.get("input") or "")
+            if source:
+                code.append(source.removesuffix("\n") + "\n")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return notebook
+    return "".join(code).encode(errors="replace")
+
+
+def _cells(notebook: Any) -> Iterator[Any]:
+    if "worksheets" in notebook:  # Before version 4 of the format.
+        for worksheet in notebook["worksheets"]:
+            yield from worksheet["cells"]
+    else:
+        yield from notebook["cells"]

@@ -2,14 +2,16 @@
 
 import io
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from kcojit.git import blobs
-from kcojit.git.blobs import Files, open_files
+from kcojit.git.blobs import CODE_PREFIX, MAX_TEXT_BYTES, NOTEBOOK_SUFFIX, Files, count_lines, open_files
 from kcojit.git.diffs import HUNK_START, Edit, read_edits, unquote_path
-from kcojit.git.repository import Repository
+from kcojit.git.repository import Repository, as_lines
+
+# The lines of a larger patch of one file are only counted. To parse them takes ten times its size in memory.
+MAX_PATCH_BYTES = 8 * 2**20
 
 Detail = Literal["blobs", "names", "renames", "lines"]
 Pair = tuple[str, str | None]  # A commit, and the base to compare it with.
@@ -21,15 +23,24 @@ _OPTIONS: dict[Detail, tuple[str, ...]] = {
     "renames": _RENAMES,
     "lines": (*_RENAMES, "--patch", "--unified=0", "--diff-algorithm=myers", "--indent-heuristic"),
 }
-# No line of a file can be taken for one of these, since git prints each behind a plus or a minus.
-_COMMIT, _PATCH, _HUNK = b"\n\x01", b"\ndiff --git ", b"\n" + HUNK_START
+# No line of a file can be mistaken for one of these, since git prints it after a plus or a minus.
+_COMMIT_MARK = b"\n\x01"
+_PATCH_MARK = b"\ndiff --git "
+_HUNK_MARK = b"\n" + HUNK_START
+_DIFF_TREE = ("diff-tree", "--stdin", "--always", "-r", "--format=%x01%H")
+_REGULAR_FILE_MODE = "100"
+
+
+class LineCounts(NamedTuple):
+    added: int
+    removed: int
 
 
 @dataclass(slots=True)
 class FileChange:
-    """A blob is None where there is no regular file: it is absent, a symbolic link or a submodule.
+    """The change of one file. The blobs and hunks of a notebook are those of its code cells.
 
-    The blobs and hunks of a notebook are those of its code cells.
+    A blob is None where there is no regular file: the path is absent, a symbolic link or a submodule.
     """
 
     old_path: str
@@ -37,124 +48,173 @@ class FileChange:
     old_blob: str | None
     blob: str | None
     is_binary: bool = False
-    hunks: bytes = b""  # Each line follows a line feed.
+    hunks: bytes = b""  # Each line comes after a line feed.
+    large_patch: LineCounts | None = None  # It replaces hunks of over MAX_PATCH_BYTES.
     _edits: list[Edit] | None = None
 
     @property
     def edits(self) -> list[Edit]:
-        """Read on demand: of most files, the counts are enough."""
+        """The hunks are parsed on first use, because most files need only their line counts."""
         if self._edits is None:
             self._edits = read_edits(io.BytesIO(self.hunks + b"\n"))
         return self._edits
 
     @property
+    def changes_lines(self) -> bool:
+        return bool(self.hunks or self.large_patch)
+
+    @property
     def has_notebook(self) -> bool:
-        return self.path.endswith(blobs.SUFFIX) or self.old_path.endswith(blobs.SUFFIX)
+        return self.path.endswith(NOTEBOOK_SUFFIX) or self.old_path.endswith(NOTEBOOK_SUFFIX)
+
+    @property
+    def blobs(self) -> list[str]:
+        """The old and the new blob, where they exist."""
+        return list(filter(None, (self.old_blob, self.blob)))
 
     def line_counts(self) -> tuple[int, int]:
-        """Added, then removed."""
-        return self.hunks.count(b"\n+"), self.hunks.count(b"\n-")
+        """Return the numbers of added and of removed lines."""
+        return self.large_patch or (self.hunks.count(b"\n+"), self.hunks.count(b"\n-"))
+
+    def set_hunks(self, hunks: bytes) -> None:
+        """Keep the hunks or, if they are too large, only their line counts."""
+        self.hunks = hunks
+        self.large_patch = None
+        if len(hunks) > MAX_PATCH_BYTES:
+            self.large_patch = LineCounts(*self.line_counts())
+            self.hunks = b""
 
 
 def read_changes(
-    repository: Repository, pairs: Sequence[Pair], detail: Detail = "lines"
+    repository: Repository, pairs: Sequence[Pair], detail: Detail = "lines", *, files: Files | None = None
 ) -> Generator[list[FileChange], None, None]:
-    """The changes of each (commit, base) pair, in order. With no base, a commit's only parent serves."""
+    """Yield the changes of each (commit, base) pair, in order. The default base is the commit's only parent.
+
+    A caller that has `files` open should pass them, so that no blob is read twice.
+    """
     if not pairs:
         return
-    requests = "".join(f"{commit} {base}\n" if base else f"{commit}\n" for commit, base in pairs)
-    command = (
-        *_neutral_drivers(repository),
-        *("diff-tree", "--stdin", "--always", "--root", "-r", "--raw", "--no-abbrev", "--format=%x01%H"),
-        *("--ignore-submodules=none", *_OPTIONS[detail]),
-    )
-    with ExitStack() as stack:
-        records = stack.enter_context(repository.stream(*command, stdin=requests.encode(), separator=_COMMIT))
-        files = None
+    requests = as_lines(f"{commit} {base}" if base else commit for commit, base in pairs)
+    command = [*_diff_config(repository), *_DIFF_TREE, *_OPTIONS[detail]]
+    command += ["--root", "--raw", "--no-abbrev", "--ignore-submodules=none"]
+    with (
+        repository.stream(*command, stdin=requests, separator=_COMMIT_MARK) as records,
+        nullcontext(files) if files else open_files(repository) as reader,
+    ):
         for commit, _ in pairs:
-            record = next(records, b"").removeprefix(_COMMIT[1:])
+            record = next(records, b"").removeprefix(_COMMIT_MARK[1:])
             if not record.startswith(commit.encode()):
                 raise repository.missing_objects(f"git cannot read commit {commit[:12]}")
             changes = _parse_commit(record)
             for change in changes:
-                if change.hunks and change.has_notebook:
-                    files = files or stack.enter_context(open_files(repository))
-                    diff_blobs(change, files)
+                if _needs_own_diff(change, reader):
+                    diff_blobs(change, reader)
             yield changes
 
 
 def read_new_paths(repository: Repository, merges: Sequence[str]) -> Iterator[tuple[str, set[str]]]:
-    """Each merge, with the paths that it has and none of its parents has."""
+    """Yield each merge with the paths that it has and none of its parents has."""
     if not merges:
         return
-    requests = "".join(f"{merge}\n" for merge in merges)
-    command = ("diff-tree", "--stdin", "--always", "-r", "-c", "--name-status", "--no-renames")
-    with repository.stream(
-        *command, "--format=%x01%H", stdin=requests.encode(), separator=_COMMIT
-    ) as records:
+    command = (*_DIFF_TREE, "-c", "--name-status", "--no-renames")
+    with repository.stream(*command, stdin=as_lines(merges), separator=_COMMIT_MARK) as records:
         for merge, record in zip(merges, records, strict=False):
             paths = set()
             for line in record.split(b"\n")[1:]:
-                statuses, _, name = line.partition(b"\t")
+                statuses, _, name = line.partition(b"\t")  # One letter for each parent.
                 if name and not statuses.strip(b"A"):
                     paths.add(unquote_path(name))
             yield merge, paths
 
 
 def diff_blobs(change: FileChange, files: Files) -> None:
-    """Set the hunks of a change from its two blobs, where git's patch is missing or does not serve."""
-    import pygit2  # It is slow to load, and most commits never need it.
-
+    """Set the hunks of a change from its two blobs, where git's patch is missing or cannot be used."""
     old = files.text(change.old_blob) if change.old_blob else b""
     new = files.text(change.blob) if change.blob else b""
+    change.is_binary = old is None or new is None
+    change.set_hunks(b"")
     if old is None or new is None:
-        change.is_binary, change.hunks = True, b""
         return
+    is_whole_file = not old or not new
+    if is_whole_file and len(old) + len(new) > MAX_PATCH_BYTES:
+        change.large_patch = LineCounts(added=count_lines(new), removed=count_lines(old))
+    else:
+        change.set_hunks(_hunks_of(diff_texts(old, new).removesuffix(b"\n")))
+
+
+def diff_texts(old: bytes, new: bytes) -> bytes:
+    """Return the patch between two texts, without context lines."""
+    import pygit2  # It is slow to load, and most commits never need it.
+
     flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
-    patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0).data
-    _, mark, hunks = patch.removesuffix(b"\n").partition(_HUNK)
-    change.hunks = mark + hunks
+    return pygit2.Patch.create_from(old, new, flag=flags, context_lines=0).data
+
+
+def _diff_config(repository: Repository) -> list[str]:
+    # Git reports a larger file as binary, and so spends no time on its lines. See `_needs_own_diff`.
+    options = ["-c", f"core.bigFileThreshold={MAX_PATCH_BYTES}"]
+    # Plumbing commands run no diff driver, but still obey one that calls its files binary.
+    for key in repository.config:
+        if key.startswith("diff.") and key.endswith(".binary"):
+            options += ["-c", f"{key}=auto"]
+    return options
+
+
+def _needs_own_diff(change: FileChange, files: Files) -> bool:
+    """Return whether the file is a notebook, or may be text that git skipped because of its size."""
+    if change.is_binary:
+        size = max(map(files.size, change.blobs))
+        return MAX_PATCH_BYTES < size <= MAX_TEXT_BYTES
+    return change.has_notebook and change.changes_lines
 
 
 def _parse_commit(record: bytes) -> list[FileChange]:
-    """All raw entries come before the first patch."""
-    listing, *patches = record.removesuffix(b"\n").split(_PATCH)
+    """Parse one commit's output: a raw entry for each file, then the patches."""
+    listing, *patches = record.removesuffix(b"\n").split(_PATCH_MARK)
     by_header = {}
     for entry in listing.rstrip(b"\n").split(b"\n:")[1:]:
         summary, *names = entry.split(b"\t")
-        by_header[_patch_header(names[0], names[-1])] = _parse_entry(summary, names[0], names[-1])
+        old_name, name = names[0], names[-1]
+        by_header[_patch_header(old_name, name)] = _parse_entry(summary, old_name, name)
     for patch in patches:
-        head, mark, hunks = patch.partition(_HUNK)
+        hunks = _hunks_of(patch)
+        head = patch[: len(patch) - len(hunks)]
         change = by_header[head[: head.find(b"\n")]]
         # A file that became a link, or the reverse, is printed as a deletion and an addition.
-        is_of_file = change.old_blob if head.endswith(b"\n+++ /dev/null") else change.blob
-        if hunks and is_of_file:
-            change.hunks = mark + hunks
-        change.is_binary |= b"\nBinary files " in head
+        is_deletion = head.endswith(b"\n+++ /dev/null")
+        blob = change.old_blob if is_deletion else change.blob
+        if hunks and blob:
+            change.set_hunks(hunks)
+        if b"\nBinary files " in head:
+            change.is_binary = True
     return [change for change in by_header.values() if change.old_blob or change.blob]
+
+
+def _hunks_of(patch: bytes) -> bytes:
+    start = patch.find(_HUNK_MARK)
+    if start < 0:
+        return b""
+    return patch[start:]
 
 
 def _parse_entry(summary: bytes, old_name: bytes, name: bytes) -> FileChange:
     old_mode, mode, old_blob, blob, _ = summary.decode().split()
-    path = unquote_path(name)
-    old_path = path if old_name == name else unquote_path(old_name)
+    old_path = path = unquote_path(name)
+    if old_name != name:
+        old_path = unquote_path(old_name)
     return FileChange(old_path, path, _blob(old_path, old_mode, old_blob), _blob(path, mode, blob))
 
 
 def _blob(path: str, mode: str, id: str) -> str | None:
-    if not mode.startswith("100"):
+    if not mode.startswith(_REGULAR_FILE_MODE):
         return None
-    return blobs.CODE_PREFIX + id if path.endswith(blobs.SUFFIX) else id
+    if path.endswith(NOTEBOOK_SUFFIX):
+        return CODE_PREFIX + id
+    return id
 
 
 def _patch_header(old_name: bytes, name: bytes) -> bytes:
-    """How git names the file where its patch begins. A prefix goes inside a name's quotes."""
+    """Return what follows `diff --git` for this file. A prefix goes inside the quotes of a name."""
     old = b'"a/' + old_name[1:] if old_name.startswith(b'"') else b"a/" + old_name
     new = b'"b/' + name[1:] if name.startswith(b'"') else b"b/" + name
     return old + b" " + new
-
-
-def _neutral_drivers(repository: Repository) -> list[str]:
-    """Plumbing runs no diff driver, but still believes one that calls its files binary."""
-    keys = [key for key in repository.config if key.startswith("diff.") and key.endswith(".binary")]
-    return [word for key in keys for word in ("-c", f"{key}=auto")]

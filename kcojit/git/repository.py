@@ -1,9 +1,9 @@
-"""A repository, and the one way in which git is run on it."""
+"""Finding a repository and running git in it. All of kcojit runs git through this module."""
 
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,42 +13,26 @@ from typing import IO
 
 from kcojit.errors import KcojitError
 
-
-def as_text(raw: bytes) -> str:
-    """Words that git stored, which need not be UTF-8."""
-    return raw.decode(errors="replace")
-
-
-def split_blocks(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
-    """As `b"".join(blocks).split(separator)`, without holding it all."""
-    pending = bytearray()
-    for block in blocks:
-        searched = max(len(pending) - len(separator), 0)
-        pending += block
-        if (end := pending.rfind(separator, searched)) >= 0:
-            yield from bytes(pending[:end]).split(separator)
-            del pending[: end + len(separator)]
-    yield bytes(pending)
-
-
-def error_line(stderr: bytes) -> str:
-    """The one line that tells why git failed."""
-    lines = as_text(stderr).strip().splitlines() or ["no reason given"]
-    telling = next((line for line in lines if line.startswith(("fatal:", "error:", " ! "))), lines[0])
-    return " ".join(telling.removeprefix("fatal:").removeprefix("error:").split()).rstrip(".")
-
+NETWORK_TIMEOUT = 120
+DEEPEN = "Run 'git fetch --unshallow', or give actions/checkout 'fetch-depth: 0'."
+REFETCH = "Run 'git fetch --refetch --no-filter', or clone without --filter and sparse-checkout."
 
 # An empty list of protocols stops lazy fetches in versions of git without GIT_NO_LAZY_FETCH.
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
 ONLINE = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
-_DROPPED_VARIABLES = {
-    # Hooks inherit these, which hold only in the folder where git was started.
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
-    "GIT_DIFF_OPTS",  # It overrides the diff's context size.
-}
+_PIPE_BYTES = 1 << 18
+_DROPPED_VARIABLES = (
+    # Hooks inherit these five, which are valid only in the folder where git was started.
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_DIFF_OPTS",  # It overrides the number of context lines.
+)
 _DIFF_DRIVERS = "bash cpp csharp css elixir golang html java kotlin markdown objc perl php python ruby rust"
-# What even plumbing takes from a user's configuration.
+# Even plumbing commands would take these settings from the user's configuration.
 _PINNED_CONFIG = (
     f"core.attributesFile={os.devnull}",
     "core.bigFileThreshold=100m",
@@ -57,25 +41,10 @@ _PINNED_CONFIG = (
     "i18n.logOutputEncoding=UTF-8",
     f"mailmap.file={os.devnull}",
     "mailmap.blob=HEAD:.mailmap",
-    # To search for the function above each hunk can be a quarter of a diff's work.
+    # The search for the function above each hunk can be a quarter of a diff's work.
     *(f"diff.{driver}.xfuncname=^" for driver in _DIFF_DRIVERS.split()),
 )
-
-
-def command_line(git_dir: Path, arguments: Sequence[str]) -> list[str]:
-    pinned = [word for setting in _PINNED_CONFIG for word in ("-c", setting)]
-    return ["git", f"--git-dir={git_dir}", *pinned, *arguments]
-
-
-def environment(extra: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES} | dict(extra)
-
-
-NETWORK_TIMEOUT = 120
-DEEPEN = "Run 'git fetch --unshallow', or give actions/checkout 'fetch-depth: 0'."
-REFETCH = "Run 'git fetch --refetch --no-filter', or clone without --filter and sparse-checkout."
-
-_PIPE_BYTES = 1 << 18
+_MISSING_OBJECT_ERRORS = (b"promisor", b"unable to read", b"bad object", b"corrupt")
 
 
 class GitError(KcojitError):
@@ -94,8 +63,10 @@ class Repository:
 
     @classmethod
     def discover(cls, start: Path, *, trusted: bool = False) -> "Repository":
-        """`trusted` opens a repository that another user owns. Git checks that only while it searches."""
-        git = ["git", "-c", "safe.directory=*"] if trusted else ["git"]
+        """Find the repository that contains `start`. If `trusted`, another user may own it."""
+        git = ["git"]
+        if trusted:
+            git += ["-c", "safe.directory=*"]  # Git checks the owner only during this search.
         query = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--show-cdup"]
         try:
             found = subprocess.run([*git, *query], cwd=start, env=os.environ | OFFLINE, capture_output=True)
@@ -108,21 +79,25 @@ class Repository:
         if found.returncode:
             raise GitError(f"git cannot open the repository: {' '.join(as_text(found.stderr).split())}")
         git_dir, common_dir, *way_up = os.fsdecode(found.stdout).split("\n")[:-1]
-        if git_dir == query[1]:
+        if git_dir == query[1]:  # Git prints back an option that it does not know.
             raise GitError("this git is too old. Install git 2.31 or later.")
-        # Git names no work tree from inside `.git`, but its settings and attributes count there too.
-        home = Path(git_dir).parent if Path(git_dir).name == ".git" else Path(git_dir)
-        root = (start / way_up[0]).resolve() if way_up else home
+        if way_up:
+            root = (start / way_up[0]).resolve()
+        elif Path(git_dir).name == ".git":
+            # Git names no work tree from inside `.git`, but its settings and attributes apply there too.
+            root = Path(git_dir).parent
+        else:
+            root = Path(git_dir)
         return cls(root, Path(git_dir), Path(common_dir))
 
     @property
     def state_dir(self) -> Path:
-        """Where kcojit keeps what belongs to this clone alone."""
+        """The folder in which kcojit keeps the files of this clone, such as its model."""
         return self.common_dir / "kcojit"
 
     @cached_property
     def config(self) -> dict[str, list[str]]:
-        """Every value of every key, as first read. Git lowers the case of section and variable names."""
+        """All values of each git setting, read once. Section and variable names are in lower case."""
         values: dict[str, list[str]] = {}
         for entry in os.fsdecode(self.run("config", "--list", "-z")).split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
@@ -131,30 +106,35 @@ class Repository:
 
     @cached_property
     def shallow_boundary(self) -> frozenset[str]:
-        """The commits whose parents a shallow clone lacks; none in a full one."""
+        """The commits whose parents a shallow clone lacks. A full clone has none."""
         listing = self.common_dir / "shallow"
-        cut_points = listing.read_text().split() if listing.exists() else []
+        if not listing.exists():
+            return frozenset()
+        listed = listing.read_text().split()
         # A clone that is exactly deep enough lists its root commits too.
-        return frozenset(id for id in cut_points if b"\nparent " in self._commit_header(id))
+        return frozenset(id for id in listed if b"\nparent " in self._commit_header(id))
 
     @property
     def is_partial(self) -> bool:
         return any(key.endswith((".promisor", ".partialclone")) for key in self.config)
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        """What git prints. It never reaches the network, not even for a partial clone's objects."""
-        done = self._complete(arguments, stdin, OFFLINE | dict(env or {}))
+        """Run git and return its output. It never uses the network, not even in a partial clone."""
+        done = self._run_process(arguments, stdin, OFFLINE | dict(env or {}))
         if done.returncode:
-            raise self._failure(arguments, done.returncode, done.stderr)
+            raise self._error(arguments, done.returncode, done.stderr)
         return done.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """Run git and return its output as text, without the last line feed."""
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
 
     def try_run(self, *arguments: str) -> str | None:
-        """What git prints, or None for a query that it answers by failing."""
-        done = self._complete(arguments, b"", OFFLINE)
-        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+        """Run git and return its output as text, or None if it fails."""
+        done = self._run_process(arguments, b"", OFFLINE)
+        if done.returncode:
+            return None
+        return os.fsdecode(done.stdout).removesuffix("\n")
 
     def run_online(
         self, *arguments: str, timeout: float = NETWORK_TIMEOUT, env: Mapping[str, str] | None = None
@@ -162,7 +142,7 @@ class Repository:
         """Run a command that talks to a remote, with a time limit and no password prompt."""
         hint = "Check the remote's address and your access to it."
         try:
-            done = self._complete(arguments, b"", ONLINE | dict(env or {}), timeout)
+            done = self._run_process(arguments, b"", ONLINE | dict(env or {}), timeout)
         except subprocess.TimeoutExpired as error:
             raise GitError(f"git {arguments[0]} got no answer in {timeout:g} seconds. {hint}") from error
         if done.returncode:
@@ -173,7 +153,10 @@ class Repository:
     def stream(
         self, *arguments: str, stdin: bytes = b"", separator: bytes = b""
     ) -> Iterator[Iterator[bytes]]:
-        """Git's output while it runs, by line or cut at `separator`. Its end raises if git failed."""
+        """Yield git's output while it runs, by line or split at `separator`.
+
+        If git fails, the iterator raises GitError at its end.
+        """
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
@@ -182,7 +165,7 @@ class Repository:
                 def check_at_end() -> Iterator[bytes]:
                     if process.wait():
                         errors.seek(0)
-                        raise self._failure(arguments, process.returncode, errors.read())
+                        raise self._error(arguments, process.returncode, errors.read())
                     yield from ()
 
                 assert process.stdout is not None
@@ -194,13 +177,14 @@ class Repository:
 
     @contextmanager
     def open_pipe(self, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """The pipes to and from a git command that answers one request at a time."""
+        """Yield the pipes to and from a git command that answers one request at a time."""
         with self._spawn(arguments, subprocess.PIPE) as (process, _):
             assert process.stdin is not None
             assert process.stdout is not None
             yield process.stdin, process.stdout
 
     def missing_objects(self, detail: str) -> GitError:
+        """Return the error for an object that git cannot read, with the hint that fits this clone."""
         if self.is_partial:
             return GitError(f"this partial clone lacks file contents that kcojit needs. {REFETCH}")
         return GitError(f"{detail}. Check the repository with 'git fsck'.")
@@ -209,12 +193,13 @@ class Repository:
     def _spawn(
         self, arguments: tuple[str, ...], stdin: IO[bytes] | int
     ) -> Iterator[tuple["subprocess.Popen[bytes]", IO[bytes]]]:
+        is_interactive = stdin == subprocess.PIPE
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
                 command_line(self.git_dir, arguments),
                 cwd=self.root,
-                env=environment(OFFLINE | {"GIT_FLUSH": "1" if stdin == subprocess.PIPE else "0"}),
+                env=environment(OFFLINE | {"GIT_FLUSH": str(int(is_interactive))}),
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -227,7 +212,7 @@ class Repository:
             finally:
                 process.kill()
 
-    def _complete(
+    def _run_process(
         self, arguments: tuple[str, ...], stdin: bytes, env: Mapping[str, str], timeout: float | None = None
     ) -> "subprocess.CompletedProcess[bytes]":
         return subprocess.run(
@@ -240,12 +225,62 @@ class Repository:
         )
 
     def _commit_header(self, id: str) -> bytes:
-        return self._complete(("cat-file", "commit", id), b"", OFFLINE).stdout.partition(b"\n\n")[0]
+        return self._run_process(("cat-file", "commit", id), b"", OFFLINE).stdout.partition(b"\n\n")[0]
 
-    def _failure(self, arguments: tuple[str, ...], code: int, stderr: bytes) -> GitError:
+    def _error(self, arguments: tuple[str, ...], code: int, stderr: bytes) -> GitError:
         if code < 0:
             return GitError(f"git was ended by signal {-code}. Check the free memory, and try again.")
         detail = f"git failed: {error_line(stderr)}"
-        if any(sign in stderr for sign in (b"promisor", b"unable to read", b"bad object", b"corrupt")):
+        if any(words in stderr for words in _MISSING_OBJECT_ERRORS):
             return self.missing_objects(detail)
         return GitError(f"{detail}. Run 'git {' '.join(arguments)}' to see why.")
+
+
+def command_line(git_dir: Path, arguments: Sequence[str]) -> list[str]:
+    command = ["git", f"--git-dir={git_dir}"]
+    for setting in _PINNED_CONFIG:
+        command += ["-c", setting]
+    return [*command, *arguments]
+
+
+def environment(extra: Mapping[str, str]) -> dict[str, str]:
+    variables = dict(os.environ)
+    for name in _DROPPED_VARIABLES:
+        variables.pop(name, None)
+    variables.update(extra)
+    return variables
+
+
+def as_text(raw: bytes) -> str:
+    """Decode text that git stored, which may not be valid UTF-8."""
+    return raw.decode(errors="replace")
+
+
+def as_lines(requests: Iterable[str]) -> bytes:
+    """Encode the input for git's `--stdin` option."""
+    return "".join(f"{request}\n" for request in requests).encode()
+
+
+def error_line(stderr: bytes) -> str:
+    """Return the line of git's error output that says why it failed."""
+    lines = as_text(stderr).strip().splitlines() or ["no reason given"]
+    reason = lines[0]
+    for line in lines:
+        if line.startswith(("fatal:", "error:", " ! ")):
+            reason = line
+            break
+    reason = reason.removeprefix("fatal:").removeprefix("error:")
+    return " ".join(reason.split()).rstrip(".")
+
+
+def split_blocks(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
+    """Yield the parts of `b"".join(blocks).split(separator)`, without holding them all in memory."""
+    pending = bytearray()
+    for block in blocks:
+        searched = max(len(pending) - len(separator), 0)
+        pending += block
+        end = pending.rfind(separator, searched)
+        if end >= 0:
+            yield from bytes(pending[:end]).split(separator)
+            del pending[: end + len(separator)]
+    yield bytes(pending)

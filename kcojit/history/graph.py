@@ -1,4 +1,4 @@
-"""The commit graph, and the inverted index that stores it."""
+"""The commit graph, and the inverted index in which it and the history index keep their lists."""
 
 import hashlib
 import time
@@ -13,18 +13,23 @@ from kcojit.arrays import Arrays, distinct, exactly, growable, view
 from kcojit.git.commits import Commit
 from kcojit.wording import DAY
 
+MAX_CLOCK_DEPTH = 64  # How many ancestors a commit's time is compared with.
+
+Positions = NDArray[np.int32]
+
 
 @lru_cache(maxsize=1 << 16)
 def key_of(*words: str) -> int:
-    """A 64-bit hash, so that neither an author nor a path is stored."""
+    """Return a 64-bit hash of the words, so that no author or path has to be stored."""
     text = "\0".join(words).encode(errors="surrogateescape")
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
 
 
 class InvertedIndex(dict[int, "array[int]"]):
-    """Any key has a list, to read or append to. A stored list is unpacked when first asked for."""
+    """A list of numbers for every key, empty by default. A stored list is unpacked on first use."""
 
     def __init__(self) -> None:
+        # The stored list of _keys[i] is _values[_bounds[i] : _bounds[i + 1]]. The keys are sorted.
         self._keys: NDArray[np.uint64] = np.empty(0, np.uint64)
         self._bounds: NDArray[np.int64] = np.zeros(1, np.int64)
         self._values: NDArray[np.int32] = np.empty(0, np.int32)
@@ -34,58 +39,64 @@ class InvertedIndex(dict[int, "array[int]"]):
         if len(self._keys):
             slot = self._keys.searchsorted(np.uint64(key))
             if slot < len(self._keys) and int(self._keys[slot]) == key:
-                values.frombytes(self._values[self._bounds[slot] : self._bounds[slot + 1]].tobytes())
+                start, end = self._bounds[slot], self._bounds[slot + 1]
+                values.frombytes(self._values[start:end].tobytes())
         return values
 
     def pack(self, name: str) -> Arrays:
-        keys = [key for key in sorted({*self, *self._keys.tolist()}) if self[key]]
+        """Return the lists as three arrays, whose names start with `name`."""
+        all_keys = sorted({*self, *self._keys.tolist()})
+        keys = [key for key in all_keys if self[key]]
+        lists = [self[key] for key in keys]
         return {
             f"{name}.keys": np.array(keys, np.uint64),
-            f"{name}.counts": np.array([len(self[key]) for key in keys], np.int32),
-            f"{name}.values": np.frombuffer(b"".join(self[key] for key in keys), np.int32),
+            f"{name}.counts": np.array(list(map(len, lists)), np.int32),
+            f"{name}.values": np.frombuffer(b"".join(lists), np.int32),
         }
 
     @classmethod
     def unpack(cls, arrays: Arrays, name: str, *, below: int) -> "InvertedIndex":
-        """Raises ValueError unless the arrays agree, and every value lies in [0, below)."""
-        postings = cls()
-        keys = postings._keys = exactly(arrays[f"{name}.keys"], np.uint64)
-        values = postings._values = exactly(arrays[f"{name}.values"], np.int32)
-        counts = exactly(arrays[f"{name}.counts"], np.int32)
-        postings._bounds = np.zeros(len(counts) + 1, np.int64)
-        counts.cumsum(out=postings._bounds[1:])
-        if not (
+        """Reverse `pack`. Raise ValueError unless the arrays agree and every value is in [0, below)."""
+        keys = exactly(arrays[f"{name}.keys"], np.uint64)  # (keys,)
+        counts = exactly(arrays[f"{name}.counts"], np.int32)  # (keys,)
+        values = exactly(arrays[f"{name}.values"], np.int32)  # (sum of counts,)
+        bounds = np.zeros(len(counts) + 1, np.int64)
+        counts.cumsum(out=bounds[1:])
+        is_consistent = (
             len(keys) == len(counts)
-            and postings._bounds[-1] == len(values)
+            and bounds[-1] == len(values)
             and (keys[1:] > keys[:-1]).all()
             and (counts > 0).all()
             and ((values >= 0) & (values < below)).all()
-        ):
+        )
+        if not is_consistent:
             raise ValueError(f"its '{name}' table is inconsistent")
-        return postings
-
-
-Positions = NDArray[np.int32]
-
-_TRUSTED_DEPTH = 64
+        index = cls()
+        index._keys = keys
+        index._bounds = bounds
+        index._values = values
+        return index
 
 
 class Ancestors:
-    """The positions from which one commit descends. A commit is not its own ancestor."""
+    """The positions of one commit's ancestors. A commit is not its own ancestor."""
 
     def __init__(self, flags: bytes) -> None:
-        self._mask = np.frombuffer(flags, np.bool_)
-        self.has: Callable[[int], int] = flags.__getitem__  # Built in, since it is called millions of times.
+        self._mask = np.frombuffer(flags, np.bool_)  # (commits,)
+        # A built-in method, because it is called millions of times.
+        self.has: Callable[[int], int] = flags.__getitem__
 
     def among(self, lists: "Sequence[array[int]]") -> Positions:
-        """Those that are in any of the `lists`, each once."""
+        """Return the ancestors that are in any of the `lists`, each once."""
         listed = np.frombuffer(b"".join(lists), np.int32)
-        found = listed.compress(self._mask.take(listed))
-        return distinct(found) if len(lists) > 1 else found
+        found = listed[self._mask.take(listed)]
+        if len(lists) > 1:
+            return distinct(found)
+        return found
 
 
 class CommitGraph:
-    """Commits by position, parents first."""
+    """Commits and their times by position. Parents have lower positions than their children."""
 
     def __init__(self) -> None:
         self.times = array("q")
@@ -94,9 +105,9 @@ class CommitGraph:
         self._parent_bounds = array("i", [0])
         # Set for a commit that descends from every lower position, as those on the main line do.
         self._covers_all = bytearray()
-        self._traced = -1
+        # The mask flags the ancestors of the position that was last asked about.
+        self._masked_position: int | None = None
         self._mask = bytearray()
-        self._ancestors: Ancestors | None = None
 
     def __len__(self) -> int:
         return len(self.times)
@@ -105,69 +116,48 @@ class CommitGraph:
         return self.position(id) is not None
 
     def position(self, id: str) -> int | None:
-        found = self._positions[_key(id)]
+        found = self._positions[_commit_key(id)]
         return found[0] if found else None
+
+    def positions(self, ids: Sequence[str]) -> list[int]:
+        """Return the positions of the commits that are in the graph, and skip the others."""
+        positions: list[int] = []
+        for id in ids:
+            positions += self._positions[_commit_key(id)][:1]
+        return positions
 
     def parents(self, position: int) -> "array[int]":
         return self._parents[self._parent_bounds[position] : self._parent_bounds[position + 1]]
 
     def add(self, commit: Commit) -> int:
-        """Append a commit. Parents that were never added are taken not to exist."""
-        position = len(self)
-        parents = [found for id in commit.parents if (found := self.position(id)) is not None]
-        self._positions[_key(commit.id)].append(position)
+        """Append a commit and return its position. Parents that were never added are ignored."""
+        position = len(self.times)
+        parents = self.positions(commit.parents)
+        self._positions[_commit_key(commit.id)].append(position)
         self._parents.extend(parents)
         self._parent_bounds.append(len(self._parents))
-        self.times.append(self._plausible_time(commit.time, parents))
-        self._trace(position)
+        self.times.append(self.corrected_time(commit.time, parents))
+        self._update_mask(position, parents)
         self._covers_all.append(self._mask.find(0) == position)
         return position
 
     def ancestors(self, position: int) -> Ancestors:
-        if self._traced != position:
-            self._trace(position)
-        self._ancestors = self._ancestors or Ancestors(bytes(self._mask))
-        return self._ancestors
+        if self._masked_position != position:
+            self._update_mask(position, self.parents(position))
+        return Ancestors(bytes(self._mask))
 
-    def _trace(self, position: int) -> None:
-        """Mark the ancestors of `position`, building on the last answer when that was for a parent."""
-        pending = self.parents(position)[::-1].tolist()
-        if self._traced in pending:
-            self._mask[self._traced] = True
-        else:
-            self._mask.clear()
-        self._traced, self._ancestors = position, None
-        mask, parents, bounds = self._mask, self._parents, self._parent_bounds
-        mask += bytes(len(self) - len(mask))
-        while pending:
-            ancestor = pending.pop()
-            while not mask[ancestor]:
-                if self._covers_all[ancestor]:
-                    mask[:ancestor] = b"\1" * ancestor
-                mask[ancestor] = True
-                if theirs := parents[bounds[ancestor] : bounds[ancestor + 1]]:
-                    ancestor = theirs.pop(0)
-                    pending += theirs
+    def ancestors_of_child(self, parents: Sequence[int]) -> Ancestors:
+        """Return the ancestors that a new commit with these parents would have."""
+        self._update_mask(None, parents)
+        return Ancestors(bytes(self._mask))
 
-    def _plausible_time(self, stated: int, parents: list[int]) -> int:
-        """`stated`, unless it is in the future or before all recent ancestors: then the parent's time.
-
-        Looking past the parent keeps one clock that ran ahead from overruling every commit after it.
-        """
+    def corrected_time(self, stated: int, parents: Sequence[int]) -> int:
+        """Return the `stated` time of a commit or, if that cannot be right, its latest parent's time."""
         now = int(time.time())
         if not parents:
             return min(stated, now)
-        if stated <= now + DAY:
-            ancestor = parents[0]
-            for depth in range(_TRUSTED_DEPTH):
-                if self.times[ancestor] <= stated:
-                    return stated
-                if not (older := self.parents(ancestor)):
-                    # There is no looking past a root, so its clock yields to the second that disputes it.
-                    if depth and self.times[ancestor] == self.times[parents[0]]:
-                        return stated
-                    break
-                ancestor = older[0]
+        if stated <= now + DAY and self._fits_ancestors(stated, parents[0]):
+            return stated
         return max(self.times[parent] for parent in parents)
 
     def pack(self) -> Arrays:
@@ -181,21 +171,64 @@ class CommitGraph:
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> "CommitGraph":
+        """Reverse `pack`. Raise KeyError, TypeError or ValueError if the arrays are damaged."""
+        counts = arrays["parent_counts"]  # (commits,)
+        parents = arrays["parents"]  # (sum of counts,)
+        covers_all = arrays["covers_all"].astype(np.bool_, casting="equiv")  # (commits,)
         graph = cls()
-        counts, parents = arrays["parent_counts"], arrays["parents"]
         graph.times = growable(arrays["times"], "q")
         graph._parents = growable(parents, "i")
         graph._parent_bounds += growable(counts.cumsum(dtype=np.int32), "i")
-        graph._covers_all = bytearray(arrays["covers_all"].astype(np.bool_, casting="equiv").tobytes())
+        graph._covers_all = bytearray(covers_all.tobytes())
         graph._positions = InvertedIndex.unpack(arrays, "commits", below=len(graph))
-        if not (
+        is_consistent = (
             len(graph) == len(counts) == len(graph._covers_all)
             and counts.sum(dtype=np.int64) == len(parents)
-            and ((parents >= 0) & (parents < np.arange(len(graph)).repeat(counts))).all()
-        ):
+            and (parents >= 0).all()
+            and (parents < np.arange(len(graph)).repeat(counts)).all()
+        )
+        if not is_consistent:
             raise ValueError("its commit graph is inconsistent")
         return graph
 
+    def _update_mask(self, position: int | None, parents: Sequence[int]) -> None:
+        """Flag `parents` and their ancestors. If the mask was a parent's, only the rest is walked."""
+        mask = self._mask
+        if self._masked_position is not None and self._masked_position in parents:
+            mask[self._masked_position] = True
+        else:
+            mask.clear()
+        mask += bytes(len(self.times) - len(mask))
+        self._masked_position = position
 
-def _key(id: str) -> int:
+        # First parents go first, because they soonest reach a commit that covers all.
+        pending = list(reversed(parents))
+        while pending:
+            ancestor = pending.pop()
+            if mask[ancestor]:
+                continue
+            mask[ancestor] = True
+            if self._covers_all[ancestor]:
+                mask[:ancestor] = b"\1" * ancestor
+            else:
+                pending += self.parents(ancestor)[::-1]
+
+    def _fits_ancestors(self, stated: int, parent: int) -> bool:
+        """Return whether some recent first-parent ancestor is no later than the `stated` time.
+
+        To look past the parent keeps one clock that ran ahead from overruling every commit after it.
+        """
+        ancestor = parent
+        for depth in range(MAX_CLOCK_DEPTH):
+            if self.times[ancestor] <= stated:
+                return True
+            older = self.parents(ancestor)
+            if not older:
+                # Nothing lies past a root, so its time overrules only one commit in a row.
+                return depth > 0 and self.times[ancestor] == self.times[parent]
+            ancestor = older[0]
+        return False
+
+
+def _commit_key(id: str) -> int:
     return int(id[:16], 16)

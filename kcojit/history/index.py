@@ -1,4 +1,4 @@
-"""Who touched which file, and when: all that the metrics need to know about the past."""
+"""The history index: who changed which file, and when. The metrics need nothing else about the past."""
 
 from array import array
 from collections.abc import Sequence
@@ -15,29 +15,19 @@ from kcojit.history.graph import Ancestors, CommitGraph, InvertedIndex, key_of
 from kcojit.history.walk import SubtreeMove
 from kcojit.wording import DAY, YEAR
 
-_FIXES_RECALLED = 50  # Per file. More would cost time, and only confirm that it is fault-prone.
+MAX_FIXES_PER_FILE = 50  # More would cost time, and only confirm that the file is fault-prone.
 
 
 class FileMetrics(NamedTuple):
+    """What a commit's ancestors did to one of its files."""
+
     idle_days: float
-    fixes: float  # Each counts half as much for every year since.
-    recent_fixes: list[int]  # The positions of those in the last year.
-
-
-_NEW = FileMetrics(0, 0, [])
-
-
-class IndexEntry(NamedTuple):
-    """A commit in the ledger's own terms."""
-
-    position: int
-    author: int
-    areas: list[int]
-    files: list[int | None]  # None for a new one.
+    fixes: float  # The weight of a fix halves every year.
+    recent_fixes: list[int]  # The positions of the fixes of the last year.
 
 
 class HistoryMetrics(NamedTuple):
-    """What a commit's ancestors did: to its files, and by its author."""
+    """What a commit's ancestors did to its files, and how many of them its author wrote."""
 
     files: list[FileMetrics]
     ndev: int
@@ -47,129 +37,87 @@ class HistoryMetrics(NamedTuple):
     sexp: int
 
 
+class IndexEntry(NamedTuple):
+    """A commit as the keys and numbers under which the index looks up its past."""
+
+    ancestors: Ancestors
+    time: int
+    author: int
+    areas: list[int]
+    files: list[int | None]  # None for a new file.
+
+
 class HistoryIndex:
-    """Entries, not totals, so that any commit can be measured against its own ancestors alone."""
+    """Lists of commits by author and by file.
+
+    It keeps lists rather than totals, so that any commit can be measured against only its own ancestors.
+    """
 
     def __init__(self, fix_patterns: Sequence[str] = ()) -> None:
-        self.fix_patterns = fix_patterns  # Kept here, so that later commits are told apart as these were.
+        self.fix_patterns = fix_patterns  # Stored, so that later commits are classified by the same rules.
         self.graph = CommitGraph()
-        self._authors = array("i")  # By position: that of the author's first commit.
+        self._authors = array("i")  # For each commit, the position of its author's first commit.
         self._by_author = InvertedIndex()
         self._by_author_and_area = InvertedIndex()
-        # A file has a number that outlives its renames. These two tell when each path took which number.
+        # A file keeps its number when it is renamed. These two record when each path got which number.
         self._naming_commits = InvertedIndex()
         self._named_files = InvertedIndex()
         self._by_file = InvertedIndex()
         self._fixes_by_file = InvertedIndex()
         self._file_count = 0
 
-    def enter(
-        self,
-        commit: Commit,
-        changes: Sequence[FileChange],
-        *,
-        is_fix: bool,
-        moves: Sequence[SubtreeMove] = (),
-    ) -> IndexEntry:
-        """Record a commit after its parents, unless it is known."""
-        known = self.graph.position(commit.id)
-        position = self.graph.add(commit) if known is None else known
-        entry = IndexEntry(
-            position,
-            author=key_of(commit.author),
-            areas=[key_of(commit.author, area) for area in {area_of(change.path) for change in changes}],
-            files=[
-                self._file_at(change.old_path, position) if change.old_blob else None for change in changes
-            ],
-        )
-        if known is not None:
-            return entry
-        if commit.is_merge:
-            self._authors.append(position)
-            self._enter_moves(commit, position, moves)
-            return entry
-        own = self._by_author[entry.author]
-        own.append(position)
-        self._authors.append(own[0])
-        for area in entry.areas:
-            self._by_author_and_area[area].append(position)
-        for change, file in zip(changes, entry.files, strict=True):
-            takes_name = file is None or change.path != change.old_path
-            if file is None:
-                file = self._file_count
-                self._file_count += 1
-            if takes_name:
-                self._name(change.path, file, position)
-            self._by_file[file].append(position)
-            if is_fix:
-                self._fixes_by_file[file].append(position)
+    def add(self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool) -> IndexEntry:
+        """Add a commit that is not a merge, after its parent. A known commit is only looked up."""
+        position = self.graph.position(commit.id)
+        is_new = position is None
+        if position is None:
+            position = self.graph.add(commit)
+        entry = self._entry(commit, changes, self.graph.ancestors(position), self.graph.times[position])
+        if is_new:
+            self._add_author(entry, position)
+            self._add_files(entry, position, changes, is_fix=is_fix)
         return entry
 
-    def _enter_moves(self, merge: Commit, position: int, moves: Sequence[SubtreeMove]) -> None:
-        """Let each file keep its number under the path that the merge gives it."""
-        if not moves:
+    def add_merge(self, merge: Commit, moves: Sequence[SubtreeMove]) -> None:
+        """Add a merge after its parents, unless it is known."""
+        if merge.id in self.graph:
             return
-        files: dict[str, int] = {}
-        for parent in merge.parents:
-            if (parent_position := self.graph.position(parent)) is None:
-                continue
-            for move in moves:
-                file = self._file_at(move.old_path, parent_position, inclusive=True)
-                if file is None:
-                    continue
-                if move.parent == parent:
-                    files.setdefault(move.path, file)
-                elif move.old_path != move.path:
-                    # Another parent's file of the same name stays where it is.
-                    files.setdefault(move.old_path, file)
-        for path, file in files.items():
-            if self._file_at(path, position) != file:
-                self._name(path, file, position)
+        position = self.graph.add(merge)
+        self._authors.append(position)
+        if moves:
+            self._add_moves(merge, position, moves)
 
-    def _name(self, path: str, file: int, position: int) -> None:
-        self._naming_commits[key_of(path)].append(position)
-        self._named_files[key_of(path)].append(file)
+    def look_up(self, commit: Commit, changes: Sequence[FileChange]) -> IndexEntry:
+        """Return the entry that a new commit would get, without adding it. Its id is not used."""
+        parents = self.graph.positions(commit.parents)
+        time = self.graph.corrected_time(commit.time, parents)
+        return self._entry(commit, changes, self.graph.ancestors_of_child(parents), time)
 
-    def past(self, entry: IndexEntry) -> HistoryMetrics:
-        earlier, times = self.graph.ancestors(entry.position), self.graph.times
-        now = times[entry.position]
-        file_commits = earlier.among([self._by_file[file] for file in entry.files if file is not None])
-        own = earlier.among([self._by_author[entry.author]])
-        years = (now + YEAR - np.minimum(view(times).take(own), now)) // YEAR  # Counting from one.
+    def metrics(self, entry: IndexEntry) -> HistoryMetrics:
+        ancestors, now = entry.ancestors, entry.time
+        files = []
+        commits_by_file = []
+        for file in entry.files:
+            if file is None:
+                files.append(FileMetrics(0, 0, []))
+            else:
+                files.append(self._file_metrics(file, ancestors, now))
+                commits_by_file.append(self._by_file[file])
+
+        file_commits = ancestors.among(commits_by_file)
+        file_authors = view(self._authors).take(file_commits)
+        area_commits = ancestors.among([self._by_author_and_area[area] for area in entry.areas])
+        own_commits = ancestors.among([self._by_author[entry.author]])
+        own_times = np.minimum(view(self.graph.times).take(own_commits), now)
+        years = (now + YEAR - own_times) // YEAR  # (own commits,), counted from one.
         return HistoryMetrics(
-            files=[_NEW if file is None else self._file_past(file, earlier, now) for file in entry.files],
-            ndev=len(distinct(view(self._authors).take(file_commits))),
+            files=files,
+            ndev=len(distinct(file_authors)),
             nuc=len(file_commits),
-            exp=len(own),
+            exp=len(own_commits),
             rexp=float(np.add.reduce(1 / years)),
-            sexp=len(earlier.among([self._by_author_and_area[area] for area in entry.areas])),
+            sexp=len(area_commits),
         )
-
-    def _file_past(self, file: int, earlier: Ancestors, now: int) -> FileMetrics:
-        times = self.graph.times
-        last_change = next(filter(earlier.has, reversed(self._by_file[file])), None)
-        fixes, recent = 0.0, []
-        for fix in islice(filter(earlier.has, reversed(self._fixes_by_file[file])), _FIXES_RECALLED):
-            age = (now - times[fix]) / YEAR
-            fixes += 0.5**age if age > 0 else 1
-            if age < 1:
-                recent.append(fix)
-        return FileMetrics(
-            0 if last_change is None else max(now - times[last_change], 0) / DAY, fixes, recent
-        )
-
-    def _file_at(self, path: str, position: int, *, inclusive: bool = False) -> int | None:
-        """The number of the file that the commit at `position` found there or, if `inclusive`, left there.
-
-        None if nobody had named it.
-        """
-        earlier, name = self.graph.ancestors(position), key_of(path)
-        for named_at, file in zip(
-            reversed(self._naming_commits[name]), reversed(self._named_files[name]), strict=False
-        ):
-            if earlier.has(named_at) or (inclusive and named_at == position):
-                return file
-        return None
 
     def pack(self) -> Arrays:
         return {
@@ -186,27 +134,110 @@ class HistoryIndex:
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> "HistoryIndex":
-        """Raises KeyError, TypeError or ValueError if the arrays are not what `pack` made."""
+        """Reverse `pack`. Raise KeyError, TypeError or ValueError if the arrays are damaged."""
         patterns = arrays["fix_patterns"].astype(np.str_).tolist()
-        history_index = cls([compile_pattern(pattern).pattern for pattern in patterns])
-        history_index.graph = CommitGraph.unpack(arrays)
-        commits = len(history_index.graph)
-        history_index._authors = growable(arrays["authors"], "i")
-        if len(history_index._authors) != commits:
+        index = cls([compile_pattern(pattern).pattern for pattern in patterns])
+        index.graph = CommitGraph.unpack(arrays)
+        commits = len(index.graph)
+        index._authors = growable(arrays["authors"], "i")
+        if len(index._authors) != commits:
             raise ValueError("its authors do not match its commits")
-        history_index._file_count = len(arrays["by_file.keys"])
-        history_index._by_author = InvertedIndex.unpack(arrays, "by_author", below=commits)
-        history_index._by_author_and_area = InvertedIndex.unpack(arrays, "by_author_and_area", below=commits)
-        history_index._naming_commits = InvertedIndex.unpack(arrays, "naming_commits", below=commits)
-        history_index._named_files = InvertedIndex.unpack(
-            arrays, "named_files", below=history_index._file_count
-        )
-        history_index._by_file = InvertedIndex.unpack(arrays, "by_file", below=commits)
-        history_index._fixes_by_file = InvertedIndex.unpack(arrays, "fixes_by_file", below=commits)
-        return history_index
+        index._file_count = len(arrays["by_file.keys"])
+        index._by_author = InvertedIndex.unpack(arrays, "by_author", below=commits)
+        index._by_author_and_area = InvertedIndex.unpack(arrays, "by_author_and_area", below=commits)
+        index._naming_commits = InvertedIndex.unpack(arrays, "naming_commits", below=commits)
+        index._named_files = InvertedIndex.unpack(arrays, "named_files", below=index._file_count)
+        index._by_file = InvertedIndex.unpack(arrays, "by_file", below=commits)
+        index._fixes_by_file = InvertedIndex.unpack(arrays, "fixes_by_file", below=commits)
+        return index
+
+    def _entry(
+        self, commit: Commit, changes: Sequence[FileChange], ancestors: Ancestors, time: int
+    ) -> IndexEntry:
+        areas = set()
+        files = []
+        for change in changes:
+            areas.add(key_of(commit.author, area_of(change.path)))
+            if change.old_blob:
+                files.append(self._file_number(change.old_path, ancestors))
+            else:
+                files.append(None)
+        return IndexEntry(ancestors, time, key_of(commit.author), list(areas), files)
+
+    def _add_author(self, entry: IndexEntry, position: int) -> None:
+        own_commits = self._by_author[entry.author]
+        own_commits.append(position)
+        self._authors.append(own_commits[0])
+        for area in entry.areas:
+            self._by_author_and_area[area].append(position)
+
+    def _add_files(
+        self, entry: IndexEntry, position: int, changes: Sequence[FileChange], *, is_fix: bool
+    ) -> None:
+        for change, file in zip(changes, entry.files, strict=True):
+            if file is None:
+                file = self._file_count
+                self._file_count += 1
+                self._name_file(change.path, file, position)
+            elif change.path != change.old_path:
+                self._name_file(change.path, file, position)
+            self._by_file[file].append(position)
+            if is_fix:
+                self._fixes_by_file[file].append(position)
+
+    def _add_moves(self, merge: Commit, position: int, moves: Sequence[SubtreeMove]) -> None:
+        """Let each file keep its number under the path that the merge gives it."""
+        files: dict[str, int] = {}
+        for parent in merge.parents:
+            up_to_parent = self.graph.ancestors_of_child(self.graph.positions([parent]))
+            for move in moves:
+                file = self._file_number(move.old_path, up_to_parent)
+                if file is None:
+                    continue
+                if move.parent == parent:
+                    files.setdefault(move.path, file)
+                elif move.old_path != move.path:
+                    # Another parent's file of the same name stays where it is.
+                    files.setdefault(move.old_path, file)
+        ancestors = self.graph.ancestors(position)
+        for path, file in files.items():
+            if self._file_number(path, ancestors) != file:
+                self._name_file(path, file, position)
+
+    def _name_file(self, path: str, file: int, position: int) -> None:
+        self._naming_commits[key_of(path)].append(position)
+        self._named_files[key_of(path)].append(file)
+
+    def _file_number(self, path: str, ancestors: Ancestors) -> int | None:
+        """Return the number of the file that the `ancestors` last put at `path`, if any."""
+        key = key_of(path)
+        positions = self._naming_commits[key]
+        files = self._named_files[key]
+        for position, file in zip(reversed(positions), reversed(files), strict=False):
+            if ancestors.has(position):
+                return file
+        return None
+
+    def _file_metrics(self, file: int, ancestors: Ancestors, now: int) -> FileMetrics:
+        times = self.graph.times
+        idle_days = 0.0
+        for position in reversed(self._by_file[file]):
+            if ancestors.has(position):
+                idle_days = max(now - times[position], 0) / DAY
+                break
+
+        weighted_fixes = 0.0
+        recent_fixes = []
+        fixes = filter(ancestors.has, reversed(self._fixes_by_file[file]))
+        for fix in islice(fixes, MAX_FIXES_PER_FILE):
+            years = (now - times[fix]) / YEAR
+            weighted_fixes += 0.5**years if years > 0 else 1
+            if years < 1:
+                recent_fixes.append(fix)
+        return FileMetrics(idle_days, weighted_fixes, recent_fixes)
 
 
 def area_of(path: str) -> str:
-    """The top-level directory. The root counts as one."""
+    """Return the top-level directory of a path, or an empty string for a file at the root."""
     top, slash, _ = path.partition("/")
     return top if slash else ""

@@ -85,7 +85,7 @@ class LineOrigins:
 
     def _edited(self, tree: Tree, change: FileChange, writer: int, cosmetic: bool) -> Version | None:
         assert change.blob is not None
-        if change.is_binary:
+        if change.is_binary or change.large_patch:
             return None
         if change.old_blob and change.old_path in tree:
             _, birth, checksums, origins = tree[change.old_path]

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
 from kcojit.arrays import view
-from kcojit.git.blobs import Files
+from kcojit.git.blobs import Files, count_lines
+from kcojit.git.changes import diff_texts
 from kcojit.git.diffs import Edit, read_edits
 
 NOBODY = -1
@@ -65,11 +66,6 @@ def _spread(edit: Edit, origins: "array[int]", noise: bytes) -> "array[int]":
     return array(
         "i", [origins[bisect_left(old_ends, end * old_ends[-1] // (new_ends[-1] or 1))] for end in new_ends]
     )
-
-
-def count_lines(text: bytes) -> int:
-    """As git counts them: a last line needs no line feed."""
-    return text.count(b"\n") + (bool(text) and not text.endswith(b"\n"))
 
 
 _BASE = 0x9E3779B3  # Odd, so that it has an inverse modulo 2 ** 32.
@@ -151,7 +147,4 @@ def resolved_origins(
 
 
 def _diff(old: bytes, new: bytes) -> list[Edit]:
-    import pygit2  # Many histories never need it.
-
-    flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
-    return read_edits(io.BytesIO(pygit2.Patch.create_from(old, new, flag=flags, context_lines=0).data))
+    return read_edits(io.BytesIO(diff_texts(old, new)))

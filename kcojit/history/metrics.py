@@ -1,17 +1,15 @@
 """The change metrics of a commit, for training and for scoring."""
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kcojit.git.blobs import Files
+from kcojit.git.blobs import Files, count_lines
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
 from kcojit.history.comments import syntax_of
 from kcojit.history.file_kinds import Kinds
-from kcojit.history.index import FileMetrics, HistoryIndex, area_of
-from kcojit.history.lines import count_lines
+from kcojit.history.index import FileMetrics, HistoryIndex, IndexEntry, area_of
 from kcojit.history.messages import is_fix, is_tidying
 from kcojit.history.paths import FileKind, has_binary_name
 from kcojit.history.walk import SubtreeMove
@@ -19,21 +17,8 @@ from kcojit.history.walk import SubtreeMove
 _BLANKS = b" \t\r"
 
 
-def new_code_lines(changes: Sequence[FileChange]) -> list[int]:
-    """For each file, the added lines that are neither comments nor moved or re-indented from any of them."""
-    removed = b"\n".join([b"".join(edit.removed) for change in changes for edit in change.edits])
-    departed = set(removed.translate(None, _BLANKS).split(b"\n"))
-    counts = []
-    for change in changes:
-        syntax = syntax_of(change.path)
-        added = b"\n".join([syntax.without_blocks(b"".join(edit.added)) for edit in change.edits])
-        code = b"\n".join(syntax.code_line.findall(added)).translate(None, _BLANKS).splitlines()
-        counts.append(len(code) - sum(map(departed.__contains__, code)))
-    return counts
-
-
 class Metrics(NamedTuple):
-    """The fourteen change metrics of Kamei et al. (IEEE TSE 2013), then our own, on source files alone."""
+    """The fourteen change metrics of Kamei et al. (IEEE TSE 2013), then six of kcojit's own."""
 
     ns: int = 0
     nd: int = 0
@@ -49,6 +34,7 @@ class Metrics(NamedTuple):
     exp: int = 0
     rexp: float = 0
     sexp: int = 0
+    # All but the last of these count only source files.
     source_nf: int = 0
     source_la: int = 0
     new_code: int = 0
@@ -63,23 +49,23 @@ class Metrics(NamedTuple):
 CLASSIC_METRICS = Metrics._fields[:14]
 
 
-class _Touch(NamedTuple):
+class _ChangedFile(NamedTuple):
     change: FileChange
-    kind: FileKind
     length_before: int
     added: int
     removed: int
+    history: FileMetrics
 
 
 class MetricsCalculator:
-    """Measures commits, parents first, and enters them in its ledger."""
+    """Measures commits against a history index. Give it parents before their children."""
 
     def __init__(self, history_index: HistoryIndex, files: Files) -> None:
-        self._history_index = history_index
-        self._files = files
-        self._lengths: dict[str | None, int] = {}
-        self._counted_paths: dict[str, bool] = {}
         self.kinds = Kinds(files)
+        self._index = history_index
+        self._files = files
+        self._lengths: dict[str, int] = {}
+        self._counted_paths: dict[str, bool] = {}
 
     def kind(self, change: FileChange) -> FileKind:
         kind = self.kinds.of(change)
@@ -90,80 +76,111 @@ class MetricsCalculator:
     def measure(
         self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[SubtreeMove] = ()
     ) -> Metrics:
-        """A merge has no metrics of its own: its commits do."""
+        """Add a commit to the index and return its metrics. Those of a merge are all zero."""
         if commit.is_merge:
-            self._history_index.enter(commit, [], is_fix=False, moves=moves)
+            self._index.add_merge(commit, moves)
             return Metrics()
-        counted = [change for change in changes if self._counts(change)]
-        touches = [self._touch(change) for change in counted]
-        fixes = is_fix(commit.message, self._history_index.fix_patterns)
-        past = self._history_index.past(self._history_index.enter(commit, counted, is_fix=fixes))
-        source = [pair for pair in zip(touches, past.files, strict=True) if pair[0].kind is FileKind.SOURCE]
-        new_code = new_code_lines([touch.change for touch, _ in source])
-        return Metrics(
-            ns=len({area_of(change.path) for change in counted}),
-            nd=len({change.path.rpartition("/")[0] for change in counted}),
-            nf=len(touches),
-            entropy=_entropy([touch.added + touch.removed for touch in touches]),
-            la=sum([touch.added for touch in touches]),
-            ld=sum([touch.removed for touch in touches]),
-            lt=_mean([touch.length_before for touch in touches]),
-            fix=int(fixes),
-            ndev=past.ndev,
-            age=_mean([file.idle_days for file in past.files]),
-            nuc=past.nuc,
-            exp=past.exp,
-            rexp=past.rexp,
-            sexp=past.sexp,
-            source_nf=len(source),
-            source_la=sum([touch.added for touch, _ in source]),
-            new_code=sum(new_code),
-            fix_density=_fix_density(source, new_code),
-            recent_fixes=len({fix for _, file in source for fix in file.recent_fixes}),
-            tidying=int(is_tidying(commit.subject)),
-        )
+        counted = list(filter(self._is_counted, changes))
+        fixes = is_fix(commit.message, self._index.fix_patterns)
+        entry = self._index.add(commit, counted, is_fix=fixes)
+        return self._metrics(commit, counted, entry, fixes=fixes)
+
+    def measure_only(self, commit: Commit, changes: Sequence[FileChange]) -> Metrics:
+        """Return the metrics that `changes` would have as a new commit, and leave the index as it is.
+
+        `commit` gives the parents, time, author and message. Its id is not used.
+        """
+        counted = list(filter(self._is_counted, changes))
+        fixes = is_fix(commit.message, self._index.fix_patterns)
+        entry = self._index.look_up(commit, counted)
+        return self._metrics(commit, counted, entry, fixes=fixes)
 
     def index_only(
         self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[SubtreeMove] = ()
     ) -> None:
-        """Enter a commit without measuring it, for which the changes need no edits."""
-        counted = [change for change in changes if self._counts_unread(change)]
-        fixes = is_fix(commit.message, self._history_index.fix_patterns)
-        self._history_index.enter(commit, counted, is_fix=fixes, moves=moves)
+        """Add a commit to the index without measuring it. The changes need no patches."""
+        if commit.is_merge:
+            self._index.add_merge(commit, moves)
+            return
+        counted = list(filter(self._is_counted_without_patch, changes))
+        self._index.add(commit, counted, is_fix=is_fix(commit.message, self._index.fix_patterns))
 
-    def _counts(self, change: FileChange) -> bool:
+    def _metrics(
+        self, commit: Commit, changes: Sequence[FileChange], entry: IndexEntry, *, fixes: bool
+    ) -> Metrics:
+        history = self._index.metrics(entry)
+        files = list(map(self._changed_file, changes, history.files))
+        areas = set()
+        directories = set()
+        recent_fixes: set[int] = set()
+        source = []
+        for file in files:
+            areas.add(area_of(file.change.path))
+            directories.add(file.change.path.rpartition("/")[0])
+            if self.kind(file.change) is FileKind.SOURCE:
+                source.append(file)
+                recent_fixes.update(file.history.recent_fixes)
+        new_code = _count_new_code(source)
+        return Metrics(
+            ns=len(areas),
+            nd=len(directories),
+            nf=len(files),
+            entropy=_entropy([file.added + file.removed for file in files]),
+            la=sum([file.added for file in files]),
+            ld=sum([file.removed for file in files]),
+            lt=_mean([file.length_before for file in files]),
+            fix=int(fixes),
+            ndev=history.ndev,
+            age=_mean([file.history.idle_days for file in files]),
+            nuc=history.nuc,
+            exp=history.exp,
+            rexp=history.rexp,
+            sexp=history.sexp,
+            source_nf=len(source),
+            source_la=sum([file.added for file in source]),
+            new_code=sum(new_code),
+            fix_density=_fix_density(source, new_code),
+            recent_fixes=len(recent_fixes),
+            tidying=int(is_tidying(commit.subject)),
+        )
+
+    def _is_counted(self, change: FileChange) -> bool:
+        """Return whether the file counts in the metrics: it is text, and neither generated nor vendored."""
         if change.is_binary or self.kinds.of(change) is FileKind.IGNORED:
             return False
-        if change.hunks:
+        if change.changes_lines:
             return True
         blob = change.blob or change.old_blob or ""
         if not self._files.has(blob):
             return not has_binary_name(change.path)
         return self._files.text(blob) is not None
 
-    def _counts_unread(self, change: FileChange) -> bool:
-        """Without a patch to tell, a path is as binary or generated as its first version."""
-        if change.hunks or change.is_binary:
-            return self._counts(change)
+    def _is_counted_without_patch(self, change: FileChange) -> bool:
+        """Decide as `_is_counted` does. If there is no patch, the first version of a path decides for all."""
+        if change.changes_lines or change.is_binary:
+            return self._is_counted(change)
         if change.path not in self._counted_paths:
-            self._counted_paths[change.path] = self._counts(change)
+            self._counted_paths[change.path] = self._is_counted(change)
         return self._counted_paths[change.path]
 
     def _keeps_code(self, change: FileChange) -> bool:
-        if change.hunks or not change.old_blob or not change.blob or change.path != change.old_path:
+        """Return whether a notebook's code is known to be unchanged."""
+        if change.changes_lines or change.path != change.old_path:
+            return False
+        if not change.old_blob or not change.blob:
             return False
         return self._files.has(change.old_blob) and self._files.has(change.blob)
 
-    def _touch(self, change: FileChange) -> _Touch:
-        # Where a partial clone lacks the old version, the new one tells about how long it was.
+    def _changed_file(self, change: FileChange, history: FileMetrics) -> _ChangedFile:
         old_blob = change.old_blob
         if old_blob and not self._files.has(old_blob):
+            # A partial clone lacks the old version, which was probably about as long as the new one.
             old_blob = change.blob
         length = self._length(old_blob)
         added, removed = change.line_counts()
-        if change.hunks:
+        if change.blob and change.changes_lines:
             self._lengths[change.blob] = length + added - removed
-        return _Touch(change, self.kind(change), length, added, removed)
+        return _ChangedFile(change, length, added, removed, history)
 
     def _length(self, blob: str | None) -> int:
         if not blob or not self._files.has(blob):
@@ -173,20 +190,49 @@ class MetricsCalculator:
         return self._lengths[blob]
 
 
-def _entropy(changed_lines: list[int]) -> float:
+def _count_new_code(files: Sequence[_ChangedFile]) -> list[int]:
+    """Count each file's added lines, except comments and lines that any of the files lost."""
+    removed_lines = set()
+    for file in files:
+        for edit in file.change.edits:
+            removed_lines.update(b"".join(edit.removed).translate(None, _BLANKS).split(b"\n"))
+
+    counts = []
+    for file in files:
+        if file.change.large_patch:
+            counts.append(file.added)  # Its lines were not read, so all of them count.
+            continue
+        syntax = syntax_of(file.change.path)
+        added = [syntax.without_blocks(b"".join(edit.added)) for edit in file.change.edits]
+        code = b"\n".join(syntax.code_line.findall(b"\n".join(added)))
+        lines = code.translate(None, _BLANKS).splitlines()
+        moved = sum(map(removed_lines.__contains__, lines))
+        counts.append(len(lines) - moved)
+    return counts
+
+
+def _entropy(changed_lines: Sequence[int]) -> float:
     total = sum(changed_lines)
     return float(sum(lines / total * math.log2(total / lines) for lines in changed_lines if lines))
 
 
 def _mean(values: Sequence[float]) -> float:
-    return sum(values) / len(values) if values else 0.0
+    if not values:
+        return 0.0
+    return sum(values) / len(values)
 
 
-def _fix_density(files: list[tuple[_Touch, FileMetrics]], new_code: list[int]) -> float:
-    """Fixes per thousand lines in the files that receive the new code, smoothed for small and new ones."""
-    weights = [lines + 0.1 for lines in new_code]
-    densities = [
-        1000 * (past.fixes + 0.3) / (touch.length_before + touch.added - touch.removed + 100)
-        for touch, past in files
-    ]
-    return sum(map(operator.mul, weights, densities)) / sum(weights) if files else 0.0
+def _fix_density(files: Sequence[_ChangedFile], new_code: Sequence[int]) -> float:
+    """Return the fixes per thousand lines, averaged over the files by their share of the new code."""
+    if not files:
+        return 0.0
+    weights = []
+    weighted_densities = []
+    for file, new_lines in zip(files, new_code, strict=True):
+        length = file.length_before + file.added - file.removed
+        # The small constants smooth the values of short files, new files and files without new code.
+        density = 1000 * (file.history.fixes + 0.3) / (length + 100)
+        weight = new_lines + 0.1
+        weights.append(weight)
+        weighted_densities.append(weight * density)
+    return sum(weighted_densities) / sum(weights)
