@@ -12,7 +12,7 @@ from kcojit.action.job import INPUT_PREFIX, Inputs
 from fake_github.composite import SetUpError
 from fake_github.runner import is_triggered
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "action.yml").read_text()
 ACTION = yaml.safe_load(TEXT)
 STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}

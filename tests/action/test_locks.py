@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from kcojit.action.main import install
 from kcojit.errors import KcojitError
 
-LOCKS = Path(__file__).parents[3] / "locks"
+LOCKS = Path(__file__).parents[2] / "locks"
 requirements = runpy.run_path(str(LOCKS / "update.py"))["requirements"]
 
 

@@ -1,0 +1,1 @@
+from fake_github.fixtures import *  # noqa: F403
