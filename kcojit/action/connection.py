@@ -12,10 +12,10 @@ def connect(job: ActionJob, *, retry_budget: float) -> RepoApi:
     return RepoApi(client, job["GITHUB_REPOSITORY"])
 
 
-def commenter_of(job: ActionJob, *, retry_budget: float, settle: float = 0) -> Commenter:
+def commenter_of(job: ActionJob, *, retry_budget: float, settle_seconds: float = 0) -> Commenter:
     if not job.inputs.login:
         raise KcojitError(
             "with a token of your own, kcojit cannot tell which comments are its own. "
             "Set the input 'login' to the token's account, such as 'my-app[bot]'."
         )
-    return Commenter(connect(job, retry_budget=retry_budget), job.inputs.login, settle)
+    return Commenter(connect(job, retry_budget=retry_budget), job.inputs.login, settle_seconds)

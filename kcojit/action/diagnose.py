@@ -7,7 +7,7 @@ from kcojit.github.api import WorkflowRun
 from kcojit.github.workflow_run import handle_workflow_run
 
 _RETRY_BUDGET = 600
-_SETTLE = 2  # Several workflows often finish together, and each has a job of its own here.
+_SETTLE_SECONDS = 2  # Several workflows often finish together, and each has a job of its own here.
 
 
 def run(job: ActionJob) -> int:
@@ -16,7 +16,8 @@ def run(job: ActionJob) -> int:
             "there is no run to diagnose. Use 'diagnose' in a workflow that runs on 'workflow_run'."
         )
     outcome = handle_workflow_run(
-        commenter_of(job, retry_budget=_RETRY_BUDGET, settle=_SETTLE), WorkflowRun.from_json(finished)
+        commenter_of(job, retry_budget=_RETRY_BUDGET, settle_seconds=_SETTLE_SECONDS),
+        WorkflowRun.from_json(finished),
     )
     for line in outcome.log:
         log(line)

@@ -31,12 +31,12 @@ def nearest_base(repository: Repository, head: str, candidates: Sequence[str]) -
 
 def before_merge(repository: Repository, head: str, base: str) -> str:
     """The base as it was before `head` was merged into it, or `base` itself if that has not happened."""
-    span = f"{head}..{base}"
-    descendants = set(repository.text("rev-list", "--ancestry-path", span, "--").split())
+    commits = f"{head}..{base}"
+    descendants = set(repository.text("rev-list", "--ancestry-path", commits, "--").split())
     if not descendants:
         return base
 
-    for commit in repository.text("rev-list", "--first-parent", span, "--").split():
+    for commit in repository.text("rev-list", "--first-parent", commits, "--").split():
         if commit not in descendants:
             return commit
         base = commit
@@ -53,7 +53,7 @@ class CommitRange(NamedTuple):
     title: str | None = None
 
 
-def fetch_span(job: ActionJob, clone: Clone) -> CommitRange | None:
+def fetch_range(job: ActionJob, clone: Clone) -> CommitRange | None:
     """The event's head and its possible bases, or None if it deletes a branch."""
     event = job.event
     if pull := event.get("pull_request"):
@@ -111,9 +111,9 @@ def _fetch_push(job: ActionJob, clone: Clone) -> CommitRange:
     return CommitRange([clone.fetch_branch(job.default_ref, head, depth=_FIRST_DEPTH)], head)
 
 
-def base_settings(clone: Clone, span: CommitRange) -> Settings:
+def base_settings(clone: Clone, commits: CommitRange) -> Settings:
     try:
-        return clone.settings_at(span.bases[0])
+        return clone.settings_at(commits.bases[0])
     except KcojitError as error:
         # Failing here would fail the very pull request that mends the file.
         annotate("warning", f"the base branch's settings are ignored: {error}")
@@ -128,20 +128,20 @@ def fetch_model(clone: Clone, settings: Settings) -> LoadedModel:
     return load_newest(clone.repository)
 
 
-def deepen(clone: Clone, span: CommitRange, stored: LoadedModel) -> None:
-    for depth in _LATER_DEPTHS if stored.model else [WHOLE_HISTORY]:
-        if _is_deep_enough(clone.repository, span, stored):
+def deepen(clone: Clone, commits: CommitRange, loaded: LoadedModel) -> None:
+    for depth in _LATER_DEPTHS if loaded.model else [WHOLE_HISTORY]:
+        if _is_deep_enough(clone.repository, commits, loaded):
             return
-        clone.fetch_commits(*span.bases, span.head, depth=depth)
+        clone.fetch_commits(*commits.bases, commits.head, depth=depth)
 
 
-def _is_deep_enough(repository: Repository, span: CommitRange, stored: LoadedModel) -> bool:
+def _is_deep_enough(repository: Repository, commits: CommitRange, loaded: LoadedModel) -> bool:
     """Whether the clone reaches back to the fork point, and to commits that the model knows."""
-    if not repository.shallow_boundary or not stored.model:
+    if not repository.shallow_boundary or not loaded.model:
         return not repository.shallow_boundary
-    known = find_frontier(repository, [span.head], stored.model.history_index.graph.__contains__) or ()
-    needed = [commit.id for commit in read_history(repository, [span.head], excluding=known)]
-    for candidate in span.bases:
-        for base in {candidate, before_merge(repository, span.head, candidate)}:
-            needed += repository.text("rev-list", f"{base}...{span.head}", "--").split()
+    known = find_frontier(repository, [commits.head], loaded.model.history_index.graph.__contains__) or ()
+    needed = [commit.id for commit in read_history(repository, [commits.head], excluding=known)]
+    for candidate in commits.bases:
+        for base in {candidate, before_merge(repository, commits.head, candidate)}:
+            needed += repository.text("rev-list", f"{base}...{commits.head}", "--").split()
     return repository.shallow_boundary.isdisjoint(needed)

@@ -13,7 +13,7 @@ from kcojit.git.commits import read_commits
 from kcojit.github import RISK_ARTIFACT
 from kcojit.github.api import PullRequest
 from kcojit.github.client import GitHubError, TransientError, ignore_not_found
-from kcojit.github.comments import Posted, post_risk, view_of
+from kcojit.github.comments import Posted, post_risk, risk_view
 from kcojit.report import risk_result
 from kcojit.report.risk_comment import RiskView
 from kcojit.report.risk_result import RiskResult
@@ -27,22 +27,22 @@ _GRANT = "grant 'pull-requests: write' for a comment"
 def run(job: ActionJob) -> int:
     threshold = job.inputs.threshold
     with private_clone(job) as clone:
-        span = history.fetch_span(job, clone)
-        if span is None:
+        commits = history.fetch_range(job, clone)
+        if commits is None:
             return _nothing_to_score(job, "this push deletes a branch")
-        settings = history.base_settings(clone, span)
-        stored = history.fetch_model(clone, settings)
-        history.deepen(clone, span, stored)
+        settings = history.base_settings(clone, commits)
+        loaded = history.fetch_model(clone, settings)
+        history.deepen(clone, commits, loaded)
         repository = clone.repository
-        base = span.bases[0]
+        base = commits.bases[0]
         if "pull_request" in job.event:
-            base = nearest_base(repository, span.head, span.bases)
-        if repository.try_run("merge-base", base, span.head) in (None, span.head):
+            base = nearest_base(repository, commits.head, commits.bases)
+        if repository.try_run("merge-base", base, commits.head) in (None, commits.head):
             return _nothing_to_score(job, "no commits here build on the base")
-        clone.set_head(span.head)
-        title = span.title or read_commits(repository, [span.head])[0].subject
-        branch_score = score_branch(repository, base, span.head, title, stored)
-    for note in [*stored.problems, *branch_score.commits.notes]:
+        clone.set_head(commits.head)
+        title = commits.title or read_commits(repository, [commits.head])[0].subject
+        branch_score = score_branch(repository, base, commits.head, title, loaded)
+    for note in [*loaded.problems, *branch_score.commits.notes]:
         annotate("warning", note)
 
     result = RiskResult.of(branch_score)
@@ -58,11 +58,11 @@ def run(job: ActionJob) -> int:
     )
     if proposed := job.event.get("pull_request"):
         pull = PullRequest.from_json(proposed)
-        view = view_of(pull, result)
+        view = risk_view(pull, result)
         job.summarise(view.in_full())
         _comment(job, pull, view, job.inputs.comment or settings.risk_comment, path)
     else:
-        diff_url = f"{job.repository_url}/compare/{base}...{span.head}"
+        diff_url = f"{job.repository_url}/compare/{base}...{commits.head}"
         job.summarise(RiskView(result, job.repository_url, diff_url).in_full())
     if change.probability > threshold:
         raise KcojitError(
@@ -92,7 +92,7 @@ def _comment(job: ActionJob, pull: PullRequest, view: RiskView, policy: str | No
     commenter = commenter_of(job, retry_budget=_RETRY_BUDGET)
     try:
         with ignore_not_found():
-            pull = commenter.project.pull(pull.number)  # A re-run's event may be long out of date.
+            pull = commenter.api.pull(pull.number)  # A re-run's event may be long out of date.
         posted = post_risk(commenter, pull, view, policy)
         log(f"{posted}.")
         if posted is Posted.LEFT_TO_OTHER:  # The App posted earlier scores, and only it can replace them.

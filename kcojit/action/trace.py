@@ -116,8 +116,8 @@ def run(job: ActionJob) -> int:
     with contextlib.chdir(start):
         if job.inputs.record == "always":
             return _record_always(step)
-        with _guard_files(job) as rerun:
-            return _record_after_failure(step, rerun)
+        with _guard_files(job) as second_run:
+            return _record_after_failure(step, second_run)
 
 
 def _record_always(step: _Step) -> int:
@@ -130,8 +130,8 @@ def _record_always(step: _Step) -> int:
     return recording.exit_code
 
 
-def _record_after_failure(step: _Step, rerun: SecondRun) -> int:
-    rerun.note_start()
+def _record_after_failure(step: _Step, second_run: SecondRun) -> int:
+    second_run.note_start()
     started = time.monotonic()
     first = run_command(step.command, os.environ, timeout=step.timeout)
     seconds = time.monotonic() - started
@@ -147,16 +147,16 @@ def _record_after_failure(step: _Step, rerun: SecondRun) -> int:
         if first.exit_code or step.job.attempt > 1:
             step.offer_traces()
         if first.exit_code:
-            _run_again(step, rerun, step.timeout or max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds))
+            _run_again(step, second_run, step.timeout or max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds))
     except (KcojitError, OSError) as error:
         annotate("warning", f"the tests were not recorded: {error}")
     except MemoryError:
         annotate("warning", "the tests were not recorded: out of memory. Use a runner with more memory.")
-    if rerun.not_restored:
+    if second_run.not_restored:
         annotate(
             "warning",
-            f"the second run changed {count(len(rerun.not_restored), 'file')} that could not be restored, "
-            f"such as {rerun.not_restored[0]}. Only {MAX_SAVED_BYTES >> 20} MiB of files are saved. "
+            f"the second run changed {count(len(second_run.not_restored), 'file')} that could not be restored, "
+            f"such as {second_run.not_restored[0]}. Only {MAX_SAVED_BYTES >> 20} MiB of files are saved. "
             "Set 'record: always' to run the tests only once.",
         )
     return first.exit_code
@@ -176,11 +176,11 @@ def _replace_earlier_attempts(step: _Step) -> None:
     (step.folder / "passed.json").write_text(json.dumps(empty))
 
 
-def _run_again(step: _Step, rerun: SecondRun, timeout: float) -> None:
+def _run_again(step: _Step, second_run: SecondRun, timeout: float) -> None:
     """The output stays out of the job's log, where commands and problem matchers would annotate it again."""
     log("running the tests again to record them. The first run decides the result.")
     output = step.folder.with_suffix(".log")
-    with output.open("wb") as file, rerun.second_run(), _private_runner_files(step.folder):
+    with output.open("wb") as file, second_run.second_run(), _private_runner_files(step.folder):
         recording = step.record(timeout, file.fileno())
 
     if not recording.files:

@@ -7,7 +7,7 @@ from kcojit.evaluation.report_data import ReportData, collect_report_data
 from kcojit.files import write_atomically
 from kcojit.git.repository import GitError
 from kcojit.github.client import GitHubError, TransientError
-from kcojit.github.tracker import Bugs
+from kcojit.github.tracker import BugReports
 from kcojit.history.mining import mine
 from kcojit.report.html.page import render
 from kcojit.report.model import describe
@@ -32,12 +32,12 @@ def run(job: ActionJob) -> int:
             publish(repository, model, clone.remote, settings.model_ref, clone.credentials)
         except GitError as error:
             raise GitError(f"{error} The job needs the permission 'contents: write'.") from error
-        stored = LoadedModel(model, "published")
+        loaded = LoadedModel(model, "published")
         _attach_report(
-            job, collect_report_data(job["GITHUB_REPOSITORY"], repository, history, stored, settings)
+            job, collect_report_data(job["GITHUB_REPOSITORY"], repository, history, loaded, settings)
         )
     source = f"and the tracker's {count(len(bugs), 'closed bug')}" if bugs else "alone"
-    about = f"{describe(stored)} Fixes are known from commit messages {source}."
+    about = f"{describe(loaded)} Fixes are known from commit messages {source}."
     log(f"published {settings.model_ref}. {about}")
     job.summarise(f"kcojit published `{settings.model_ref}`. {about}")
     return 0
@@ -49,12 +49,12 @@ def _attach_report(job: ActionJob, report_data: ReportData) -> None:
     job.offer_artifact("kcojit-report", folder)
 
 
-def _read_tracker(job: ActionJob, settings: Settings) -> Bugs | None:
+def _read_tracker(job: ActionJob, settings: Settings) -> BugReports | None:
     if not job.event.get("repository", {}).get("has_issues", True):
         annotate("notice", "issues are turned off here, so only pull requests can be labelled as bugs.")
     closed = connect(job, retry_budget=_RETRY_BUDGET).closed_issues()
     try:
-        return Bugs(closed, job["GITHUB_REPOSITORY"], settings.bug_labels)
+        return BugReports(closed, job["GITHUB_REPOSITORY"], settings.bug_labels)
     except (GitHubError, TransientError) as error:
         annotate("warning", f"going on from commit messages alone, without the issue tracker: {error}")
         return None

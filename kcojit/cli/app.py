@@ -16,7 +16,7 @@ from pathlib import Path
 
 from kcojit.errors import KcojitError
 from kcojit.terminal import printable, warn
-from kcojit_server import needing_extra
+from kcojit_server import server_extra_required
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with needing_extra():
+    with server_extra_required():
         from kcojit_server.config import CredentialFiles, api_url
-        from kcojit_server.registration import Application, register
+        from kcojit_server.registration import AppManifest, register
 
     def show(address: str) -> None:
         warn(f"to register the App, open {address}")
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not re.fullmatch(r"https?://[^\s?#]+", url):
         raise KcojitError("--url is not a web address. Give one such as https://kcojit.example.com.")
     name = arguments.name or (f"kcojit-{arguments.org}" if arguments.org else "kcojit")
-    application = Application(api_url(), url, name, arguments.org)
+    application = AppManifest(api_url(), url, name, arguments.org)
     files = CredentialFiles(arguments.output, application.api_url)
     install_url = register(application, arguments.port, show, files.save)
     print("The App is registered. Start it:")

@@ -14,7 +14,7 @@ from contextlib import closing
 from kcojit.cli.options import add_format_option, print_as
 from kcojit.errors import KcojitError
 from kcojit.wording import count
-from kcojit_server import needing_extra
+from kcojit_server import server_extra_required
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with needing_extra():
+    with server_extra_required():
         from kcojit_server import job_views as views
-        from kcojit_server.store import Store, existing_database_url
+        from kcojit_server.store import JobStore, existing_database_url
 
     if (arguments.action == "retry") != bool(arguments.jobs or arguments.all):
         raise KcojitError("to retry, name the jobs: 'kcojit jobs retry JOB...' or 'kcojit jobs retry --all'.")
-    with closing(Store(existing_database_url())) as store:
+    with closing(JobStore(existing_database_url())) as store:
         failures = store.failures()
         if arguments.action == "list":
             unfinished = store.count_unfinished()

@@ -12,7 +12,7 @@ examples:
 import argparse
 
 from kcojit.errors import KcojitError
-from kcojit_server import needing_extra
+from kcojit_server import server_extra_required
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.workers < 1:
         raise KcojitError("without a worker, no job would run. Give --workers 1 or more.")
-    with needing_extra():
+    with server_extra_required():
         from kcojit_server.service import serve
     serve(arguments.host, arguments.port, arguments.workers)
     return 0

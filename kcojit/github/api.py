@@ -50,7 +50,7 @@ class WorkflowRun:
         return self.conclusion in ("failure", "timed_out")
 
     @property
-    def has_verdict(self) -> bool:
+    def has_result(self) -> bool:
         """False while it runs, and if it was cancelled, skipped or never started."""
         return self.has_failed or self.conclusion == "success"
 

@@ -26,7 +26,7 @@ class ArtifactError(KcojitError):
     """An artifact cannot be used, now or later."""
 
 
-def named(artifacts: Iterable[Artifact], prefix: str) -> list[Artifact]:
+def with_prefix(artifacts: Iterable[Artifact], prefix: str) -> list[Artifact]:
     """Those whose name starts with `prefix`, newest first. A re-run may repeat a name; the newest counts."""
     by_name = {
         artifact.name: artifact
@@ -36,11 +36,11 @@ def named(artifacts: Iterable[Artifact], prefix: str) -> list[Artifact]:
     return sorted(by_name.values(), key=lambda artifact: -artifact.id)
 
 
-class Unpacker:
+class ArtifactReader:
     """Downloads and expands artifacts against one allowance, so that many small bombs are no way round it."""
 
-    def __init__(self, project: RepoApi, *, max_bytes: int, max_files: int) -> None:
-        self._project = project
+    def __init__(self, api: RepoApi, *, max_bytes: int, max_files: int) -> None:
+        self._api = project
         self._bytes_left = max_bytes
         self._files_left = max_files
 
@@ -63,9 +63,9 @@ class Unpacker:
             raise expired
         self._spend(artifact.size, files=1)
         try:
-            content = self._project.download_artifact(artifact.id, artifact.size + self._bytes_left)
-        except GitHubError as refusal:
-            raise expired if refusal.status in (404, 410) else refusal from None
+            content = self._api.download_artifact(artifact.id, artifact.size + self._bytes_left)
+        except GitHubError as error:
+            raise expired if error.status in (404, 410) else error from None
         self._spend(max(len(content) - artifact.size, 0))
         return content
 
@@ -102,17 +102,17 @@ MAX_ARTIFACTS = 512  # Twice the largest matrix.
 
 
 def read_traces(
-    project: RepoApi, artifacts: Sequence[Artifact], on_unusable: Callable[[str], None]
+    api: RepoApi, artifacts: Sequence[Artifact], on_unusable: Callable[[str], None]
 ) -> Trace | None:
     """Each job's newest trace, merged. One bad artifact does not spoil the others."""
-    unpacker = Unpacker(project, max_bytes=MAX_BYTES, max_files=MAX_TRACES)
+    reader = ArtifactReader(api, max_bytes=MAX_BYTES, max_files=MAX_TRACES)
     traces: list[Trace] = []
-    newest_first = named(artifacts, TRACE_ARTIFACT)
+    newest_first = with_prefix(artifacts, TRACE_ARTIFACT)
     if len(newest_first) > MAX_ARTIFACTS:
         on_unusable(f"only the newest {MAX_ARTIFACTS} of the run's trace artifacts are read.")
     for artifact in newest_first[:MAX_ARTIFACTS]:
         try:
-            for content in unpacker.files(artifact, SUFFIXES):
+            for content in reader.files(artifact, SUFFIXES):
                 with suppress(NotATraceError):
                     traces.append(parse_trace(content, f"a file of the artifact {artifact.name}"))
         except (ArtifactError, TraceError) as error:
@@ -125,14 +125,18 @@ def _of_one_commit(traces: list[Trace]) -> list[Trace]:
     last_attempt = last_attempts(traces)
 
     def weight(trace: Trace) -> tuple[bool, bool, int]:
-        return bool(trace.commit), trace.attempt == last_attempt[trace.job] and is_red(trace), trace.attempt
+        return (
+            bool(trace.commit),
+            trace.attempt == last_attempt[trace.job] and has_failures(trace),
+            trace.attempt,
+        )
 
     commit = max(traces, key=weight).commit or ""
     spellings = [trace.commit for trace in traces if trace.commit and trace.commit.startswith(commit)]
     return of_commit(traces, max(spellings, key=len, default=""))
 
 
-def is_red(trace: Trace) -> bool:
+def has_failures(trace: Trace) -> bool:
     return bool(failures(trace))
 
 

@@ -49,12 +49,12 @@ def ignore_not_found() -> Iterator[None]:
     """Go on after the block if what it asks for does not exist."""
     try:
         yield
-    except GitHubError as refusal:
-        if refusal.status != 404:
+    except GitHubError as error:
+        if error.status != 404:
             raise
 
 
-def error_of(response: requests.Response, request: str) -> GitHubError | TransientError:
+def _parse_error(response: requests.Response, request: str) -> GitHubError | TransientError:
     """What an unsuccessful reply to `request` means."""
     status, reason = response.status_code, _reason(response)
     message = f"GitHub answered {request} with {status} ({reason})"
@@ -106,7 +106,7 @@ class Client:
     """Failures are a `GitHubError` or a `TransientError`. One thread at a time may use a client.
 
     `token`, if any, is asked before each request. `retry_budget` is the seconds that it may sleep in all
-    its life; with none, it raises the first passing fault, for a job queue to schedule.
+    its life; with none, it raises the first passing error, for a job queue to schedule.
     """
 
     def __init__(
@@ -150,17 +150,17 @@ class Client:
         while True:
             try:
                 return request()
-            except TransientError as fault:
-                self.back_off(fault, next(attempts))
+            except TransientError as error:
+                self.back_off(error, next(attempts))
 
-    def back_off(self, fault: TransientError, attempt: int) -> None:
-        """Sleep until another attempt is due, or raise `fault` if none is. Attempts count from 1."""
+    def back_off(self, error: TransientError, attempt: int) -> None:
+        """Sleep until another attempt is due, or raise `error` if none is. Attempts count from 1."""
         # GitHub asks for growing waits if a rate limit persists, so they start from the one that it named.
-        first_delay = min(max(fault.retry_after, 1), _MAX_FIRST_DELAY)
+        first_delay = min(max(error.retry_after, 1), _MAX_FIRST_DELAY)
         policy = RetryPolicy(first_delay, max_attempts=MAX_ATTEMPTS)
-        seconds = policy.delay(attempt, fault.retry_after)
+        seconds = policy.delay(attempt, error.retry_after)
         if not policy.allows_retry(attempt) or seconds > self._retry_budget:
-            raise fault
+            raise error
         self._retry_budget -= seconds
         time.sleep(seconds)
 
@@ -178,7 +178,7 @@ class Client:
         try:
             with self._follow(method, url, body, accept) as response:
                 if response.status_code >= 300:
-                    raise error_of(response, request)
+                    raise _parse_error(response, request)
                 content = _content(response, _MAX_JSON_BYTES if raw_limit is None else raw_limit, request)
                 value = json.loads(content or b"null") if raw_limit is None else content
                 return _Reply(value, response.links.get("next", {}).get("url"))

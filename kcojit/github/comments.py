@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from kcojit.github.api import Artifact, Comment, PullRequest, RepoApi, WorkflowRun
-from kcojit.github.artifacts import ArtifactError, Unpacker
+from kcojit.github.artifacts import ArtifactError, ArtifactReader
 from kcojit.github.client import TransientError, ignore_not_found
 from kcojit.report import risk_result
 from kcojit.report.risk_comment import MARKER, RiskView
@@ -28,11 +28,11 @@ class Posted(StrEnum):
 
 @dataclass(frozen=True)
 class Commenter:
-    project: RepoApi
+    api: RepoApi
     login: str  # Whose token it is: 'github-actions[bot]', or an App's 'slug[bot]'.
     # GitHub has no conditional write. Where writers cannot take turns, each waits this many seconds before
     # it reads back, by when a rival who read too early has overwritten it.
-    settle: float = 0
+    settle_seconds: float = 0
 
     def upsert(self, number: int, marker: str, revise: Revise) -> Posted:
         """Read, write, and read again, until the one comment that starts with `marker` is as wanted."""
@@ -53,21 +53,21 @@ class Commenter:
                 has_tried = True
                 if kept:
                     with ignore_not_found():
-                        self.project.update_comment(kept.id, body)
+                        self.api.update_comment(kept.id, body)
                 else:
-                    self.project.create_comment(number, body)
+                    self.api.create_comment(number, body)
                     has_created = True
                 writes += 1
-                time.sleep(self.settle)
-            except TransientError as fault:
-                self.project.client.back_off(fault, next(attempts))
+                time.sleep(self.settle_seconds)
+            except TransientError as error:
+                self.api.client.back_off(error, next(attempts))
         raise TransientError(f"someone else keeps rewriting the comment on #{number}")
 
     def _marked(self, number: int, marker: str) -> list[Comment]:
         """People can paste the marker, so it counts only from us or from a bot."""
         return [
             comment
-            for comment in self.project.comments(number)
+            for comment in self.api.comments(number)
             if comment.body.startswith(marker) and (comment.is_by_bot or self._is_ours(comment))
         ]
 
@@ -75,7 +75,7 @@ class Commenter:
         """When several have posted at once, all agree that the oldest comment stays."""
         for surplus in filter(self._is_ours, comments[1:]):
             with ignore_not_found():
-                self.project.delete_comment(surplus.id)
+                self.api.delete_comment(surplus.id)
         return comments[0] if comments else None
 
     def _is_ours(self, comment: Comment) -> bool:
@@ -92,7 +92,7 @@ def _wants_comment(pull: PullRequest, result: RiskResult, policy: str | None) ->
     return pull.is_open and (policy == "always" or (is_for_people and is_telling))
 
 
-def view_of(pull: PullRequest, result: RiskResult, reported_by: str | None = None) -> RiskView:
+def risk_view(pull: PullRequest, result: RiskResult, reported_by: str | None = None) -> RiskView:
     diff_url = f"{pull.repository_url}/pull/{pull.number}/files"
     return RiskView(result, pull.repository_url, diff_url, reported_by)
 
@@ -109,10 +109,10 @@ def relay_risk(
     commenter: Commenter, pull: PullRequest, run: WorkflowRun, artifact: Artifact, policy: str | None
 ) -> Posted:
     """Post the result that `run` left because its own token could not."""
-    unpacker = Unpacker(commenter.project, max_bytes=risk_result.MAX_BYTES, max_files=_MAX_FILES)
-    content = next(unpacker.files(artifact, (".json",)), None)
+    reader = ArtifactReader(commenter.api, max_bytes=risk_result.MAX_BYTES, max_files=_MAX_FILES)
+    content = next(reader.files(artifact, (".json",)), None)
     if content is None:
         raise ArtifactError(f"the artifact {artifact.name} holds no risk result.")
     source = "the fork's own run" if pull.is_from_fork else "its own run"
-    view = view_of(pull, risk_result.decode(content), reported_by=f"[{source}]({run.url})")
+    view = risk_view(pull, risk_result.decode(content), reported_by=f"[{source}]({run.url})")
     return post_risk(commenter, pull, view, policy)

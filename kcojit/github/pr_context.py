@@ -5,23 +5,21 @@ from collections.abc import Iterator
 from kcojit import settings
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.api import PullRequest, RepoApi, WorkflowRun
-from kcojit.github.artifacts import failures, files_of, named, read_traces
+from kcojit.github.artifacts import failures, files_of, read_traces, with_prefix
 from kcojit.github.runs import TestedCommit, recent_runs
 from kcojit.risk import model_file
 from kcojit.risk.model import Model
 from kcojit.traces.trace import Trace
 
 
-def read_settings(project: RepoApi, pull: PullRequest) -> settings.Settings:
+def read_settings(api: RepoApi, pull: PullRequest) -> settings.Settings:
     """The base branch's, which the pull request cannot change."""
-    return settings.parse_settings(
-        project.file(settings.FILE_NAME, pull.base_branch, settings.MAX_BYTES) or b""
-    )
+    return settings.parse_settings(api.file(settings.FILE_NAME, pull.base_branch, settings.MAX_BYTES) or b"")
 
 
-def read_model(project: RepoApi, ref: str) -> Model | None:
-    commit = project.find_ref(ref)
-    content = commit and project.file(model_file.FILE_NAME, commit, model_file.MAX_BYTES)
+def read_model(api: RepoApi, ref: str) -> Model | None:
+    commit = api.find_ref(ref)
+    content = commit and api.file(model_file.FILE_NAME, commit, model_file.MAX_BYTES)
     try:
         return model_file.decode(content) if content else None
     except model_file.ModelError as error:
@@ -43,7 +41,7 @@ def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
                 continue
             if not run.has_failed:
                 return set()
-            if artifacts := named(tested.project.artifacts(run.id), TRACE_ARTIFACT):
+            if artifacts := with_prefix(tested.project.artifacts(run.id), TRACE_ARTIFACT):
                 base_trace = read_traces(tested.project, artifacts, on_unusable=lambda _: None)
                 return _shared_failures(tested, trace, commit, base_trace) if base_trace else set()
     return set()
@@ -56,15 +54,15 @@ def _read_base_runs(tested: TestedCommit) -> list[WorkflowRun]:
     for run in recent_runs(tested.project, tested.run.workflow_id, branch=pull.base_branch):
         # A fork's branch may have the same name, and a pull request from the base tests a merge.
         is_of_base = run.source == (pull.base_repository_id, pull.base_branch)
-        if is_of_base and run.has_verdict and not run.event.startswith("pull_request"):
+        if is_of_base and run.has_result and not run.event.startswith("pull_request"):
             runs.append(run)
     return runs
 
 
-def _near_ancestors(project: RepoApi, commit: str) -> Iterator[str]:
+def _near_ancestors(api: RepoApi, commit: str) -> Iterator[str]:
     """The commit and then its first parents, nearest first."""
     yield commit
-    first_parents = project.first_parents(commit)
+    first_parents = api.first_parents(commit)
     for _ in range(MAX_BASE_DISTANCE):
         if commit not in first_parents:
             return

@@ -17,7 +17,7 @@ _MERGED_PULL = re.compile(r"^Merge pull request #(\d{1,10}) |\(#(\d{1,10})\)$")
 _HTML_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)  # Templates show "Fixes #123" in one.
 
 
-class Bugs:
+class BugReports:
     def __init__(self, closed_issues: Iterable[Json], full_name: str, labels: Collection[str]) -> None:
         """Without `labels`, the usual names for a bug count."""
         name = re.escape(full_name)

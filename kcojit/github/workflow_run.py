@@ -13,12 +13,12 @@ from kcojit.errors import KcojitError
 from kcojit.git.diffs import lines_of_patch
 from kcojit.github import RISK_ARTIFACT, pr_context
 from kcojit.github.api import Artifact, PullRequest, WorkflowRun
-from kcojit.github.artifacts import is_red, named, read_traces
+from kcojit.github.artifacts import has_failures, read_traces, with_prefix
 from kcojit.github.client import GitHubError, TransientError
 from kcojit.github.comments import Commenter, relay_risk
 from kcojit.github.diffs import DiffReader
 from kcojit.github.pr_context import read_inherited_failures
-from kcojit.github.runs import TestedCommit, is_superseded, pulls_of
+from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
 from kcojit.github.sections import MARKER, Section, with_section
 from kcojit.report.diagnosis_markdown import RunView
 from kcojit.settings import Settings
@@ -31,18 +31,18 @@ class RunReport:
     diagnoses: list[str] = field(default_factory=list)  # As Markdown.
 
 
-def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_try: bool = True) -> RunReport:
+def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attempt: bool = True) -> RunReport:
     """Post or resolve the diagnosis, and post the scores that a read-only token could not.
 
     Raises `TransientError` if a retry may help, and `GitHubError` if GitHub forbids the work. Unless this
-    `is_last_try`, a passing fault in reading mere context, such as the diff, is raised too.
+    `is_last_attempt`, a passing fault in reading mere context, such as the diff, is raised too.
     """
     outcome = RunReport()
-    pulls = pulls_of(commenter.project, run)
+    pulls = find_pulls(commenter.api, run)
     if not pulls:
         outcome.log.append("no open pull request has this run's commit as its head.")
     for pull in pulls:
-        answer = _RunHandler(commenter, run, pull, is_last_try, outcome)
+        answer = _RunHandler(commenter, run, pull, is_last_attempt, outcome)
         answer.post_diagnosis()
         answer.post_risk()
     return outcome
@@ -53,14 +53,14 @@ class _RunHandler:
     commenter: Commenter
     run: WorkflowRun
     pull: PullRequest
-    is_last_try: bool
+    is_last_attempt: bool
     outcome: RunReport
 
     def post_diagnosis(self) -> None:
         run = self.run
-        if not run.has_verdict:
+        if not run.has_result:
             return self._log(f"a run that ended as '{run.conclusion}' gets no diagnosis.")
-        if is_superseded(self.commenter.project, run):
+        if is_superseded(self.commenter.api, run):
             return self._log("another run of this workflow has the last word on this commit.")
         view = self._view()
         diagnosis = self._diagnosis(view) if run.has_failed else None
@@ -73,7 +73,7 @@ class _RunHandler:
         return self._log(f"diagnosis: {posted}.")
 
     def post_risk(self) -> None:
-        if self.run.event != "pull_request" or not (left := named(self._artifacts, RISK_ARTIFACT)):
+        if self.run.event != "pull_request" or not (left := with_prefix(self._artifacts, RISK_ARTIFACT)):
             return
         try:
             posted = relay_risk(self.commenter, self.pull, self.run, left[0], self._settings.risk_comment)
@@ -97,14 +97,14 @@ class _RunHandler:
         )
 
     def _diagnosis(self, view: RunView) -> str | None:
-        project, unusable = self.commenter.project, list[str]()
-        trace = read_traces(project, self._artifacts, unusable.append)
+        api, unusable = self.commenter.api, list[str]()
+        trace = read_traces(api, self._artifacts, unusable.append)
         for problem in unusable:
             self._log(problem)
         if trace is None:
             hint = "" if unusable else " Run its tests with the Action's 'run' input."
             self._log(f"this run has no usable trace.{hint}")
-        elif not is_red(trace):
+        elif not has_failures(trace):
             self._log("no traced test failed.")
         else:
             gaps = ["Some jobs' traces could not be read."] if unusable else []
@@ -114,11 +114,11 @@ class _RunHandler:
         return None
 
     def _diagnose(self, view: RunView, trace: Trace, gaps: list[str]) -> str:
-        project = self.commenter.project
-        tested = TestedCommit(project, self.pull, self.run, view.commit)
+        api = self.commenter.project
+        tested = TestedCommit(api, self.pull, self.run, view.commit)
 
         inherited: set[str] = set()
-        with self._doing_without("the base branch's trace"):
+        with self._optional("the base branch's trace"):
             inherited = read_inherited_failures(tested, trace)
         own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
         trace = replace(trace, tests=own)
@@ -128,37 +128,37 @@ class _RunHandler:
             gaps.append("The diff could not be read, so changed lines count no more than others.")
 
         model = None
-        with self._doing_without("the model"):
-            model = pr_context.read_model(project, self._settings.model_ref)
+        with self._optional("the model"):
+            model = pr_context.read_model(api, self._settings.model_ref)
         diagnosis = diagnose(trace, diff, model.file_priors if model else None)
         return view.failed(diagnosis, sorted(inherited), gaps)
 
     def _diff(self, reader: DiffReader) -> Diff | None:
         diff = None
-        with self._doing_without("the diff"):
+        with self._optional("the diff"):
             patches = reader.read_patches()
             changes = {path: lines_of_patch(hunks) for path, hunks in patches.hunks.items()}
             diff = Diff(changes, "this pull request", unknown=frozenset(patches.unknown))
-            with self._doing_without("the commits"):
+            with self._optional("the commits"):
                 diff = diff._replace(commits=reader.read_contributions(patches))
         return diff
 
     @cached_property
     def _artifacts(self) -> list[Artifact]:
-        return list(self.commenter.project.artifacts(self.run.id))
+        return list(self.commenter.api.artifacts(self.run.id))
 
     @cached_property
     def _settings(self) -> Settings:
-        with self._doing_without("the settings"):
-            return pr_context.read_settings(self.commenter.project, self.pull)
+        with self._optional("the settings"):
+            return pr_context.read_settings(self.commenter.api, self.pull)
         return Settings()
 
     @contextmanager
-    def _doing_without(self, what: str) -> Iterator[None]:
+    def _optional(self, what: str) -> Iterator[None]:
         try:
             yield
         except KcojitError as error:
-            if isinstance(error, TransientError) and not self.is_last_try:
+            if isinstance(error, TransientError) and not self.is_last_attempt:
                 raise
             self._log(f"going on without {what}: {error}")
 

@@ -7,7 +7,7 @@ from kcojit.errors import KcojitError
 
 
 @contextmanager
-def needing_extra() -> Iterator[None]:
+def server_extra_required() -> Iterator[None]:
     """For imports from this package, whose libraries a plain install lacks."""
     try:
         yield

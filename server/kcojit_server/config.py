@@ -33,22 +33,26 @@ class Credentials:
 
     @classmethod
     def from_environment(cls) -> Self:
-        if missing := [name for name in (APP_ID, KEY_FILE, SECRET) if not variable(name)]:
+        if missing := [name for name in (APP_ID, KEY_FILE, SECRET) if not read_variable(name)]:
             raise KcojitError(
                 f"the environment lacks {', '.join(missing)}. 'kcojit app create' saves what is needed."
             )
-        if not re.fullmatch(r"[\w.]+", variable(APP_ID), re.ASCII):
+        if not re.fullmatch(r"[\w.]+", read_variable(APP_ID), re.ASCII):
             raise KcojitError(f"{APP_ID} is not an App's id. Give its number alone, without quotes.")
-        return cls(variable(APP_ID), _read_key(Path(variable(KEY_FILE))), os.fsencode(variable(SECRET)))
+        return cls(
+            read_variable(APP_ID),
+            _read_key(Path(read_variable(KEY_FILE))),
+            os.fsencode(read_variable(SECRET)),
+        )
 
 
-def variable(name: str) -> str:
+def read_variable(name: str) -> str:
     """Without the line break that a file of secrets leaves on a value."""
     return os.environ.get(name, "").strip()
 
 
 def api_url() -> str:
-    url = variable(API_URL).rstrip("/") or "https://api.github.com"
+    url = read_variable(API_URL).rstrip("/") or "https://api.github.com"
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
         raise KcojitError(f"{API_URL} is not an API's address. Give one such as https://HOST/api/v3.")
     return url
@@ -106,6 +110,6 @@ def listen(host: str, port: int) -> socket.socket:
         raise KcojitError(f"cannot listen on {host}, port {port}: {reason}. Choose another.") from error
 
 
-def address_of(listener: socket.socket) -> str:
+def listener_url(listener: socket.socket) -> str:
     host, port, *_ = listener.getsockname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -25,15 +25,15 @@ from kcojit_server.store import (
     SERIALIZER,
     VERSION,
     WORKFLOW,
-    Store,
-    queueing,
+    JobStore,
+    enqueue_options,
     sqlite_file,
     translate_db_errors,
 )
-from kcojit_server.workers import Answer, WorkerLost, Workers, answer
+from kcojit_server.workers import JobResult, WorkerLost, Workers, answer
 
 # To take a slow instance for dead does no harm: a job is safe to run twice.
-_SILENCE = timedelta(seconds=6)
+_MAX_SILENCE = timedelta(seconds=6)
 
 _INSTANCES = sa.Table(
     "kcojit_instances",
@@ -57,13 +57,15 @@ class Heartbeats:
         id, seen = _INSTANCES.c
         with self._engine.begin() as connection:
             now = connection.execute(sa.select(sa.func.now())).scalar_one()
-            connection.execute(_INSTANCES.delete().where((id == self._instance) | (seen < now - _SILENCE)))
+            connection.execute(
+                _INSTANCES.delete().where((id == self._instance) | (seen < now - _MAX_SILENCE))
+            )
             connection.execute(_INSTANCES.insert().values(id=self._instance, seen=now))
             return set(connection.scalars(sa.select(id)))
 
 
 MAX_CRASHES = 3
-_DEADLINE = 10 * 60
+_MAX_JOB_SECONDS = 10 * 60
 _RETRY = RetryPolicy(max_attempts=42, growth=1.5, jitter=0.2)  # About a day in all.
 _log = logging.getLogger(__name__)
 
@@ -73,7 +75,7 @@ class JobFailed(KcojitError):
 
 
 @dataclass(frozen=True)
-class Postponement:
+class DelayedJob:
     job: Job
     seconds: float
 
@@ -83,11 +85,11 @@ class JobRunner:
         self._app, self._workers = app, workers
         self._limited_until: dict[int, float] = {}  # By installation.
 
-    def take(self, job: Job) -> Postponement | None:
+    def run(self, job: Job) -> DelayedJob | None:
         job = replace(job, turn=job.turn + 1)
         if (seconds := self._limited_until.get(job.installation, 0) - time.monotonic()) > 0:
             _log.info("%s waits %.0f s for its installation's rate limit.", job, seconds)
-            return Postponement(job, seconds)
+            return DelayedJob(job, seconds)
         result = self._try(job)
         # A token may be revoked early, and lacks the permissions and repositories granted since it was made.
         is_refused = isinstance(result, JobError) and result.kind in (ErrorKind.LOGIN, ErrorKind.PERMANENT)
@@ -96,19 +98,21 @@ class JobRunner:
         if isinstance(result, JobError):
             return self._postpone(job, result)
         if isinstance(result, Job):
-            return Postponement(result, 0)
+            return DelayedJob(result, 0)
         _log.info("%s done: %s", job, " ".join(result))
         return None
 
-    def _try(self, job: Job) -> Answer:
+    def _try(self, job: Job) -> JobResult:
         try:
-            return self._workers.run(partial(answer, job, self._app.access(job.installation)), _DEADLINE)
+            return self._workers.run(
+                partial(answer, job, self._app.access(job.installation)), _MAX_JOB_SECONDS
+            )
         except WorkerLost as error:
             return JobError(ErrorKind.CRASH, str(error))
         except KcojitError as error:
             return JobError.of(error)
 
-    def _postpone(self, job: Job, job_error: JobError) -> Postponement:
+    def _postpone(self, job: Job, job_error: JobError) -> DelayedJob:
         if job_error.kind is ErrorKind.RATE_LIMIT:
             self._limited_until[job.installation] = time.monotonic() + job_error.wait
         job = replace(job, faults=job.faults + 1, crashes=job.crashes + (job_error.kind is ErrorKind.CRASH))
@@ -121,7 +125,7 @@ class JobRunner:
             raise JobFailed(job_error.reason)
         seconds = _RETRY.delay(job.faults, job_error.wait)
         _log.warning("%s waits %.0f s: %s", job, seconds, job_error.reason)
-        return Postponement(job, seconds)
+        return DelayedJob(job, seconds)
 
 
 _POLL_SECONDS = 0.1
@@ -131,7 +135,7 @@ class Engine:
     """A process has one at most."""
 
     @translate_db_errors()
-    def __init__(self, url: str, store: Store) -> None:
+    def __init__(self, url: str, store: JobStore) -> None:
         self._url, self._store = url, store
         # On one machine, a restart keeps the name and so resumes its jobs at once.
         self._instance = "local" if sqlite_file(url) else str(uuid.uuid4())
@@ -140,16 +144,16 @@ class Engine:
         if sqlite_file(url):
             with database.connect() as connection:  # Readers then never keep the webhook waiting.
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        self._roster = Heartbeats(database, self._instance)
+        self._heartbeats = Heartbeats(database, self._instance)
 
     @translate_db_errors()
-    def start(self, take_turn: Callable[[Job], Postponement | None], workers: int) -> None:
+    def start(self, take_turn: Callable[[Job], DelayedJob | None], workers: int) -> None:
         # A turn is safe to repeat, so it records no steps that a later release would have to replay.
         @DBOS.workflow(name=WORKFLOW)
         def answer_run(stored: Json) -> None:
             if later := take_turn(Job.decode(stored)):
                 DBOS.enqueue_workflow_with_options(
-                    {**queueing(later.job), "delay_seconds": later.seconds}, later.job.encode()
+                    {**enqueue_options(later.job), "delay_seconds": later.seconds}, later.job.encode()
                 )
 
         self._store.client.register_queue(
@@ -176,10 +180,10 @@ class Engine:
         """What is still running after `grace` seconds is left for the next start, or another instance."""
         DBOS.destroy(workflow_completion_timeout_sec=grace)
 
-    def keep_watch(self) -> None:
+    def recover_jobs(self) -> None:
         """Show that this instance lives, and queue again what the dead ones were running."""
         busy = self._store.busy_instances()
-        if dead := sorted(busy - self._roster.sign()):
+        if dead := sorted(busy - self._heartbeats.sign()):
             jobs = count(len(DBOS.recover_workflows(dead)), "job")
             _log.warning("taking over %s from %s.", jobs, ", ".join(dead))
 

@@ -76,14 +76,14 @@ class GitHubApp:
         try:
             with self._connect() as client:
                 grant = client.send("POST", f"/app/installations/{installation}/access_tokens")
-        except GitHubError as refusal:
-            raise GitHubError(_HINTS.get(refusal.status, str(refusal)), refusal.status) from refusal
+        except GitHubError as error:
+            raise GitHubError(_HINTS.get(error.status, str(error)), error.status) from error
         expires = datetime.fromisoformat(grant["expires_at"]).timestamp()
         return Access(self.api_url, login, grant["token"], expires)
 
     @cached_property
     def _login(self) -> str:
-        with logging_in(), self._connect() as client:
+        with translate_login_errors(), self._connect() as client:
             return f"{client.get('/app')['slug']}[bot]"
 
     def _connect(self) -> closing[QueueClient]:
@@ -91,21 +91,21 @@ class GitHubApp:
 
 
 @contextmanager
-def logging_in() -> Iterator[None]:
+def translate_login_errors() -> Iterator[None]:
     """For what every App may ask. GitHub answers an unknown App with 404, as a wrong address does."""
     try:
         yield
-    except GitHubError as refusal:
-        if refusal.status in (400, 422):  # The request is at fault.
+    except GitHubError as error:
+        if error.status in (400, 422):  # The request is at fault.
             raise
-        raise GitHubError(_HINTS[401], 401) from refusal
+        raise GitHubError(_HINTS[401], 401) from error
 
 
 _DELIVERIES = "/app/hook/deliveries"
 _KEPT_BY_GITHUB = timedelta(days=7)  # On Enterprise Server. GitHub.com keeps three.
 _OVERLAP = timedelta(minutes=10)  # A delivery may be listed late.
 _RETRY_BUDGET = 600
-_HOPELESS = (400, 413)  # The same body would get the same answer.
+_PERMANENT_STATUSES = (400, 413)  # The same body would get the same answer.
 _log = logging.getLogger(__name__)
 
 
@@ -114,19 +114,19 @@ class Redelivery:
         self._app = app
         self._since = datetime.now(UTC) - _KEPT_BY_GITHUB
 
-    def ask(self) -> None:
+    def run(self) -> None:
         """One that fails again is listed as a new delivery, so the next round need not look back."""
         began = datetime.now(UTC)
         with (
-            logging_in(),
+            translate_login_errors(),
             closing(Client(self._app.api_url, self._app.sign, retry_budget=_RETRY_BUDGET)) as client,
         ):
             for delivery in _missed(takewhile(self._is_recent, client.pages(_DELIVERIES))):
                 try:
                     client.retry(partial(client.send, "POST", f"{_DELIVERIES}/{delivery['id']}/attempts"))
                     _log.info("delivery=%s was missed, and is asked for again.", delivery["guid"])
-                except GitHubError as refusal:
-                    _log.warning("delivery=%s cannot be sent again: %s", delivery["guid"], refusal)
+                except GitHubError as error:
+                    _log.warning("delivery=%s cannot be sent again: %s", delivery["guid"], error)
         self._since = began - _OVERLAP
 
     def _is_recent(self, delivery: Json) -> bool:
@@ -140,7 +140,7 @@ def _missed(newest_first: Iterable[Json]) -> list[Json]:
         guid, status = delivery["guid"], delivery["status_code"]
         if (delivery["event"], delivery["action"]) != ("workflow_run", "completed"):
             continue
-        if 200 <= status < 300 or status in _HOPELESS:
+        if 200 <= status < 300 or status in _PERMANENT_STATUSES:
             missed.pop(guid, None)
             if delivery["redelivery"]:  # Nothing comes before a first delivery.
                 settled.add(guid)

@@ -18,16 +18,16 @@ from werkzeug.serving import make_server
 from kcojit.errors import KcojitError
 from kcojit.github.api import Json
 from kcojit.github.client import Client
-from kcojit_server.config import address_of, listen
+from kcojit_server.config import listen, listener_url
 
 # Runs and their artifacts; the settings, the model and the diff; comments.
 PERMISSIONS = {"actions": "read", "contents": "read", "metadata": "read", "pull_requests": "write"}
 _LOOPBACK = "127.0.0.1"
-_HOUR = 3600  # GitHub allows no longer.
+_MAX_WAIT_SECONDS = 3600  # GitHub allows no longer.
 
 
 @dataclass(frozen=True)
-class Application:
+class AppManifest:
     api_url: str
     service_url: str
     name: str
@@ -54,20 +54,20 @@ class Application:
 
 
 def register(
-    application: Application, port: int, show: Callable[[str], None], save: Callable[[Json], None]
+    application: AppManifest, port: int, show: Callable[[str], None], save: Callable[[Json], None]
 ) -> str:
     """`show` gets the page's address and `save` the new App. Returns where to install it."""
     finished = queue.SimpleQueue[str]()
     state = secrets.token_urlsafe()  # Only who was shown the address can see the form, or bring a code.
     with listen(_LOOPBACK, port) as listener:
-        address = address_of(listener)
+        address = listener_url(listener)
         pages = _pages(application, address, state, save, finished.put)
         logging.getLogger("werkzeug").setLevel(logging.ERROR)  # It would log the code.
         server = make_server(_LOOPBACK, port, pages, threaded=True, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     try:
         show(f"{address}/?state={state}")
-        return finished.get(timeout=_HOUR)
+        return finished.get(timeout=_MAX_WAIT_SECONDS)
     except queue.Empty:
         raise KcojitError("no App was registered within an hour. Run the command again.") from None
     finally:
@@ -75,7 +75,7 @@ def register(
 
 
 def _pages(
-    application: Application,
+    application: AppManifest,
     address: str,
     state: str,
     save: Callable[[Json], None],

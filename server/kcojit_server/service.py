@@ -15,14 +15,14 @@ from kcojit.github import MAX_EVENT_BYTES
 from kcojit.github.client import TransientError
 from kcojit.retry import RetryPolicy
 from kcojit.terminal import printable
-from kcojit_server.config import Credentials, address_of, api_url, listen
+from kcojit_server.config import Credentials, api_url, listen, listener_url
 from kcojit_server.engine import Engine, JobFailed, JobRunner
 from kcojit_server.github_app import GitHubApp, Redelivery
-from kcojit_server.store import Store, database_url
+from kcojit_server.store import JobStore, database_url
 from kcojit_server.web import create_app
 from kcojit_server.workers import HEAVY_MODULES, Workers
 
-_LATENESS = 10
+_MAX_LATE_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
@@ -33,12 +33,12 @@ class PeriodicTask(threading.Thread):
         super().__init__(name=name, daemon=True)
         self._action, self._interval = action, interval
         self._stopping = threading.Event()
-        self._well_until = 0.0
+        self._healthy_until = 0.0
 
     @property
-    def is_well(self) -> bool:
+    def is_healthy(self) -> bool:
         """False if the last round failed, or this one hangs."""
-        return time.monotonic() < self._well_until
+        return time.monotonic() < self._healthy_until
 
     def stop(self) -> None:
         self._stopping.set()
@@ -53,16 +53,16 @@ class PeriodicTask(threading.Thread):
                 if self._stopping.is_set():  # What it works on has stopped too.
                     return
                 _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
-                self._well_until = 0
+                self._healthy_until = 0
                 asked = error.retry_after if isinstance(error, TransientError) else 0
                 failures += 1
                 pause = policy.delay(failures, asked)
             else:
-                self._well_until = time.monotonic() + self._interval + _LATENESS
+                self._healthy_until = time.monotonic() + self._interval + _MAX_LATE_SECONDS
                 pause, failures = self._interval, 0
 
 
-class _OneLine(logging.Formatter):
+class _OneLineFormatter(logging.Formatter):
     def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
 
@@ -72,39 +72,39 @@ class _OneLine(logging.Formatter):
 
 def start_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
-    handler.addFilter(_is_news)
+    handler.setFormatter(_OneLineFormatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(_is_not_repeated)
     logging.basicConfig(handlers=[handler])
     logging.getLogger(__package__).setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every request that waits.
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_not_repeated(record: logging.LogRecord) -> bool:
     """DBOS repeats a failed job's reason, with a traceback."""
     return not (record.exc_info and isinstance(record.exc_info[1], JobFailed))
 
 
-_GRACE = 5  # Docker kills after ten seconds.
+_GRACE_SECONDS = 5  # Docker kills after ten seconds.
 
 
 def serve(host: str, port: int, worker_count: int) -> None:
     credentials, url = Credentials.from_environment(), database_url()
     app, listener = GitHubApp(api_url(), credentials), listen(host, port)
     os.umask(0o077)  # A SQLite file names private repositories and their branches.
-    store, workers = Store(url), Workers(HEAVY_MODULES)
+    store, workers = JobStore(url), Workers(HEAVY_MODULES)
     engine = Engine(url, store)
 
     def check_workers() -> None:
         workers.run(os.getpid, deadline=30)
         engine.check()
 
-    vital = [PeriodicTask("database", engine.keep_watch, 1), PeriodicTask("workers", check_workers, 10)]
-    chores = [
+    vital = [PeriodicTask("database", engine.recover_jobs, 1), PeriodicTask("workers", check_workers, 10)]
+    tasks = [
         *vital,
-        PeriodicTask("redelivery", Redelivery(app).ask, 5 * 60),
+        PeriodicTask("redelivery", Redelivery(app).run, 5 * 60),
         PeriodicTask("pruning", lambda: store.prune(datetime.now(UTC)), 3600),
     ]
-    routes = create_app(credentials.secret, store, lambda: {chore.name: chore.is_well for chore in vital})
+    routes = create_app(credentials.secret, store, lambda: {task.name: task.is_healthy for task in vital})
     server = create_server(
         routes, sockets=[listener], max_request_body_size=MAX_EVENT_BYTES + 1, channel_timeout=30, ident=""
     )
@@ -112,15 +112,15 @@ def serve(host: str, port: int, worker_count: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         workers.start()
-        engine.start(JobRunner(app, workers).take, worker_count)
-        for chore in chores:
-            chore.start()
-        _log.info("listening on %s", address_of(listener))
+        engine.start(JobRunner(app, workers).run, worker_count)
+        for task in tasks:
+            task.start()
+        _log.info("listening on %s", listener_url(listener))
         server.run()
     finally:
         listener.close()
-        for chore in chores:
-            chore.stop()
-        engine.stop(_GRACE if workers.is_busy else 0)
+        for task in tasks:
+            task.stop()
+        engine.stop(_GRACE_SECONDS if workers.is_busy else 0)
         workers.stop()
     _log.info("stopped.")

@@ -13,7 +13,7 @@ from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, Workflo
 from dbos import error as dbos_error
 
 from kcojit.errors import KcojitError
-from kcojit_server.config import DATABASE_URL, variable
+from kcojit_server.config import DATABASE_URL, read_variable
 from kcojit_server.job import Job
 
 _DEFAULT = "sqlite:///kcojit-jobs.sqlite"
@@ -26,7 +26,7 @@ class DatabaseError(KcojitError):
 
 def database_url() -> str:
     with suppress(sa.exc.ArgumentError, ValueError):
-        url = sa.make_url(variable(DATABASE_URL) or _DEFAULT)
+        url = sa.make_url(read_variable(DATABASE_URL) or _DEFAULT)
         kind, name = url.get_backend_name(), url.database
         if kind == "sqlite" and name and name != ":memory:":
             return f"sqlite:///{Path(name).absolute()}"
@@ -68,8 +68,8 @@ SERIALIZER = DBOSPortableJSONSerializer()  # The default is pickle.
 _DONE = ["SUCCESS"]
 _FAILED = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED", "CANCELLED"]
 _UNFINISHED = ["ENQUEUED", "DELAYED", "PENDING"]
-_KEPT = ((_DONE, timedelta(days=7)), (_FAILED, timedelta(days=30)))
-_BATCH = 200
+_RETENTION = ((_DONE, timedelta(days=7)), (_FAILED, timedelta(days=30)))
+_BATCH_SIZE = 200
 
 # With no handler there, DBOS would add its own.
 logging.getLogger("dbos").addHandler(logging.NullHandler())
@@ -82,17 +82,17 @@ class FailedJob:
     reason: str
 
 
-def queueing(job: Job) -> EnqueueOptions:
+def enqueue_options(job: Job) -> EnqueueOptions:
     return {
         "workflow_name": WORKFLOW,
-        "workflow_id": _turn_id(job),
+        "workflow_id": _workflow_id(job),
         "app_version": VERSION,
         "queue_name": QUEUE,
         "queue_partition_key": job.lane,
     }
 
 
-class Store:
+class JobStore:
     """Its methods raise `DatabaseError` rather than wait for a database that is down."""
 
     def __init__(self, url: str) -> None:
@@ -111,7 +111,7 @@ class Store:
     def add(self, job: Job) -> bool:
         """Whether it is new. Either way it is on disk by now."""
         try:
-            self.client.enqueue({**queueing(job), "workflow_id_reuse_policy": "reject"}, job.encode())
+            self.client.enqueue({**enqueue_options(job), "workflow_id_reuse_policy": "reject"}, job.encode())
         except dbos_error.DBOSWorkflowIDInUseError:
             return False
         return True
@@ -119,7 +119,7 @@ class Store:
     def failures(self, job_id: str | None = None) -> list[FailedJob]:
         """Oldest first."""
         prefix = None if job_id is None else f"{job_id}."
-        turns = self._turns(_FAILED, workflow_id_prefix=prefix, load_input=True, load_output=True)
+        turns = self._list_workflows(_FAILED, workflow_id_prefix=prefix, load_input=True, load_output=True)
         return [_failure(turn) for turn in turns]
 
     @translate_db_errors()
@@ -128,32 +128,34 @@ class Store:
         failures = self.failures(job_id)
         for failure in failures:
             try:
-                self.client.rewind_workflow(_turn_id(failure.job))
+                self.client.rewind_workflow(_workflow_id(failure.job))
             except dbos_error.DBOSException:
                 if self.failures(job_id):  # Otherwise someone else was quicker.
                     raise
         return bool(failures)
 
     def count_unfinished(self) -> int:
-        return len(self._turns(_UNFINISHED))
+        return len(self._list_workflows(_UNFINISHED))
 
     def busy_instances(self) -> set[str]:
-        return {turn.executor_id for turn in self._turns(["PENDING"]) if turn.executor_id}
+        return {turn.executor_id for turn in self._list_workflows(["PENDING"]) if turn.executor_id}
 
     @translate_db_errors()
     def prune(self, now: datetime) -> None:
         """In batches, so that the webhook never waits long for the database."""
-        for statuses, age in _KEPT:
-            while old := self._turns(statuses, completed_before=(now - age).isoformat(), limit=_BATCH):
+        for statuses, age in _RETENTION:
+            while old := self._list_workflows(
+                statuses, completed_before=(now - age).isoformat(), limit=_BATCH_SIZE
+            ):
                 self.client.delete_workflows([turn.workflow_id for turn in old])
 
     @translate_db_errors()
-    def _turns(self, statuses: Sequence[str], **options: Any) -> list[WorkflowStatus]:
+    def _list_workflows(self, statuses: Sequence[str], **options: Any) -> list[WorkflowStatus]:
         options = {"load_input": False, "load_output": False} | options
         return self.client.list_workflows(status=list(statuses), **options)
 
 
-def _turn_id(job: Job) -> str:
+def _workflow_id(job: Job) -> str:
     return f"{job.id}.{job.turn}"
 
 

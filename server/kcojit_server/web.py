@@ -10,12 +10,12 @@ from flask.typing import ResponseReturnValue
 
 from kcojit.wording import shorten
 from kcojit_server.job import Job
-from kcojit_server.store import DatabaseError, Store
+from kcojit_server.store import DatabaseError, JobStore
 
 _log = logging.getLogger(__name__)
 
 
-def create_app(secret: bytes, store: Store, health: Callable[[], Mapping[str, bool]]) -> Flask:
+def create_app(secret: bytes, store: JobStore, health: Callable[[], Mapping[str, bool]]) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     @app.post("/webhook")
@@ -31,8 +31,8 @@ def create_app(secret: bytes, store: Store, health: Callable[[], Mapping[str, bo
             return {"result": "ignored"}
         try:
             result = "queued" if store.add(job) else "revived" if store.retry(job.id) else "known"
-        except DatabaseError as fault:
-            _log.error("%s not stored: %s", job, fault)
+        except DatabaseError as error:
+            _log.error("%s not stored: %s", job, error)
             return {"error": "the job could not be stored."}, 503
         _log.info("%s %s.", job, result)
         return {"result": result, "job": job.id}, 202
@@ -61,7 +61,7 @@ def _job_of(delivery: str, body: bytes) -> Job | None:
     if event["repository"].get("has_pull_requests") is False:  # Asking for them would be refused.
         return None
     # A pull request's run may have left a fork's scores, however it ended.
-    return job if job.run.has_verdict or job.run.event == "pull_request" else None
+    return job if job.run.has_result or job.run.event == "pull_request" else None
 
 
 def _refuse(delivery: str, status: int, reason: str) -> ResponseReturnValue:

@@ -20,7 +20,7 @@ from typing import TypeVar
 from kcojit.errors import KcojitError
 from kcojit.github.api import RepoApi
 from kcojit.github.comments import Commenter
-from kcojit.github.runs import pulls_of
+from kcojit.github.runs import find_pulls
 from kcojit_server.github_app import Access, QueueClient
 from kcojit_server.job import Job, JobError
 
@@ -29,20 +29,20 @@ HEAVY_MODULES = ("kcojit.github.workflow_run", __name__)
 _FAULTS_BEFORE_PLAINER = 10  # About two minutes, after which a comment without the diff beats none.
 
 # The lines to log if all went well, or the job as it must be queued again, or what went wrong.
-Answer = list[str] | Job | JobError
+JobResult = list[str] | Job | JobError
 
 
-def answer(job: Job, access: Access) -> Answer:
+def answer(job: Job, access: Access) -> JobResult:
     from kcojit.github.workflow_run import (
         handle_workflow_run,  # Workers have it loaded; the webhook does without.
     )
 
-    project = RepoApi(QueueClient(access.api_url, lambda: access.token), job.repository)
-    is_last_try = job.faults >= _FAULTS_BEFORE_PLAINER
+    api = RepoApi(QueueClient(access.api_url, lambda: access.token), job.repository)
+    is_last_attempt = job.faults >= _FAULTS_BEFORE_PLAINER
     try:
-        if job.run.is_queued and not job.joined_lane and (pulls := pulls_of(project, job.run)):
+        if job.run.is_queued and not job.joined_lane and (pulls := find_pulls(api, job.run)):
             return replace(job, joined_lane=job.lane_of(pulls[0]))
-        return handle_workflow_run(Commenter(project, access.login), job.run, is_last_try=is_last_try).log
+        return handle_workflow_run(Commenter(api, access.login), job.run, is_last_attempt=is_last_attempt).log
     except Exception as error:
         return JobError.of(error)
 

@@ -12,7 +12,7 @@ def test_every_page_is_read(github, project, pull, connect):
     for number in range(250):
         project.comment(pull, str(number), "dev1")
 
-    assert [comment.body for comment in connect().project.comments(1)] == [str(n) for n in range(250)]
+    assert [comment.body for comment in connect().api.comments(1)] == [str(n) for n in range(250)]
     assert github.count("GET .*/comments") == 3
     assert {request.headers["X-GitHub-Api-Version"] for request in github.requests} == {"2022-11-28"}
 
@@ -32,7 +32,7 @@ def test_every_page_is_read(github, project, pull, connect):
 def test_a_read_outlasts_passing_faults(github, pull, connect, naps, reply, waits):
     github.faults.append(Fault("GET", reply, times=2))
 
-    assert connect().project.pull(1).number == 1
+    assert connect().api.pull(1).number == 1
     assert naps == waits
 
 
@@ -40,7 +40,7 @@ def test_an_empty_allowance_is_waited_out_until_it_resets(github, pull, connect,
     headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": int(time.time()) + 500}
     github.faults.append(Fault("GET", Reply.error(403, "API rate limit exceeded", headers)))
 
-    connect().project.pull(1)
+    connect().api.pull(1)
 
     assert naps == [pytest.approx(500, abs=30)]
 
@@ -49,7 +49,7 @@ def test_without_patience_the_caller_is_told_how_long_to_wait(github, pull, conn
     github.faults.append(Fault("GET", Reply.error(429, "Slow down", {"Retry-After": "33"})))
 
     with pytest.raises(TransientError) as raised:
-        connect(retry_budget=0).project.pull(1)
+        connect(retry_budget=0).api.pull(1)
 
     assert (raised.value.retry_after, raised.value.is_rate_limit, naps) == (33, True, [])
 
@@ -58,7 +58,7 @@ def test_a_lasting_outage_ends_the_attempts(github, pull, connect):
     github.faults.append(Fault("GET", Reply.error(503, "Unavailable"), times=99))
 
     with pytest.raises(TransientError, match="503"):
-        connect().project.pull(1)
+        connect().api.pull(1)
 
     assert github.count("GET") == 5
 
@@ -67,7 +67,7 @@ def test_silence_times_out(github, pull, connect):
     github.faults.append(Fault("GET", delay=2))
 
     with pytest.raises(TransientError, match="ReadTimeout"):
-        connect(retry_budget=0, timeout=0.05).project.pull(1)
+        connect(retry_budget=0, timeout=0.05).api.pull(1)
 
 
 def test_a_connection_that_cannot_be_trusted_names_its_cure(github):
@@ -80,7 +80,7 @@ def test_a_refusal_is_not_retried(github, pull, connect, status):
     github.faults.append(Fault("GET", Reply.error(status, "No", {"X-RateLimit-Remaining": "999"})))
 
     with pytest.raises(GitHubError) as raised:
-        connect().project.pull(1)
+        connect().api.pull(1)
 
     assert (raised.value.status, github.count("GET")) == (status, 1)
 
@@ -101,20 +101,20 @@ def test_storage_gets_no_credentials_of_any_kind(github, project, connect, tmp_p
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     artifact = project.upload(project.finish_run(), "any", b"content")
 
-    assert connect().project.download_artifact(artifact["id"], 7) == b"content"
+    assert connect().api.download_artifact(artifact["id"], 7) == b"content"
     with pytest.raises(TooLargeError):
-        connect().project.download_artifact(artifact["id"], 6)
+        connect().api.download_artifact(artifact["id"], 6)
 
 
 def test_a_link_that_leaves_the_api_gets_no_token(github, pull, connect):
     github.storage["/more"] = b"[]"
     github.faults.append(Fault("GET", Reply(200, [], {"Link": f'<{github.storage_url}/more>; rel="next"'})))
 
-    assert list(connect().project.comments(1)) == []  # Storage refuses any request with credentials.
+    assert list(connect().api.comments(1)) == []  # Storage refuses any request with credentials.
 
 
 def test_a_renamed_repository_is_followed(github, pull, connect):
     moved = Reply(301, headers={"Location": f"{github.api_url}/repos/team/shop/pulls/1"})
     github.faults.append(Fault("/team/old/", moved))
 
-    assert connect().project.client.get("/repos/team/old/pulls/1")["number"] == 1
+    assert connect().api.client.get("/repos/team/old/pulls/1")["number"] == 1

@@ -99,14 +99,14 @@ def test_a_write_that_a_rival_undoes_is_made_again(project, pull, connect):
         return present if "ours" in present else f"{present} ours"
 
     commenter = connect()
-    update = commenter.project.update_comment
+    update = commenter.api.update_comment
 
     def update_then_lose(id, body):
         update(id, body)
         if len(seen) == 1:
             comment["body"] = f"{MARKER} theirs"
 
-    commenter.project.update_comment = update_then_lose
+    commenter.api.update_comment = update_then_lose
     commenter.upsert(1, MARKER, add_ours)
 
     assert comment["body"] == f"{MARKER} theirs ours"

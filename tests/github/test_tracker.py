@@ -1,13 +1,13 @@
 import pytest
 
 from kcojit.git.commits import Commit
-from kcojit.github.tracker import Bugs
+from kcojit.github.tracker import BugReports
 
 
 @pytest.fixture
 def reported_at(project, connect):
     def ask(message, labels=()):
-        bugs = Bugs(connect().project.closed_issues(), "team/shop", labels)
+        bugs = BugReports(connect().api.closed_issues(), "team/shop", labels)
         return bugs.reported_at(Commit("0" * 40, (), 0, "dev1", message))
 
     return ask

@@ -291,7 +291,9 @@ def test_before_the_last_try_a_passing_fault_in_context_is_raised(github, projec
     github.faults.append(Fault("/files", Reply.error(502, "Bad Gateway")))
 
     with pytest.raises(TransientError):
-        handle_workflow_run(connect(retry_budget=0), WorkflowRun.from_json(red_run(pull)), is_last_try=False)
+        handle_workflow_run(
+            connect(retry_budget=0), WorkflowRun.from_json(red_run(pull)), is_last_attempt=False
+        )
 
     assert project.bodies(pull) == []
 

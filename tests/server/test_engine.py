@@ -40,11 +40,11 @@ def in_this_process(app):
     return JobRunner(app, SimpleNamespace(run=lambda work, deadline: work()))
 
 
-def pauses_until_failure(turns, job):
+def pauses_until_failure(runner, job):
     pauses = []
     while len(pauses) < 100:
         try:
-            later = turns.take(job)
+            later = runner.run(job)
         except JobFailed:
             break
         job = later.job
@@ -72,11 +72,11 @@ def test_a_diff_that_never_comes_is_done_without(shared_world, app, team, job):
     shared_world.github.faults.append(
         Fault(f"{team.name}/pulls/1/files", Reply(500, headers={"retry-after": "2"}), 2)
     )
-    turns = in_this_process(app)
+    runner = in_this_process(app)
 
-    assert turns.take(job)
+    assert runner.run(job)
     assert team.comments == []
-    assert turns.take(replace(job, faults=10)) is None
+    assert runner.run(replace(job, faults=10)) is None
     assert "The diff could not be read" in team.comments[0]
 
 
@@ -84,10 +84,10 @@ def test_a_diff_that_never_comes_is_done_without(shared_world, app, team, job):
 def test_a_wrong_login_is_named_and_loses_no_job(shared_world, app, job, caplog, reply):
     shared_world.github.faults.append(Fault("GET /app", reply, times=2))
 
-    assert in_this_process(app).take(job)
+    assert in_this_process(app).run(job)
     assert "Check KCOJIT_APP_ID" in caplog.text
     with pytest.raises(KcojitError, match="Check KCOJIT_APP_ID"):
-        Redelivery(app).ask()
+        Redelivery(app).run()
 
 
 def test_a_repository_granted_after_the_token_was_made_gets_its_comment(shared_world, app, job):
@@ -96,22 +96,22 @@ def test_a_repository_granted_after_the_token_was_made_gets_its_comment(shared_w
     added.app.install(added.project, job.installation)
     run = added.red_run()
 
-    assert in_this_process(app).take(Job.from_event("later", added.app.event(added.project, run))) is None
+    assert in_this_process(app).run(Job.from_event("later", added.app.event(added.project, run))) is None
     assert len(added.comments) == 1
 
 
-def test_a_merge_queues_run_takes_turns_with_its_pull_requests_runs(app, team, job):
+def test_a_merge_queues_run_shares_a_partition_with_its_pull_requests_runs(app, team, job):
     run = team.red_run(event="merge_group", head_branch=f"gh-readonly-queue/main/pr-1-{'a' * 40}")
-    turns = in_this_process(app)
+    runner = in_this_process(app)
 
-    later = turns.take(Job.from_event("queued", team.app.event(team.project, run)))
+    later = runner.run(Job.from_event("queued", team.app.event(team.project, run)))
 
     assert (later.job.lane, later.job.turn, team.comments) == (job.lane, 2, [])
-    assert turns.take(Job.decode(later.job.encode())) is None
+    assert runner.run(Job.decode(later.job.encode())) is None
     assert "in the merge queue" in team.comments[0]
 
 
-def test_a_fault_of_our_own_is_named_by_its_place_and_quotes_nothing(shared_world, app, team, job, caplog):
+def test_an_internal_error_is_named_by_its_place_and_quotes_nothing(shared_world, app, team, job, caplog):
     shared_world.github.faults.append(Fault(f"{team.name}/pulls$", Reply(200, [{}]), times=3))
 
     assert len(pauses_until_failure(in_this_process(app), job)) == 2
@@ -150,29 +150,29 @@ def test_a_worker_cannot_take_all_memory(monkeypatch):
         Workers([]).run(partial(eval, f"len(bytes({MAX_BYTES}))"), deadline=60)
 
 
-def test_a_chore_is_unwell_until_it_succeeds():
+def test_a_periodic_task_is_unhealthy_until_it_succeeds():
     states = []
 
     def act():
-        states.append(chore.is_well)
+        states.append(task.is_healthy)
         if len(states) == 2:
             raise KcojitError("it is down")
 
-    chore = PeriodicTask("chore", act, interval=0.01)
-    chore.start()
+    task = PeriodicTask("task", act, interval=0.01)
+    task.start()
     until(lambda: len(states) >= 4)
-    chore.stop()
+    task.stop()
 
     assert states[:4] == [False, True, False, True]
 
 
-def test_a_chore_that_a_stop_cuts_short_raises_no_alarm(caplog):
+def test_a_periodic_task_that_a_stop_cuts_short_raises_no_alarm(caplog):
     def act():
-        chore.stop()
+        task.stop()
         raise KcojitError("it is down")
 
-    chore = PeriodicTask("chore", act, interval=1)
-    chore.run()
+    task = PeriodicTask("task", act, interval=1)
+    task.run()
 
     assert caplog.text == ""
 
@@ -199,14 +199,14 @@ def test_only_deliveries_that_never_arrived_are_asked_for_again(shared_world, ap
     record("too old", 0, age=timedelta(days=8))
     wanted = {record("refused by GitHub", 0), record("wrong secret", 401)}
     (
-        record("mended", 502),
+        record("redelivered", 502),
         record("twice", 503),
         record("malformed", 400),
         record("early", 0, action="requested"),
     )
     for number in range(100):
         record(f"fine {number}", 202)
-    record("mended", 202, redelivery=True)
+    record("redelivered", 202, redelivery=True)
     wanted.add(record("twice", 0, redelivery=True))
     github.faults += [
         Fault("/attempts", Reply.error(422, "Too old")),
@@ -214,11 +214,11 @@ def test_only_deliveries_that_never_arrived_are_asked_for_again(shared_world, ap
     ]
     redelivery = Redelivery(app)
 
-    redelivery.ask()
+    redelivery.run()
     assert asked() == wanted
 
     github.requests.clear()
     latest = record("since", 0, age=timedelta(0))
-    redelivery.ask()
+    redelivery.run()
     assert asked() == {latest}
     assert github.count("GET /app/hook/deliveries") == 1

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import requests
 
-from kcojit_server.registration import Application
+from kcojit_server.registration import AppManifest
 
 from fake_github import Fault, Reply
 
@@ -67,4 +67,4 @@ def test_nothing_starts_that_could_not_end_well(shared_world, tmp_path, kcojit, 
     ],
 )
 def test_the_site_follows_from_the_api(api, site):
-    assert Application(api, "", "", None).form_url == f"{site}/settings/apps/new"
+    assert AppManifest(api, "", "", None).form_url == f"{site}/settings/apps/new"

@@ -16,7 +16,7 @@ from kcojit.github.api import RepoApi, WorkflowRun
 from kcojit.github.client import Client
 from kcojit.github.comments import Commenter
 from kcojit.github.workflow_run import handle_workflow_run
-from kcojit_server.store import Store
+from kcojit_server.store import JobStore
 
 from fake_github import Fault, Reply, zipped
 from fake_github.runner import Runner
@@ -284,7 +284,7 @@ def test_old_jobs_are_pruned_and_failed_ones_last(service, team):
     failed = service.app.event(team.project, team.red_run()) | {"installation": {"id": 1}}
     ids = [post(service, event).json()["job"] for event in (done, failed)]
 
-    with closing(Store(service.database_url)) as store:
+    with closing(JobStore(service.database_url)) as store:
         until(lambda: store.failures(ids[1]))
         until(lambda: store.client.list_workflows(workflow_id_prefix=ids[0], status="SUCCESS"))
         kept = []
