@@ -27,7 +27,7 @@ inputs:
   timeout:
     description: "trace: stop each run of the tests after this many minutes, or a time such as 90s, and record the hang."
   name:
-    description: "trace: tells apart the calls of a reusable workflow. By default the job's id."
+    description: "trace: a name that distinguishes the calls of a reusable workflow. By default the job's id."
   matrix:
     description: "trace: the matrix values that name this job, as a JSON object."
     default: ${{ toJSON(matrix) }}
@@ -37,7 +37,7 @@ inputs:
   python:
     description: A Python 3.11 or later to run kcojit on. By default one on the PATH, else one is set up.
   token:
-    description: For the API and for git. The tests never see it.
+    description: The token for the API and for git. The tests never see it.
     default: ${{ github.token }}
   login:
     description: The account of a `token` of your own, such as my-app[bot].
@@ -47,10 +47,10 @@ outputs:
     description: "score: low, medium or high."
     value: ${{ steps.kcojit.outputs.level }}
   probability:
-    description: "score: of a defect in the change as a whole, from 0 to 1."
+    description: "score: the probability of a defect in the whole change, from 0 to 1."
     value: ${{ steps.kcojit.outputs.probability }}
   percentile:
-    description: "score: its place among recent commits, from 0 to 100."
+    description: "score: the change's percentile among recent commits, from 0 to 100."
     value: ${{ steps.kcojit.outputs.percentile }}
   result:
     description: "score: the path of a JSON file with the change, its commits and its files."
@@ -93,11 +93,11 @@ runs:
       id: kcojit
       shell: bash
       run: |
-        if [ -n "$KCOJIT_INPUT_SET_UP" ]; then # That Python finds its library unaided only in /opt/hostedtoolcache.
+        if [ -n "$KCOJIT_INPUT_SET_UP" ]; then # Outside /opt/hostedtoolcache, that Python cannot find its library.
           export KCOJIT_INPUT_LIBRARY_PATH=$LD_LIBRARY_PATH
           export LD_LIBRARY_PATH=${KCOJIT_INPUT_SET_UP%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/launch.py"
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/main.py"
       env:
         KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}

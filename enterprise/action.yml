@@ -26,14 +26,14 @@ inputs:
   timeout:
     description: "trace: stop each run of the tests after this many minutes, or a time such as 90s, and record the hang."
   name:
-    description: "trace: tells apart the calls of a reusable workflow. By default the job's id."
+    description: "trace: a name that distinguishes the calls of a reusable workflow. By default the job's id."
   matrix:
     description: "trace: the matrix values that name this job, as a JSON object."
     default: ${{ toJSON(matrix) }}
   python:
     description: A Python 3.11 or later to run kcojit on. By default one on the PATH.
   token:
-    description: For the API and for git. The tests never see it.
+    description: The token for the API and for git. The tests never see it.
     default: ${{ github.token }}
   login:
     description: The account of a `token` of your own, such as my-app[bot].
@@ -43,10 +43,10 @@ outputs:
     description: "score: low, medium or high."
     value: ${{ steps.kcojit.outputs.level }}
   probability:
-    description: "score: of a defect in the change as a whole, from 0 to 1."
+    description: "score: the probability of a defect in the whole change, from 0 to 1."
     value: ${{ steps.kcojit.outputs.probability }}
   percentile:
-    description: "score: its place among recent commits, from 0 to 100."
+    description: "score: the change's percentile among recent commits, from 0 to 100."
     value: ${{ steps.kcojit.outputs.percentile }}
   result:
     description: "score: the path of a JSON file with the change, its commits and its files."
@@ -85,7 +85,7 @@ runs:
           echo "::error title=kcojit::found no Python 3.11 to 3.14 with venv. Install one, or set the input 'python'."
           exit 1
         fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/launch.py"
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/main.py"
       env:
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
         KCOJIT_INPUT_COMMAND: ${{ inputs.command }}

@@ -1,7 +1,7 @@
 """A private clone of the job's repository, holding only what a command asks for.
 
-The workspace may be shallow, sparse, without credentials, another user's or empty, and later steps rely on
-its staying as it is. So it only lends its objects.
+The workspace may be shallow, sparse, empty, without credentials or owned by another user, and later steps
+need it unchanged. So the clone only reads its objects, as git alternates.
 """
 
 import base64
@@ -23,7 +23,7 @@ from kcojit.git.repository import GitError, Repository
 from kcojit.retry import RetryPolicy
 from kcojit.settings import FILE_NAME, Settings, parse_settings
 
-WHOLE_HISTORY = 2**31 - 1  # The depth that git takes for infinite.
+WHOLE_HISTORY = 2**31 - 1  # The depth that git treats as unlimited.
 _FETCH_TIMEOUT = 3600
 _RETRY = RetryPolicy(first_delay=5, max_attempts=2)
 _FETCH_OPTIONS = ("--quiet", "--no-tags", "--recurse-submodules=no", "--no-auto-gc", "--no-write-fetch-head")
@@ -33,17 +33,18 @@ _FETCH_OPTIONS = ("--quiet", "--no-tags", "--recurse-submodules=no", "--no-auto-
 class Clone:
     _repository: Repository
     remote: str = field(repr=False)
-    credentials: dict[str, str] = field(repr=False)  # As git's environment: never on disk or a command line.
+    credentials: dict[str, str] = field(repr=False)  # Variables for git, so no file or argument has them.
 
     @property
     def repository(self) -> Repository:
-        """A fresh view, since a `Repository` remembers its shallow boundary."""
+        """A new `Repository`, since each one caches its shallow boundary."""
         return replace(self._repository)
 
     def fetch(self, *refspecs: str, depth: int | None = None) -> None:
-        # With borrowed history, a depth would only hide what is here already.
-        is_shallow = depth and not _alternates(self.repository).exists()
-        options = [*_FETCH_OPTIONS, *([f"--depth={depth}"] if is_shallow else [])]
+        options = list(_FETCH_OPTIONS)
+        # With the workspace's objects, a depth would only hide history that is here already.
+        if depth and not _alternates(self.repository).exists():
+            options.append(f"--depth={depth}")
         arguments = ("fetch", *options, "--", self.remote, *refspecs)
         for attempt in itertools.count(1):
             try:
@@ -61,7 +62,7 @@ class Clone:
             self.fetch(*_refspecs(ids, depth), depth=depth)
 
     def fetch_branch(self, ref: str, *ids: str, depth: int) -> str:
-        """Return the commit at the remote's `ref`. The commits `ids` come in the same fetch."""
+        """Fetch the remote's `ref` together with the commits `ids`, and return the commit at `ref`."""
         self.fetch(f"+{ref}:refs/fetched/tip", *_refspecs(ids, depth), depth=depth)
         return self.repository.text("rev-parse", "refs/fetched/tip^{commit}")
 
@@ -87,20 +88,24 @@ def private_clone(job: ActionJob) -> Iterator[Clone]:
         raise GitError("git is not on the PATH. Install git 2.31 or later in this job's container.")
     workspace = _workspace(job)
     with tempfile.TemporaryDirectory(dir=job.scratch, ignore_cleanup_errors=True) as folder:
-        hashing = "sha256" if len(job.variables.get("GITHUB_SHA", "")) == 64 else "sha1"
-        # As a variable, which a git that is too old ignores: `discover` then says so.
+        is_sha256 = len(job.variables.get("GITHUB_SHA", "")) == 64
+        hashing = "sha256" if is_sha256 else "sha1"
+        # A git that is too old ignores a variable, but not an option. `discover` then reports its version.
         environment = os.environ | {"GIT_DEFAULT_HASH": hashing}
         subprocess.run(["git", "init", "--quiet", "--template=", folder], env=environment, check=True)
         repository = Repository.discover(Path(folder))
         if workspace and not workspace.shallow_boundary and not workspace.is_partial:
-            _alternates(repository).write_bytes(os.fsencode((workspace.common_dir / "objects").as_posix()))
+            objects = workspace.common_dir / "objects"
+            _alternates(repository).write_bytes(os.fsencode(objects.as_posix()))
         yield Clone(repository, _remote(job, workspace), _credentials(job))
 
 
 def _workspace(job: ActionJob) -> Repository | None:
     folder = Path(job["GITHUB_WORKSPACE"])
+    if not (folder / ".git").exists():
+        return None
     try:
-        return Repository.discover(folder, trusted=True) if (folder / ".git").exists() else None
+        return Repository.discover(folder, trusted=True)
     except GitError:
         return None
 
@@ -115,10 +120,14 @@ def _alternates(repository: Repository) -> Path:
 
 
 def _remote(job: ActionJob, workspace: Repository | None) -> str:
-    """A checkout from a mirror is followed. One from GitHub itself may be of a fork, or over SSH."""
-    origin = workspace.config.get("remote.origin.url", [""])[-1] if workspace else ""
-    is_mirror = origin and (urlsplit(job.repository_url).hostname or "") not in origin
-    return origin if is_mirror else job.repository_url
+    """Return the URL to fetch from: the workspace's mirror if it has one, or else GitHub."""
+    if workspace:
+        origin = workspace.config.get("remote.origin.url", [""])[-1]
+        github_host = urlsplit(job.repository_url).hostname or ""
+        # An origin on GitHub itself is not used, because it may be a fork or need SSH.
+        if origin and github_host not in origin:
+            return origin
+    return job.repository_url
 
 
 def _credentials(job: ActionJob) -> dict[str, str]:
@@ -128,5 +137,6 @@ def _credentials(job: ActionJob) -> dict[str, str]:
     # The empty value drops any header in the runner's own configuration: GitHub refuses two.
     variables = {"GIT_CONFIG_COUNT": str(first + 2)}
     for index, value in enumerate(("", f"Authorization: basic {basic}"), first):
-        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        variables[f"GIT_CONFIG_KEY_{index}"] = key
+        variables[f"GIT_CONFIG_VALUE_{index}"] = value
     return variables

@@ -1,6 +1,5 @@
-"""`diagnose`: answer the run that a `workflow_run` event announces."""
+"""The `diagnose` command: handle the finished run of a `workflow_run` event."""
 
-from kcojit.action.connection import commenter_of
 from kcojit.action.job import ActionJob, log
 from kcojit.errors import KcojitError
 from kcojit.github.api import WorkflowRun
@@ -11,16 +10,15 @@ _SETTLE_SECONDS = 2  # Several workflows often finish together, and each has a j
 
 
 def run(job: ActionJob) -> int:
-    if not (finished := job.event.get("workflow_run")):
+    finished = job.event.get("workflow_run")
+    if not finished:
         raise KcojitError(
             "there is no run to diagnose. Use 'diagnose' in a workflow that runs on 'workflow_run'."
         )
-    outcome = handle_workflow_run(
-        commenter_of(job, retry_budget=_RETRY_BUDGET, settle_seconds=_SETTLE_SECONDS),
-        WorkflowRun.from_json(finished),
-    )
-    for line in outcome.log:
+    commenter = job.commenter(retry_budget=_RETRY_BUDGET, settle_seconds=_SETTLE_SECONDS)
+    report = handle_workflow_run(commenter, WorkflowRun.from_json(finished))
+    for line in report.log:
         log(line)
-    for diagnosis in outcome.diagnoses:
+    for diagnosis in report.diagnoses:
         job.summarise(diagnosis)
     return 0

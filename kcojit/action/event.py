@@ -1,4 +1,4 @@
-"""The event that started the workflow. People write its file by hand to try a workflow on their machine."""
+"""Reading the workflow's event. It is validated, because people write one by hand for a local run."""
 
 import json
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Annotated, Any, NoReturn, TypedDict
 
 import msgspec
 
+from kcojit.compression import SizeLimitError, read_bounded
 from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
 
@@ -85,21 +86,23 @@ class _Event(TypedDict, total=False):
 
 
 class _Fields(dict[str, Any]):
+    """A JSON object that reports a missing field as a user's error."""
+
     def __missing__(self, name: str) -> NoReturn:
         raise KcojitError(f"the event lacks the field '{name}'. {_HINT}")
 
 
 def read_event(path: Path) -> Mapping[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(MAX_EVENT_BYTES + 1)
-    if len(content) > MAX_EVENT_BYTES:
-        raise KcojitError(f"{path} is over {MAX_EVENT_BYTES >> 20} MiB. {_HINT}")
     try:
+        with path.open("rb") as file:
+            content = read_bounded(file, MAX_EVENT_BYTES)
         event = json.loads(content, object_hook=_Fields)
+    except SizeLimitError:
+        raise KcojitError(f"{path} is over {MAX_EVENT_BYTES >> 20} MiB. {_HINT}") from None
     except ValueError as error:
         raise KcojitError(f"{path} is not JSON: {error}. {_HINT}") from error
     except RecursionError as error:
-        raise KcojitError(f"{path} nests too deep. {_HINT}") from error
+        raise KcojitError(f"{path} is nested too deeply. {_HINT}") from error
     if not isinstance(event, dict):
         raise KcojitError(f"{path} is not a JSON object. {_HINT}")
     try:

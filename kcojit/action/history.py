@@ -18,31 +18,6 @@ from kcojit.github.runs import parse_queue_branch
 from kcojit.risk.store import LoadedModel, load_newest, refspec_for
 from kcojit.settings import Settings
 
-
-def nearest_base(repository: Repository, head: str, candidates: Sequence[str]) -> str:
-    """The first of the candidates that leave the fewest commits to score, but at least one."""
-    distances = {}
-    for candidate in candidates:
-        base = before_merge(repository, head, candidate)
-        if distance := int(repository.text("rev-list", "--count", f"{base}..{head}", "--")):
-            distances[base] = distance
-    return min(distances, key=distances.__getitem__, default=candidates[0])
-
-
-def before_merge(repository: Repository, head: str, base: str) -> str:
-    """The base as it was before `head` was merged into it, or `base` itself if that has not happened."""
-    commits = f"{head}..{base}"
-    descendants = set(repository.text("rev-list", "--ancestry-path", commits, "--").split())
-    if not descendants:
-        return base
-
-    for commit in repository.text("rev-list", "--first-parent", commits, "--").split():
-        if commit not in descendants:
-            return commit
-        base = commit
-    return repository.text("rev-parse", f"{base}^")
-
-
 _FIRST_DEPTH = 50
 _LATER_DEPTHS = (1000, WHOLE_HISTORY)
 
@@ -54,11 +29,12 @@ class CommitRange(NamedTuple):
 
 
 def fetch_range(job: ActionJob, clone: Clone) -> CommitRange | None:
-    """The event's head and its possible bases, or None if it deletes a branch."""
+    """Fetch the event's head and its possible bases. Return None if the event deletes a branch."""
     event = job.event
-    if pull := event.get("pull_request"):
-        return _fetch_pull(job, clone, pull)
-    if group := event.get("merge_group"):
+    if event.get("pull_request"):
+        return _fetch_pull(job, clone, event["pull_request"])
+    if event.get("merge_group"):
+        group = event["merge_group"]
         # The group's base is the entry ahead of it in the queue, if there is one.
         clone.fetch_commits(group["base_sha"], group["head_sha"], depth=_FIRST_DEPTH)
         return CommitRange([group["base_sha"]], group["head_sha"])
@@ -67,8 +43,45 @@ def fetch_range(job: ActionJob, clone: Clone) -> CommitRange | None:
     return _fetch_push(job, clone)
 
 
+def base_settings(clone: Clone, commits: CommitRange) -> Settings:
+    try:
+        return clone.settings_at(commits.bases[0])
+    except KcojitError as error:
+        # An error here would also fail the pull request that fixes the file.
+        annotate("warning", f"the base branch's settings are ignored: {error}")
+        return Settings()
+
+
+def fetch_model(clone: Clone, settings: Settings) -> LoadedModel:
+    try:
+        clone.fetch(refspec_for(settings.model_ref))
+    except GitError as error:
+        return LoadedModel(None, "none", [f"cannot fetch the published model: {error}"])
+    return load_newest(clone.repository)
+
+
+def deepen(clone: Clone, commits: CommitRange, loaded: LoadedModel) -> None:
+    """Fetch more history until the scores are exact. Without a model, that takes all of it."""
+    depths = _LATER_DEPTHS if loaded.model else (WHOLE_HISTORY,)
+    for depth in depths:
+        if _is_deep_enough(clone.repository, commits, loaded):
+            return
+        clone.fetch_commits(*commits.bases, commits.head, depth=depth)
+
+
+def nearest_base(repository: Repository, head: str, candidates: Sequence[str]) -> str:
+    """Return the first candidate that leaves the fewest commits to score, but at least one."""
+    distances = {}
+    for candidate in candidates:
+        base = _before_merge(repository, head, candidate)
+        distance = int(repository.text("rev-list", "--count", f"{base}..{head}", "--"))
+        if distance:
+            distances[base] = distance
+    return min(distances, key=distances.__getitem__, default=candidates[0])
+
+
 def _fetch_pull(job: ActionJob, clone: Clone, pull: Json) -> CommitRange:
-    """The bases are the branch's tip, the base of GitHub's test merge, and the base in the event."""
+    """Fetch the head and three bases: the branch's tip, the base of the test merge, and the event's."""
     head, event_base = pull["head"]["sha"], pull["base"]["sha"]
 
     bases = []
@@ -101,47 +114,43 @@ def _fetch_if_exists(clone: Clone, commit: str) -> bool:
 
 def _fetch_push(job: ActionJob, clone: Clone) -> CommitRange:
     """A new or rewritten branch, like a tag, is compared with the default branch."""
-    head, before = job["GITHUB_SHA"], job.event.get("before", "")
-    if entry := parse_queue_branch(job.event.get("ref")):
+    head = job["GITHUB_SHA"]
+    before = job.event.get("before", "")
+    entry = parse_queue_branch(job.event.get("ref"))
+    if entry:
         before = entry.parent
     if before.strip("0") and not job.event.get("forced"):
         with suppress(GitError):
             clone.fetch_commits(before, head, depth=_FIRST_DEPTH)
             return CommitRange([before], head)
-    return CommitRange([clone.fetch_branch(job.default_ref, head, depth=_FIRST_DEPTH)], head)
+    default_tip = clone.fetch_branch(job.default_ref, head, depth=_FIRST_DEPTH)
+    return CommitRange([default_tip], head)
 
 
-def base_settings(clone: Clone, commits: CommitRange) -> Settings:
-    try:
-        return clone.settings_at(commits.bases[0])
-    except KcojitError as error:
-        # Failing here would fail the very pull request that mends the file.
-        annotate("warning", f"the base branch's settings are ignored: {error}")
-        return Settings()
+def _before_merge(repository: Repository, head: str, base: str) -> str:
+    """Return `base` as it was before `head` was merged into it, if that has happened."""
+    revisions = f"{head}..{base}"
+    descendants = set(repository.text("rev-list", "--ancestry-path", revisions, "--").split())
+    if not descendants:
+        return base
 
-
-def fetch_model(clone: Clone, settings: Settings) -> LoadedModel:
-    try:
-        clone.fetch(refspec_for(settings.model_ref))
-    except GitError as error:
-        return LoadedModel(None, "none", [f"the published model is out of reach: {error}"])
-    return load_newest(clone.repository)
-
-
-def deepen(clone: Clone, commits: CommitRange, loaded: LoadedModel) -> None:
-    for depth in _LATER_DEPTHS if loaded.model else [WHOLE_HISTORY]:
-        if _is_deep_enough(clone.repository, commits, loaded):
-            return
-        clone.fetch_commits(*commits.bases, commits.head, depth=depth)
+    for commit in repository.text("rev-list", "--first-parent", revisions, "--").split():
+        if commit not in descendants:
+            return commit
+        base = commit
+    return repository.text("rev-parse", f"{base}^")
 
 
 def _is_deep_enough(repository: Repository, commits: CommitRange, loaded: LoadedModel) -> bool:
     """Whether the clone reaches back to the fork point, and to commits that the model knows."""
-    if not repository.shallow_boundary or not loaded.model:
-        return not repository.shallow_boundary
+    if not repository.shallow_boundary:
+        return True
+    if not loaded.model:
+        return False
+
     known = find_frontier(repository, [commits.head], loaded.model.history_index.graph.__contains__) or ()
     needed = [commit.id for commit in read_history(repository, [commits.head], excluding=known)]
     for candidate in commits.bases:
-        for base in {candidate, before_merge(repository, commits.head, candidate)}:
+        for base in {candidate, _before_merge(repository, commits.head, candidate)}:
             needed += repository.text("rev-list", f"{base}...{commits.head}", "--").split()
     return repository.shallow_boundary.isdisjoint(needed)

@@ -1,4 +1,7 @@
-"""The job that the Action runs in: its inputs, outputs and log. This imports only the standard library."""
+"""The job that the Action runs in: its inputs, event, API connection, outputs and log.
+
+The `trace` command has no packages, so whatever needs one is imported only when it is used.
+"""
 
 import json
 import os
@@ -9,11 +12,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from kcojit.errors import KcojitError
 from kcojit.settings import COMMENT_POLICIES
 from kcojit.terminal import printable
+
+if TYPE_CHECKING:
+    from kcojit.github.api import RepoApi
+    from kcojit.github.comments import Commenter
 
 INPUT_PREFIX = "KCOJIT_INPUT_"
 COMMANDS = ("score", "train", "trace", "diagnose")
@@ -27,10 +34,20 @@ _CHOICES = {
     "record": ("after-failure", "always"),
     "upload": ("true", "false"),
 }
+_COMMAND_OF_EVENT = {
+    "pull_request": "score",
+    "push": "score",
+    "merge_group": "score",
+    "schedule": "train",
+    "workflow_dispatch": "train",
+    "workflow_run": "diagnose",
+}
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """The inputs of `action.yml`, as text."""
+
     command: str = ""
     token: str = field(default="", repr=False)
     login: str = ""
@@ -47,25 +64,25 @@ class Inputs:
 
     @classmethod
     def read(cls, variables: Mapping[str, str]) -> Self:
-        """An empty input, which an expression without a value gives, counts as left out."""
-        given = {
-            input.name: value
-            for input in fields(cls)
-            if (value := variables.get(INPUT_PREFIX + input.name.upper(), "").strip())
-        }
-        for name in given.keys() & _CHOICES:
-            given[name] = given[name].lower()
-            if given[name] not in _CHOICES[name]:
-                raise KcojitError(
-                    f"the input '{name}' has a value that it cannot take. "
-                    f"Use one of: {', '.join(_CHOICES[name])}."
-                )
+        given = {}
+        for input in fields(cls):
+            name = input.name
+            value = variables.get(INPUT_PREFIX + name.upper(), "").strip()
+            if not value:  # An expression without a value gives an empty input.
+                continue
+            if name in _CHOICES:
+                value = value.lower()
+                if value not in _CHOICES[name]:
+                    choices = ", ".join(_CHOICES[name])
+                    raise KcojitError(f"the input '{name}' has an invalid value. Use one of: {choices}.")
+            given[name] = value
         return cls(**given)
 
     @property
     def threshold(self) -> float:
         with suppress(ValueError):
-            if 0 <= (threshold := float(self.fail_above)) <= 1:
+            threshold = float(self.fail_above)
+            if 0 <= threshold <= 1:
                 return threshold
         raise KcojitError("the input 'fail-above' is not a probability. Use one from 0 to 1, such as 0.8.")
 
@@ -73,7 +90,8 @@ class Inputs:
     def timeout_seconds(self) -> float | None:
         if not self.timeout:
             return None
-        if duration := _DURATION.fullmatch(self.timeout):
+        duration = _DURATION.fullmatch(self.timeout)
+        if duration:
             seconds = float(duration[1]) * _SECONDS_IN[duration[2].lower()]
             if 0 < seconds <= MAX_TIMEOUT_HOURS * 3600:
                 return seconds
@@ -91,55 +109,6 @@ class Inputs:
             raise KcojitError("the input 'matrix' is not a JSON object. Leave it out.") from error
 
 
-def log(message: str) -> None:
-    _write(f"kcojit: {printable(message)}")
-
-
-def quote(line: str) -> None:
-    """Show a line of another program's output, without the runner obeying it."""
-    _write(f"| {printable(line)}")
-
-
-def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
-    """Write a line that the run's page shows too."""
-    _write(f"::{level} title=kcojit::{printable(message).replace('%', '%25')}")
-
-
-def mask(secret: str) -> None:
-    """Have the runner hide `secret` in the rest of the log."""
-    _write(f"::add-mask::{secret}")
-
-
-@contextmanager
-def folded_log(title: str) -> Iterator[None]:
-    _write(f"::group::{title}")
-    try:
-        yield
-    finally:
-        _write("::endgroup::")
-
-
-def _write(line: str) -> None:
-    """A log that cannot be written never changes the step's result."""
-    try:
-        print(line, flush=True)
-    except OSError as error:
-        # Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        with suppress(OSError):
-            os.write(2, f"kcojit: cannot write to standard output: {error.strerror}.\n".encode())
-
-
-_COMMAND_OF_EVENT = {
-    "pull_request": "score",
-    "push": "score",
-    "merge_group": "score",
-    "schedule": "train",
-    "workflow_dispatch": "train",
-    "workflow_run": "diagnose",
-}
-
-
 @dataclass(frozen=True)
 class ActionJob:
     inputs: Inputs
@@ -147,7 +116,7 @@ class ActionJob:
 
     @classmethod
     def take_from_environment(cls) -> Self:
-        """The inputs leave the environment, so that no program that we start inherits the token."""
+        """Read the inputs and remove them from the environment, so that no child gets the token."""
         variables = dict(os.environ)
         for variable in variables:
             if variable.startswith(INPUT_PREFIX) or variable == "INPUT_TOKEN":  # act sets the latter.
@@ -161,11 +130,13 @@ class ActionJob:
 
     @property
     def command(self) -> str:
-        inputs, event = self.inputs, self["GITHUB_EVENT_NAME"]
-        command = inputs.command or ("trace" if inputs.run else _COMMAND_OF_EVENT.get(event))
+        inputs = self.inputs
+        event = self["GITHUB_EVENT_NAME"]
+        default = "trace" if inputs.run else _COMMAND_OF_EVENT.get(event)
+        command = inputs.command or default
         if command is None:
             raise KcojitError(
-                f"the event '{event}' implies no command. Give the input 'command': {', '.join(COMMANDS)}."
+                f"the event '{event}' has no default command. Give the input 'command': {', '.join(COMMANDS)}."
             )
         if (command == "trace") != bool(inputs.run):
             raise KcojitError(
@@ -175,7 +146,7 @@ class ActionJob:
 
     @cached_property
     def event(self) -> Mapping[str, Any]:
-        from kcojit.action.event import read_event  # It needs a package, and `trace` has none.
+        from kcojit.action.event import read_event
 
         return read_event(Path(self["GITHUB_EVENT_PATH"]))
 
@@ -200,8 +171,25 @@ class ActionJob:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
+    def connect(self, *, retry_budget: float) -> "RepoApi":
+        from kcojit.github.api import RepoApi
+        from kcojit.github.client import Client
+
+        client = Client(self["GITHUB_API_URL"], lambda: self.inputs.token, retry_budget=retry_budget)
+        return RepoApi(client, self["GITHUB_REPOSITORY"])
+
+    def commenter(self, *, retry_budget: float, settle_seconds: float = 0) -> "Commenter":
+        from kcojit.github.comments import Commenter
+
+        if not self.inputs.login:
+            raise KcojitError(
+                "with a token of your own, kcojit cannot tell which comments are its own. "
+                "Set the input 'login' to the token's account, such as 'my-app[bot]'."
+            )
+        return Commenter(self.connect(retry_budget=retry_budget), self.inputs.login, settle_seconds)
+
     def set_outputs(self, outputs: Mapping[str, object]) -> None:
-        """No value may hold a line break."""
+        """Set outputs of the step. A value must not contain a line break."""
         self._append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
 
     def summarise(self, markdown: str) -> None:
@@ -215,3 +203,42 @@ class ActionJob:
     def _append(self, variable: str, text: str) -> None:
         with Path(self[variable]).open("a", encoding="utf-8", newline="\n") as file:
             file.write(text)
+
+
+def log(message: str) -> None:
+    _write(f"kcojit: {printable(message)}")
+
+
+def quote(line: str) -> None:
+    """Show a line of another program's output, so that the runner does not read it as a command."""
+    _write(f"| {printable(line)}")
+
+
+def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
+    """Write an annotation, which appears in the log and on the run's page."""
+    _write(f"::{level} title=kcojit::{printable(message).replace('%', '%25')}")
+
+
+def mask(secret: str) -> None:
+    """Have the runner hide `secret` in the rest of the log."""
+    _write(f"::add-mask::{secret}")
+
+
+@contextmanager
+def folded_log(title: str) -> Iterator[None]:
+    _write(f"::group::{title}")
+    try:
+        yield
+    finally:
+        _write("::endgroup::")
+
+
+def _write(line: str) -> None:
+    """Print a line. An error in doing so never changes the step's result."""
+    try:
+        print(line, flush=True)
+    except OSError as error:
+        # Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with suppress(OSError):
+            os.write(2, f"kcojit: cannot write to standard output: {error.strerror}.\n".encode())

@@ -1,10 +1,18 @@
-"""Chooses the command, gets the packages that it needs, and turns a failure into one annotation."""
+"""The script that `action.yml` runs. It installs a command's packages, runs it, and reports errors.
+
+It starts on a Python without any packages, so it imports only the standard library.
+"""
 
 import importlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+
+if __name__ == "__main__":
+    # Under `python -I`, neither the workspace nor this repository is on the path.
+    sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from kcojit.action.job import ActionJob, annotate, folded_log
 from kcojit.errors import KcojitError
@@ -19,24 +27,13 @@ _PIP_OPTIONS = (
     "--disable-pip-version-check",
     "--progress-bar=off",
 )
-# A job sets these for its own packages. Its index, proxy and certificates apply to ours too.
+# A job sets these for its own packages only. Its index, proxy and certificates apply to ours too.
 _PROJECT_PIP_SETTINGS = ("PIP_CONSTRAINT", "PIP_NO_BINARY", "PIP_PREFIX", "PIP_TARGET", "PIP_USER")
 
 
 def main(*, has_packages: bool) -> int:
     try:
-        job = ActionJob.take_from_environment()
-        command = job.command
-        if has_packages or command == "trace":  # It needs none.
-            return int(importlib.import_module(f"kcojit.action.{command}").run(job))
-        python = install(job.scratch / "venv", _LOCKS / f"{command}.txt")
-        launch = [python, *_PYTHON_OPTIONS, str(Path(__file__).with_name("launch.py")), "--has-packages"]
-        exit_code = subprocess.run(launch, env=job.variables).returncode
-        if exit_code < 0:
-            raise KcojitError(
-                f"'{command}' was ended by signal {-exit_code}. Check the runner's free memory."
-            )
-        return exit_code
+        return _run(ActionJob.take_from_environment(), has_packages)
     except KcojitError as error:
         annotate("error", str(error))
         return 1
@@ -60,7 +57,9 @@ def install(venv: Path, lock: Path) -> str:
     The system's Python may refuse pip, and the project's is not ours to change.
     """
     python = venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    environment = {name: value for name, value in os.environ.items() if name not in _PROJECT_PIP_SETTINGS}
+    environment = dict(os.environ)
+    for name in _PROJECT_PIP_SETTINGS:
+        environment.pop(name, None)
     try:
         with folded_log("Install kcojit's dependencies"):
             if not python.exists():
@@ -73,3 +72,27 @@ def install(venv: Path, lock: Path) -> str:
             "another Python."
         ) from error
     return str(python)
+
+
+def _run(job: ActionJob, has_packages: bool) -> int:
+    command = job.command
+    if has_packages or command == "trace":  # `trace` needs no packages.
+        module = importlib.import_module(f"kcojit.action.{command}")
+        return int(module.run(job))
+
+    python = install(job.scratch / "venv", _LOCKS / f"{command}.txt")
+    process = subprocess.run([python, *_PYTHON_OPTIONS, __file__, "--has-packages"], env=job.variables)
+    if process.returncode < 0:
+        raise KcojitError(
+            f"'{command}' was ended by signal {-process.returncode}. Check the runner's free memory."
+        )
+    return process.returncode
+
+
+if __name__ == "__main__":
+    if sys.stdout is None:  # It is closed, and the next file that we opened would get its descriptor.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.set_inheritable(1, True)
+        sys.stdout = sys.stderr
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that child processes are stopped too.
+    raise SystemExit(main(has_packages="--has-packages" in sys.argv))

@@ -1,12 +1,10 @@
-"""`score`: the risk of a pull request, a push or a merge group."""
+"""The `score` command: report the risk of a pull request, a push or a merge group."""
 
 import tempfile
 from pathlib import Path
 
 from kcojit.action import history
 from kcojit.action.clone import private_clone
-from kcojit.action.connection import commenter_of
-from kcojit.action.history import nearest_base
 from kcojit.action.job import ActionJob, annotate, log
 from kcojit.errors import KcojitError
 from kcojit.git.commits import read_commits
@@ -21,7 +19,6 @@ from kcojit.risk.branch import score_branch
 from kcojit.wording import percent
 
 _RETRY_BUDGET = 150  # Someone is waiting for this check.
-_GRANT = "grant 'pull-requests: write' for a comment"
 
 
 def run(job: ActionJob) -> int:
@@ -33,12 +30,14 @@ def run(job: ActionJob) -> int:
         settings = history.base_settings(clone, commits)
         loaded = history.fetch_model(clone, settings)
         history.deepen(clone, commits, loaded)
+
         repository = clone.repository
         base = commits.bases[0]
         if "pull_request" in job.event:
-            base = nearest_base(repository, commits.head, commits.bases)
+            base = history.nearest_base(repository, commits.head, commits.bases)
         if repository.try_run("merge-base", base, commits.head) in (None, commits.head):
             return _nothing_to_score(job, "no commits here build on the base")
+
         clone.set_head(commits.head)
         title = commits.title or read_commits(repository, [commits.head])[0].subject
         branch_score = score_branch(repository, base, commits.head, title, loaded)
@@ -46,7 +45,8 @@ def run(job: ActionJob) -> int:
         annotate("warning", note)
 
     result = RiskResult.of(branch_score)
-    change, path = result.change, _save(job, result)
+    change = result.change
+    path = _save(job, result)
     log(f"{change.level} risk, {percent(change.probability)}. {result.model}")
     job.set_outputs(
         {
@@ -56,14 +56,16 @@ def run(job: ActionJob) -> int:
             "result": path,
         }
     )
-    if proposed := job.event.get("pull_request"):
-        pull = PullRequest.from_json(proposed)
+
+    if job.event.get("pull_request"):
+        pull = PullRequest.from_json(job.event["pull_request"])
         view = risk_view(pull, result)
         job.summarise(view.in_full())
         _comment(job, pull, view, job.inputs.comment or settings.risk_comment, path)
     else:
         diff_url = f"{job.repository_url}/compare/{base}...{commits.head}"
         job.summarise(RiskView(result, job.repository_url, diff_url).in_full())
+
     if change.probability > threshold:
         raise KcojitError(
             f"the risk of {percent(change.probability)} is above the 'fail-above' of {threshold:g}. "
@@ -86,10 +88,10 @@ def _save(job: ActionJob, result: RiskResult) -> Path:
 
 
 def _comment(job: ActionJob, pull: PullRequest, view: RiskView, policy: str | None, saved: Path) -> None:
-    """The scores are in the summary by now, so no trouble with the comment fails the job."""
+    """Post the risk comment. An error does not fail the job, because the summary has the scores."""
     if policy == "never":
         return
-    commenter = commenter_of(job, retry_budget=_RETRY_BUDGET)
+    commenter = job.commenter(retry_budget=_RETRY_BUDGET)
     try:
         with ignore_not_found():
             pull = commenter.api.pull(pull.number)  # A re-run's event may be long out of date.
@@ -100,7 +102,10 @@ def _comment(job: ActionJob, pull: PullRequest, view: RiskView, policy: str | No
     except (GitHubError, TransientError) as error:
         job.offer_artifact(RISK_ARTIFACT, saved.parent)
         if isinstance(error, GitHubError) and error.status == 403:
-            hint = "a 'diagnose' workflow or the App posts them" if pull.is_from_fork else _GRANT
+            if pull.is_from_fork:
+                hint = "a 'diagnose' workflow or the App posts them"
+            else:
+                hint = "grant 'pull-requests: write' for a comment"
             annotate("notice", f"this token cannot comment. The scores are in the job summary; {hint}.")
         else:
             annotate("warning", f"the scores are in the job summary, but not in a comment: {error}")

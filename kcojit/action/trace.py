@@ -1,7 +1,6 @@
 """The `trace` command: run the user's tests, and record them. This imports only the standard library."""
 
 import contextlib
-import itertools
 import json
 import os
 import re
@@ -21,6 +20,13 @@ from kcojit.runners.process import run_command
 from kcojit.runners.second_run import MAX_SAVED_BYTES, SecondRun, named_paths
 from kcojit.wording import count, shorten
 
+MAX_JOB_NAME = 1000
+MAX_SLUG = 80
+MAX_QUOTED_LINES = 40
+# Without the input `timeout`, these keep a second run that hangs from holding the job.
+MAX_SLOWDOWN = 20
+MIN_SECOND_RUN_SECONDS = 600
+
 _DEFAULT_ARGUMENTS = {
     "bash": "--noprofile --norc -e -o pipefail {0}",
     "cmd": "/D /E:ON /V:OFF /S /C CALL {0}",
@@ -30,68 +36,21 @@ _DEFAULT_ARGUMENTS = {
     "sh": "-e {0}",
 }
 _SUFFIXES = {"bash": ".sh", "cmd": ".cmd", "powershell": ".ps1", "pwsh": ".ps1", "python": ".py", "sh": ".sh"}
-_HINT = f"Use one of {', '.join(_DEFAULT_ARGUMENTS)}, or a command with {{0}}, such as 'bash -el {{0}}'."
-
-
-def shell_command(shell: str, script: str, stem: Path) -> list[str]:
-    """Write `script` to a file named `stem` with the shell's suffix, and return the command that runs it."""
-    name, _, arguments = shell.partition(" ")
-    kind = name.lower()
-    arguments = arguments or _DEFAULT_ARGUMENTS.get(kind, "")
-    if "{0}" not in arguments:
-        raise KcojitError(f"the input 'shell' does not say where the script goes. {_HINT}")
-
-    # By a bare name, Windows would start WSL's bash rather than Git's.
-    program = shutil.which(name)
-    if program is None:
-        raise KcojitError(f"'{name}' is not on the PATH. Install it, or correct the input 'shell'.")
-
-    path = stem.with_suffix(_SUFFIXES.get(kind, ""))
-    newline = "\r\n" if kind == "cmd" else "\n"
-    path.write_text(_whole_script(kind, script), encoding="utf-8", errors="surrogateescape", newline=newline)
-    location = str(path) if kind == "cmd" else path.as_posix()
-    return [program, *(word.replace("{0}", location) for word in _split(arguments))]
-
-
-def _whole_script(kind: str, script: str) -> str:
-    if kind == "cmd":
-        return f"@echo off\n{script}\n"
-    if kind in ("powershell", "pwsh"):
-        last_line = r"if ((Test-Path -LiteralPath variable:\LASTEXITCODE)) { exit $LASTEXITCODE }"
-        return f"$ErrorActionPreference = 'stop'\n{script}\n{last_line}\n"
-    return f"{script}\n"
-
-
-def _split(arguments: str) -> list[str]:
-    """Only double quotes group words for the runner, and a backslash in a Windows path is kept."""
-    lexer = shlex.shlex(arguments, posix=True)
-    lexer.whitespace_split = True
-    lexer.quotes = '"'
-    lexer.escape = ""
-    lexer.commenters = ""
-    try:
-        return list(lexer)
-    except ValueError as error:
-        raise KcojitError(f"the input 'shell' has a quotation mark that is not closed. {_HINT}") from error
-
-
-MAX_JOB_NAME = 1000
-MAX_SLUG = 80
-MAX_QUOTED_LINES = 40
-# Without the input `timeout`, these keep a second run that hangs from holding the job.
-MAX_SLOWDOWN = 20
-MIN_SECOND_RUN_SECONDS = 600
-
+_SHELL_HINT = (
+    f"Use one of {', '.join(_DEFAULT_ARGUMENTS)}, or a command with {{0}}, such as 'bash -el {{0}}'."
+)
 _RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 _MASK = re.compile(r"(?:^\s*::add-mask::|##\[add-mask\])(.+)")
 
 
 @dataclass(frozen=True)
 class _Step:
+    """One use of the `trace` command in a job."""
+
     job: ActionJob
     name: str
     command: list[str]
-    folder: Path  # For the traces.
+    folder: Path  # Where the traces go.
     timeout: float | None
 
     def offer_traces(self) -> None:
@@ -110,14 +69,36 @@ def run(job: ActionJob) -> int:
     number, folder = _new_folder(job)
     command = shell_command(job.inputs.shell, job.inputs.run, folder.with_name(f"script-{number}"))
     step = _Step(job, _job_name(job, number), command, folder, job.inputs.timeout_seconds)
-    if (own := job.variables.get("KCOJIT_INPUT_LIBRARY_PATH")) is not None:
-        os.environ["LD_LIBRARY_PATH"] = own  # Without what `action.yml` added for our Python.
+    # `action.yml` may have changed this variable for our Python. The tests get its original value.
+    library_path = job.variables.get("KCOJIT_INPUT_LIBRARY_PATH")
+    if library_path is not None:
+        os.environ["LD_LIBRARY_PATH"] = library_path
 
     with contextlib.chdir(start):
         if job.inputs.record == "always":
             return _record_always(step)
-        with _guard_files(job) as second_run:
+        with _prepare_second_run(job) as second_run:
             return _record_after_failure(step, second_run)
+
+
+def shell_command(shell: str, script: str, stem: Path) -> list[str]:
+    """Write `script` to `stem` plus the shell's suffix, and return the command that runs it."""
+    name, _, arguments = shell.partition(" ")
+    kind = name.lower()
+    arguments = arguments or _DEFAULT_ARGUMENTS.get(kind, "")
+    if "{0}" not in arguments:
+        raise KcojitError(f"the input 'shell' does not say where the script goes. {_SHELL_HINT}")
+
+    # By a bare name, Windows would start WSL's bash rather than Git's.
+    program = shutil.which(name)
+    if program is None:
+        raise KcojitError(f"'{name}' is not on the PATH. Install it, or correct the input 'shell'.")
+
+    path = stem.with_suffix(_SUFFIXES.get(kind, ""))
+    newline = "\r\n" if kind == "cmd" else "\n"
+    path.write_text(_whole_script(kind, script), encoding="utf-8", errors="surrogateescape", newline=newline)
+    location = str(path) if kind == "cmd" else path.as_posix()
+    return [program, *(word.replace("{0}", location) for word in _split(arguments))]
 
 
 def _record_always(step: _Step) -> int:
@@ -147,7 +128,8 @@ def _record_after_failure(step: _Step, second_run: SecondRun) -> int:
         if first.exit_code or step.job.attempt > 1:
             step.offer_traces()
         if first.exit_code:
-            _run_again(step, second_run, step.timeout or max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds))
+            default_timeout = max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds)
+            _run_again(step, second_run, step.timeout or default_timeout)
     except (KcojitError, OSError) as error:
         annotate("warning", f"the tests were not recorded: {error}")
     except MemoryError:
@@ -162,7 +144,7 @@ def _record_after_failure(step: _Step, second_run: SecondRun) -> int:
     return first.exit_code
 
 
-def _guard_files(job: ActionJob) -> SecondRun:
+def _prepare_second_run(job: ActionJob) -> SecondRun:
     roots = [Path(job["GITHUB_WORKSPACE"]), Path(job["RUNNER_TEMP"])]
     roots += named_paths(job.inputs.run, Path.cwd(), os.environ)
     excluded = [Path(os.environ[name]) for name in _RUNNER_FILES if os.environ.get(name)]
@@ -171,13 +153,13 @@ def _guard_files(job: ActionJob) -> SecondRun:
 
 
 def _replace_earlier_attempts(step: _Step) -> None:
-    """Without a trace of this attempt, the failures of an earlier one would still count."""
+    """Write an empty trace, so that the failures of an earlier attempt no longer count."""
     empty = {"job": step.name, "attempt": step.job.attempt, "files": [], "tests": []}
     (step.folder / "passed.json").write_text(json.dumps(empty))
 
 
 def _run_again(step: _Step, second_run: SecondRun, timeout: float) -> None:
-    """The output stays out of the job's log, where commands and problem matchers would annotate it again."""
+    """Record a second run. Its output goes to a file, since the log would repeat each annotation."""
     log("running the tests again to record them. The first run decides the result.")
     output = step.folder.with_suffix(".log")
     with output.open("wb") as file, second_run.second_run(), _private_runner_files(step.folder):
@@ -212,7 +194,8 @@ def _show_end_of(output: Path) -> None:
     last_lines: deque[str] = deque(maxlen=MAX_QUOTED_LINES)
     with output.open(encoding="utf-8", errors="replace") as file:
         for line in file:
-            if secret := _MASK.search(line):
+            secret = _MASK.search(line)
+            if secret:
                 mask(secret[1])
             else:
                 last_lines.append(line.rstrip())
@@ -227,19 +210,46 @@ def _report_timeout(step: _Step) -> None:
 
 
 def _new_folder(job: ActionJob) -> tuple[int, Path]:
-    """A job may trace several commands, and each one's number is the same in every attempt."""
-    number = next(number for number in itertools.count(1) if not (job.scratch / f"trace-{number}").exists())
+    """Create the next numbered folder. A job may trace several commands, in the same order each time."""
+    number = 1
+    while (job.scratch / f"trace-{number}").exists():
+        number += 1
     folder = job.scratch / f"trace-{number}"
     folder.mkdir()
     return number, folder
 
 
 def _job_name(job: ActionJob, number: int) -> str:
-    """The job's name as GitHub shows it: 'tests (3.12, ubuntu-latest)'."""
+    """Return the job's name as GitHub shows it: 'tests (3.12, ubuntu-latest)'."""
     name = job.inputs.name or job["GITHUB_JOB"]
-    if values := job.inputs.matrix_values:
+    values = job.inputs.matrix_values
+    if values:
         name += f" ({', '.join(values)})"
     name = shorten(name, MAX_JOB_NAME)
     if number > 1:
         name += f" step {number}"
     return name
+
+
+def _whole_script(kind: str, script: str) -> str:
+    if kind == "cmd":
+        return f"@echo off\n{script}\n"
+    if kind in ("powershell", "pwsh"):
+        last_line = r"if ((Test-Path -LiteralPath variable:\LASTEXITCODE)) { exit $LASTEXITCODE }"
+        return f"$ErrorActionPreference = 'stop'\n{script}\n{last_line}\n"
+    return f"{script}\n"
+
+
+def _split(arguments: str) -> list[str]:
+    """Split as GitHub's runner does: only double quotes group words, and backslashes are kept."""
+    lexer = shlex.shlex(arguments, posix=True)
+    lexer.whitespace_split = True
+    lexer.quotes = '"'
+    lexer.escape = ""
+    lexer.commenters = ""
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise KcojitError(
+            f"the input 'shell' has a quotation mark that is not closed. {_SHELL_HINT}"
+        ) from error

@@ -1,6 +1,6 @@
-"""Talking to GitHub: what the Action and the App share."""
+"""The GitHub client and the use cases that the Action and the App share."""
 
-# How the names of our artifacts start.
+# The name prefixes of kcojit's artifacts.
 TRACE_ARTIFACT = "kcojit-trace"
 RISK_ARTIFACT = "kcojit-risk"
 

@@ -10,6 +10,7 @@ from kcojit.github.client import PAGE_SIZE, Client, ignore_not_found
 Json = Mapping[str, Any]
 
 _MAX_COMPARED_FILES = 300  # GitHub lists no more.
+_RAW = "application/vnd.github.raw+json"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class WorkflowRun:
     @classmethod
     def from_json(cls, data: Json) -> Self:
         head_repository = data.get("head_repository") or {}
+        head_owner = head_repository.get("owner") or {}
         return cls(
             id=data["id"],
             attempt=data.get("run_attempt") or 1,
@@ -41,7 +43,7 @@ class WorkflowRun:
             url=data["html_url"],
             head_sha=data["head_sha"],
             head_branch=data["head_branch"],
-            head_owner=(head_repository.get("owner") or {}).get("login"),
+            head_owner=head_owner.get("login"),
             head_repository_id=head_repository.get("id"),
         )
 
@@ -51,20 +53,22 @@ class WorkflowRun:
 
     @property
     def has_result(self) -> bool:
-        """False while it runs, and if it was cancelled, skipped or never started."""
+        """Whether the run passed or failed. A cancelled, skipped or unfinished run has no result."""
         return self.has_failed or self.conclusion == "success"
 
     @property
     def is_queued(self) -> bool:
+        """Whether the run tested an entry of a merge queue."""
         return self.event == "merge_group"
 
     @property
     def source(self) -> tuple[int | None, str | None]:
-        """The repository and the branch whose commit it tested."""
+        """The repository id and the branch of the tested commit."""
         return self.head_repository_id, self.head_branch
 
     @property
     def order(self) -> tuple[int, int]:
+        """A key that sorts older runs first."""
         return self.id, self.attempt
 
 
@@ -80,7 +84,7 @@ class PullRequest:
     head_repository_id: int | None
     base_branch: str
     base_repository_id: int
-    repository_url: str  # Of the base repository, for people.
+    repository_url: str  # The web page of the base repository.
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
@@ -101,7 +105,7 @@ class PullRequest:
 
     @property
     def source(self) -> tuple[int | None, str]:
-        """The repository and the branch that it proposes."""
+        """The repository id and the branch that the changes come from."""
         return self.head_repository_id, self.head_branch
 
     @property
@@ -118,7 +122,9 @@ class ChangedFile(NamedTuple):
     @classmethod
     def from_json(cls, data: Json) -> Self:
         path = data["filename"]
-        patch = data["patch"].encode(errors="replace") if data.get("patch") else None
+        patch = None
+        if data.get("patch"):
+            patch = data["patch"].encode(errors="replace")
         return cls(path, data.get("previous_filename") or path, data["status"], patch)
 
 
@@ -146,8 +152,8 @@ class Comment:
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        user = data["user"]
-        return cls(data["id"], data.get("body") or "", user["login"] if user else "", _is_bot(user))
+        user = data["user"] or {"login": ""}  # The account may have been deleted.
+        return cls(data["id"], data.get("body") or "", user["login"], _is_bot(user))
 
 
 @dataclass(frozen=True)
@@ -162,14 +168,9 @@ class Artifact:
         return cls(data["id"], data["name"], data["size_in_bytes"], data["expired"])
 
 
-def _is_bot(user: Json | None) -> bool:
-    return user is not None and user.get("type") == "Bot"
-
-
-_RAW = "application/vnd.github.raw+json"
-
-
 class RepoApi:
+    """The requests about one repository. Listings fetch their pages lazily."""
+
     def __init__(self, client: Client, full_name: str) -> None:
         self.client = client
         self._path = f"/repos/{full_name}"
@@ -184,11 +185,11 @@ class RepoApi:
         return self.client.pages(f"{self._path}/pulls/{number}/commits")
 
     def pull_files(self, number: int) -> Iterator[ChangedFile]:
-        """At most 3,000, with the line numbers of the pull request's head."""
+        """List up to 3,000 changed files, with the line numbers of the pull request's head."""
         return map(ChangedFile.from_json, self.client.pages(f"{self._path}/pulls/{number}/files"))
 
     def compare(self, base: str, head: str) -> Comparison:
-        """What `head` changes since it left `base`."""
+        """Return the changes in `head` since its merge base with `base`."""
         path = f"{self._path}/compare/{quote(base)}...{quote(head)}"
         return Comparison.from_json(self.client.get(path, per_page=1))
 
@@ -197,9 +198,13 @@ class RepoApi:
         return [parent["sha"] for parent in data["parents"]]
 
     def first_parents(self, commit: str) -> dict[str, str]:
-        """The first parent of each of the newest hundred commits in the history of `commit`."""
+        """Map each of the newest 100 commits in the history of `commit` to its first parent."""
         history = self.client.get(f"{self._path}/commits", sha=commit, per_page=PAGE_SIZE)
-        return {each["sha"]: each["parents"][0]["sha"] for each in history if each["parents"]}
+        first_parents = {}
+        for entry in history:
+            if entry["parents"]:
+                first_parents[entry["sha"]] = entry["parents"][0]["sha"]
+        return first_parents
 
     def comments(self, number: int) -> Iterator[Comment]:
         return map(Comment.from_json, self.client.pages(f"{self._path}/issues/{number}/comments"))
@@ -214,11 +219,11 @@ class RepoApi:
         self.client.send("DELETE", f"{self._path}/issues/comments/{id}")
 
     def closed_issues(self) -> Iterator[Json]:
-        """Newest first. Pull requests are among them."""
+        """List the closed issues and pull requests, newest first."""
         return self.client.pages(f"{self._path}/issues", state="closed")
 
     def runs(self, workflow_id: int, **filters: str | int) -> Iterator[WorkflowRun]:
-        """Newest first, each at its last attempt."""
+        """List the last attempt of each run of a workflow, newest first."""
         path = f"{self._path}/actions/workflows/{workflow_id}/runs"
         return map(WorkflowRun.from_json, self.client.pages(path, "workflow_runs", **filters))
 
@@ -230,11 +235,20 @@ class RepoApi:
         return self.client.download(f"{self._path}/actions/artifacts/{id}/zip", limit)
 
     def find_ref(self, ref: str) -> str | None:
-        """The commit at a full ref name. Only this listing is documented to cover every namespace."""
-        matches = self.client.get(f"{self._path}/git/matching-refs/{quote(ref.removeprefix('refs/'))}")
-        return next((match["object"]["sha"] for match in matches if match["ref"] == ref), None)
+        """Return the commit at a full ref name, or None if there is no such ref."""
+        name = quote(ref.removeprefix("refs/"))
+        # Only this listing is documented to cover every namespace.
+        for match in self.client.get(f"{self._path}/git/matching-refs/{name}"):
+            if match["ref"] == ref:
+                return str(match["object"]["sha"])
+        return None
 
     def file(self, path: str, revision: str, limit: int) -> bytes | None:
+        """Download a file of at most `limit` bytes, or return None if it does not exist."""
         with ignore_not_found():
             return self.client.download(f"{self._path}/contents/{quote(path)}", limit, _RAW, ref=revision)
         return None
+
+
+def _is_bot(user: Json | None) -> bool:
+    return user is not None and user.get("type") == "Bot"

@@ -6,8 +6,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO
 
+from kcojit.compression import Readable, is_gzip
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.api import Artifact, RepoApi
@@ -15,46 +15,49 @@ from kcojit.github.client import GitHubError, TooLargeError
 from kcojit.traces.reading import MAX_BYTES, MAX_TRACES, SUFFIXES, NotATraceError, TraceError, parse_trace
 from kcojit.traces.trace import TestResult, Trace, last_attempts, merge, of_commit
 
-_GZIP = b"\x1f\x8b"
+MAX_ARTIFACTS = 512  # Twice the largest matrix.
+
 _ZIP_ENTRY = b"PK\x01\x02"
-# The others inflate without a bound, however little is read.
+# zipfile decompresses the other methods without a limit, even for a small read.
 _SAFE_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError)
+_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError)
 
 
 class ArtifactError(KcojitError):
-    """An artifact cannot be used, now or later."""
+    """An artifact cannot be used, and a retry would not help."""
 
 
 def with_prefix(artifacts: Iterable[Artifact], prefix: str) -> list[Artifact]:
-    """Those whose name starts with `prefix`, newest first. A re-run may repeat a name; the newest counts."""
-    by_name = {
-        artifact.name: artifact
-        for artifact in sorted(artifacts, key=lambda artifact: artifact.id)
-        if artifact.name.startswith(prefix)
-    }
-    return sorted(by_name.values(), key=lambda artifact: -artifact.id)
+    """Return the artifacts whose name starts with `prefix`, newest first."""
+    by_name: dict[str, Artifact] = {}
+    for artifact in sorted(artifacts, key=lambda artifact: artifact.id, reverse=True):
+        if artifact.name.startswith(prefix):
+            by_name.setdefault(artifact.name, artifact)  # A re-run may repeat a name.
+    return list(by_name.values())
 
 
 class ArtifactReader:
-    """Downloads and expands artifacts against one allowance, so that many small bombs are no way round it."""
+    """Downloads and decompresses artifacts. Its limits apply to all of them together."""
 
     def __init__(self, api: RepoApi, *, max_bytes: int, max_files: int) -> None:
-        self._api = project
+        self._api = api
         self._bytes_left = max_bytes
         self._files_left = max_files
 
     def files(self, artifact: Artifact, suffixes: tuple[str, ...]) -> Iterator[bytes]:
-        """Its files with such names, no longer gzipped. An artifact may also be one bare file."""
+        """Yield the decompressed files with these suffixes. An artifact is a zip or a single file."""
         try:
             content = self._download(artifact)
-            for packed in self._entries(content, suffixes) if content.startswith(b"PK") else [content]:
-                yield self._gunzip(packed)
+            if content.startswith(b"PK"):
+                for entry in self._entries(content, suffixes):
+                    yield self._gunzip(entry)
+            else:
+                yield self._gunzip(content)
         except TooLargeError as error:
             raise ArtifactError(
-                f"the artifact {artifact.name} is past the limits of size or count."
+                f"the artifact {artifact.name} is over the limits of size or count."
             ) from error
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise ArtifactError(f"the artifact {artifact.name} is damaged. Re-run its job.") from error
 
     def _download(self, artifact: Artifact) -> bytes:
@@ -65,7 +68,9 @@ class ArtifactReader:
         try:
             content = self._api.download_artifact(artifact.id, artifact.size + self._bytes_left)
         except GitHubError as error:
-            raise expired if error.status in (404, 410) else error from None
+            if error.status in (404, 410):
+                raise expired from None
+            raise
         self._spend(max(len(content) - artifact.size, 0))
         return content
 
@@ -79,13 +84,14 @@ class ArtifactReader:
                     yield self._read(archive.open(entry))
 
     def _gunzip(self, content: bytes) -> bytes:
-        if content.startswith(_GZIP):
+        if is_gzip(content):
             content = self._read(gzip.GzipFile(fileobj=io.BytesIO(content)))
-        if content.startswith(_GZIP):
+        if is_gzip(content):
             raise gzip.BadGzipFile
         return content
 
-    def _read(self, source: IO[bytes] | gzip.GzipFile) -> bytes:
+    def _read(self, source: Readable) -> bytes:
+        # Each chunk counts at once, so a file that proves damaged or too large uses up the limit too.
         content = io.BytesIO()
         while chunk := source.read(2**18):
             self._spend(content.write(chunk))
@@ -98,13 +104,10 @@ class ArtifactReader:
         self._files_left -= files
 
 
-MAX_ARTIFACTS = 512  # Twice the largest matrix.
-
-
 def read_traces(
     api: RepoApi, artifacts: Sequence[Artifact], on_unusable: Callable[[str], None]
 ) -> Trace | None:
-    """Each job's newest trace, merged. One bad artifact does not spoil the others."""
+    """Merge the newest trace of each job. An unusable artifact is reported and skipped."""
     reader = ArtifactReader(api, max_bytes=MAX_BYTES, max_files=MAX_TRACES)
     traces: list[Trace] = []
     newest_first = with_prefix(artifacts, TRACE_ARTIFACT)
@@ -117,23 +120,9 @@ def read_traces(
                     traces.append(parse_trace(content, f"a file of the artifact {artifact.name}"))
         except (ArtifactError, TraceError) as error:
             on_unusable(str(error))
-    return merge(_of_one_commit(traces)) if traces else None
-
-
-def _of_one_commit(traces: list[Trace]) -> list[Trace]:
-    """One job may test the merge commit and another the head. The commit that still fails is taken."""
-    last_attempt = last_attempts(traces)
-
-    def weight(trace: Trace) -> tuple[bool, bool, int]:
-        return (
-            bool(trace.commit),
-            trace.attempt == last_attempt[trace.job] and has_failures(trace),
-            trace.attempt,
-        )
-
-    commit = max(traces, key=weight).commit or ""
-    spellings = [trace.commit for trace in traces if trace.commit and trace.commit.startswith(commit)]
-    return of_commit(traces, max(spellings, key=len, default=""))
+    if not traces:
+        return None
+    return merge(_of_one_commit(traces))
 
 
 def has_failures(trace: Trace) -> bool:
@@ -141,14 +130,29 @@ def has_failures(trace: Trace) -> bool:
 
 
 def failures(trace: Trace) -> list[TestResult]:
-    """The tests that failed or never finished."""
+    """Return the tests that failed or never finished."""
     return [test for test in trace.tests if test.outcome in ("failed", "unfinished")]
 
 
 def files_of(test: TestResult) -> set[str]:
-    """The files that a test ran, and the file that holds it."""
+    """Return the files that a test ran, and the file that defines it."""
     paths = set(test.lines.paths)
-    path, separator, _ = test.id.partition("::")
-    if separator:
-        paths.add(path)
+    if test.parts.file:
+        paths.add(test.parts.file)
     return paths
+
+
+def _of_one_commit(traces: list[Trace]) -> list[Trace]:
+    """Keep the traces of the commit that still fails. One job may test the merge and another the head."""
+    last_attempt = last_attempts(traces)
+
+    def priority(trace: Trace) -> tuple[bool, bool, int]:
+        still_fails = trace.attempt == last_attempt[trace.job] and has_failures(trace)
+        return bool(trace.commit), still_fails, trace.attempt
+
+    chosen = max(traces, key=priority).commit or ""
+    longest = chosen  # Some traces may abbreviate the id.
+    for trace in traces:
+        if trace.commit and trace.commit.startswith(chosen):
+            longest = max(longest, trace.commit, key=len)
+    return of_commit(traces, longest)

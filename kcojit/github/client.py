@@ -16,15 +16,25 @@ from kcojit.errors import KcojitError
 from kcojit.retry import RetryPolicy
 from kcojit.wording import shorten
 
-_RATE_LIMIT_PAUSE = 60.0  # What GitHub asks for when it names no time.
+MAX_ATTEMPTS = 5
+PAGE_SIZE = 100
+
+_MAX_JSON_BYTES = 64 * 2**20
+_MAX_FIRST_DELAY = 60
+_MAX_REDIRECTS = 5
+_RATE_LIMIT_DELAY = 60.0  # GitHub's docs ask for this delay if a reply gives none.
+_JSON = "application/vnd.github+json"
 _HINTS = {
     401: "Check that the token is valid.",
     403: "Grant the permissions that docs/action.md or docs/app.md lists.",
 }
 
 
+Result = TypeVar("Result")
+
+
 class GitHubError(KcojitError):
-    """GitHub said no, and would say so again."""
+    """GitHub rejected the request, and a retry would not help."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -32,7 +42,7 @@ class GitHubError(KcojitError):
 
 
 class TransientError(KcojitError):
-    """An outage, a time-out or a rate limit. A write that ends so may still have happened."""
+    """An outage, a time-out or a rate limit. A write may have succeeded despite it."""
 
     def __init__(self, message: str, retry_after: float = 1, *, is_rate_limit: bool = False) -> None:
         super().__init__(f"{message}. Try again later.")
@@ -41,60 +51,17 @@ class TransientError(KcojitError):
 
 
 class TooLargeError(KcojitError):
-    """A reply is past the size that its reader allows."""
+    """A reply is larger than its reader allows."""
 
 
 @contextmanager
 def ignore_not_found() -> Iterator[None]:
-    """Go on after the block if what it asks for does not exist."""
+    """Leave the block without an error if GitHub answers 404."""
     try:
         yield
     except GitHubError as error:
         if error.status != 404:
             raise
-
-
-def _parse_error(response: requests.Response, request: str) -> GitHubError | TransientError:
-    """What an unsuccessful reply to `request` means."""
-    status, reason = response.status_code, _reason(response)
-    message = f"GitHub answered {request} with {status} ({reason})"
-    wait = _advised_wait(response)
-    if status == 429 or (status == 403 and (wait is not None or "rate limit" in reason.lower())):
-        return TransientError(message, _RATE_LIMIT_PAUSE if wait is None else wait, is_rate_limit=True)
-    if status >= 500 or status == 408:
-        return TransientError(message, wait or 1)
-    return GitHubError(
-        f"{message}. {_HINTS.get(status, 'Check that it exists and the token may use it.')}", status
-    )
-
-
-def _advised_wait(response: requests.Response) -> float | None:
-    headers = response.headers
-    if (seconds := headers.get("retry-after", "")).isdecimal():
-        return int(seconds)
-    if (
-        headers.get("x-ratelimit-remaining") == "0"
-        and (reset := headers.get("x-ratelimit-reset", "")).isdecimal()
-    ):
-        return max(int(reset) - time.time(), 0) + 1
-    return None
-
-
-def _reason(response: requests.Response) -> str:
-    try:
-        return shorten(str(response.json()["message"]), 200)
-    except (ValueError, LookupError, TypeError, requests.RequestException):
-        return response.reason or "no reason given"
-
-
-MAX_ATTEMPTS = 5
-PAGE_SIZE = 100
-_MAX_JSON_BYTES = 64 * 2**20
-_MAX_FIRST_DELAY = 60
-_MAX_REDIRECTS = 5
-_JSON = "application/vnd.github+json"
-
-Result = TypeVar("Result")
 
 
 class _Reply(NamedTuple):
@@ -103,18 +70,25 @@ class _Reply(NamedTuple):
 
 
 class Client:
-    """Failures are a `GitHubError` or a `TransientError`. One thread at a time may use a client.
+    """A client for one thread. Its methods raise `GitHubError` or `TransientError`.
 
-    `token`, if any, is asked before each request. `retry_budget` is the seconds that it may sleep in all
-    its life; with none, it raises the first passing error, for a job queue to schedule.
+    `token` is called before each request. `retry_budget` is the total number of seconds that the client may
+    wait between retries. A job queue gives `quick_retry` instead, and schedules any longer wait itself.
     """
 
     def __init__(
-        self, api_url: str, token: Callable[[], str] | None, *, retry_budget: float = 0, timeout: float = 30
+        self,
+        api_url: str,
+        token: Callable[[], str] | None,
+        *,
+        retry_budget: float = 0,
+        quick_retry: RetryPolicy | None = None,
+        timeout: float = 30,
     ) -> None:
         self._api_url = api_url.rstrip("/")
         self._token = token
         self._retry_budget = retry_budget
+        self._quick_retry = quick_retry
         self._timeout = timeout
         self._session = requests.Session()
         self._session.headers.update(
@@ -128,24 +102,24 @@ class Client:
         return self._read(self._url(path, query)).value
 
     def pages(self, path: str, key: str | None = None, /, **query: str | int) -> Iterator[Any]:
-        """The items of a listing, fetched as they are needed. Some listings keep them under a `key`."""
+        """Yield the items of a listing, page by page. Some listings keep them under a `key`."""
         url: str | None = self._url(path, {"per_page": PAGE_SIZE, **query})
         while url:
             page, url = self._read(url)
             yield from page[key] if key else page
 
     def download(self, path: str, limit: int, /, accept: str = _JSON, **query: str | int) -> bytes:
-        """A file or an archive of at most `limit` bytes."""
+        """Download a file or an archive of at most `limit` bytes."""
         url = self._url(path, query)
-        content: bytes = self.retry(lambda: self._exchange("GET", url, accept=accept, raw_limit=limit)).value
+        content: bytes = self.retry(lambda: self._request("GET", url, accept=accept, raw_limit=limit)).value
         return content
 
     def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Any:
-        """A write. It is tried once: only the caller can find out whether a failed one took effect."""
-        return self._exchange(method, self._url(path, {}), body=body).value
+        """Send a write, without retries: only the caller can find out whether a failed one took effect."""
+        return self._request(method, self._url(path, {}), body=body).value
 
     def retry(self, request: Callable[[], Result]) -> Result:
-        """Repeat a harmless `request` through passing faults."""
+        """Call `request`, which must be safe to repeat, and retry it after transient errors."""
         attempts = itertools.count(1)
         while True:
             try:
@@ -154,7 +128,14 @@ class Client:
                 self.back_off(error, next(attempts))
 
     def back_off(self, error: TransientError, attempt: int) -> None:
-        """Sleep until another attempt is due, or raise `error` if none is. Attempts count from 1."""
+        """Sleep before the next attempt, or raise `error` if there is none. Attempts count from 1."""
+        if self._quick_retry:
+            needs_long_wait = error.is_rate_limit or error.retry_after > 1
+            if needs_long_wait or not self._quick_retry.allows_retry(attempt):
+                raise error
+            time.sleep(self._quick_retry.delay(attempt))
+            return
+
         # GitHub asks for growing waits if a rate limit persists, so they start from the one that it named.
         first_delay = min(max(error.retry_after, 1), _MAX_FIRST_DELAY)
         policy = RetryPolicy(first_delay, max_attempts=MAX_ATTEMPTS)
@@ -168,34 +149,39 @@ class Client:
         return f"{self._api_url}{path}?{urlencode(query)}".removesuffix("?")
 
     def _read(self, url: str) -> _Reply:
-        return self.retry(lambda: self._exchange("GET", url))
+        return self.retry(lambda: self._request("GET", url))
 
-    def _exchange(
+    def _request(
         self, method: str, url: str, *, body: object = None, accept: str = _JSON, raw_limit: int | None = None
     ) -> _Reply:
         # Messages name the path alone: a redirect's address is signed, and a library's error may quote it.
         request = f"{method} {urlsplit(url).path}"
         try:
-            with self._follow(method, url, body, accept) as response:
+            with self._follow_redirects(method, url, body, accept) as response:
                 if response.status_code >= 300:
                     raise _parse_error(response, request)
-                content = _content(response, _MAX_JSON_BYTES if raw_limit is None else raw_limit, request)
-                value = json.loads(content or b"null") if raw_limit is None else content
-                return _Reply(value, response.links.get("next", {}).get("url"))
+                if raw_limit is None:
+                    value = json.loads(_read_body(response, _MAX_JSON_BYTES, request) or b"null")
+                else:
+                    value = _read_body(response, raw_limit, request)
+                next_page = response.links.get("next", {}).get("url")
+                return _Reply(value, next_page)
         except requests.exceptions.SSLError:
-            hint = "If a private authority signs its certificate, name that in REQUESTS_CA_BUNDLE"
-            raise TransientError(f"{request} got no trusted connection. {hint}") from None
+            hint = "If a private authority signs the certificate, set REQUESTS_CA_BUNDLE"
+            raise TransientError(f"{request} failed with a TLS error. {hint}") from None
         except (requests.RequestException, ValueError, RecursionError) as error:
-            raise TransientError(f"{request} got no whole answer ({type(error).__name__})") from None
+            raise TransientError(f"{request} got no complete response ({type(error).__name__})") from None
 
-    def _follow(self, method: str, url: str, body: object, accept: str) -> requests.Response:
-        """The token goes to the API alone. A 301 or 307 is a renamed repository, a 302 leads to storage."""
+    def _follow_redirects(self, method: str, url: str, body: object, accept: str) -> requests.Response:
+        """Send a request and follow its redirects. Only the API itself gets the token."""
         is_api = True
         for _ in range(_MAX_REDIRECTS):
             is_api = is_api and url.startswith(f"{self._api_url}/")
-            headers = {"Accept": accept} if is_api else {}
-            if is_api and self._token:
-                headers["Authorization"] = f"Bearer {self._token()}"
+            headers = {}
+            if is_api:
+                headers["Accept"] = accept
+                if self._token:
+                    headers["Authorization"] = f"Bearer {self._token()}"
             response = self._session.request(
                 method,
                 url,
@@ -209,15 +195,53 @@ class Client:
             if not response.is_redirect:
                 return response
             response.close()
+            # A 301 or 307 means a renamed repository. A 302 leads to file storage.
             is_api = is_api and response.status_code != 302
             url = urljoin(url, response.headers["location"])
-        raise GitHubError("GitHub redirects in a circle. Check the API's address.", response.status_code)
+        raise GitHubError("too many redirects. Check the API's address.", response.status_code)
 
 
-def _content(response: requests.Response, limit: int, request: str) -> bytes:
+def _read_body(response: requests.Response, limit: int, request: str) -> bytes:
     content = io.BytesIO()
     for chunk in response.iter_content(2**16):
         content.write(chunk)
         if content.tell() > limit:
             raise TooLargeError(f"the answer to {request} is over the limit of {limit:,} bytes.")
     return content.getvalue()
+
+
+def _parse_error(response: requests.Response, request: str) -> GitHubError | TransientError:
+    """Return the error for an unsuccessful reply to `request`."""
+    status = response.status_code
+    reason = _reason(response)
+    retry_after = _retry_after(response)
+    message = f"GitHub answered {request} with {status} ({reason})"
+
+    looks_rate_limited = retry_after is not None or "rate limit" in reason.lower()
+    if status == 429 or (status == 403 and looks_rate_limited):
+        if retry_after is None:
+            retry_after = _RATE_LIMIT_DELAY
+        return TransientError(message, retry_after, is_rate_limit=True)
+    if status >= 500 or status == 408:
+        return TransientError(message, retry_after or 1)
+    hint = _HINTS.get(status, "Check that it exists and the token may use it.")
+    return GitHubError(f"{message}. {hint}", status)
+
+
+def _retry_after(response: requests.Response) -> float | None:
+    """Return the number of seconds that the reply asks us to wait, if it gives one."""
+    seconds = response.headers.get("retry-after", "")
+    if seconds.isdecimal():
+        return int(seconds)
+
+    reset = response.headers.get("x-ratelimit-reset", "")
+    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset) - time.time(), 0) + 1
+    return None
+
+
+def _reason(response: requests.Response) -> str:
+    try:
+        return shorten(str(response.json()["message"]), 200)
+    except (ValueError, LookupError, TypeError, requests.RequestException):
+        return response.reason or "no reason given"

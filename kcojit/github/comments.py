@@ -1,59 +1,84 @@
-"""Keeping one comment of a kind on a pull request, whatever fails and whoever else is writing."""
+"""The risk comment and the diagnosis comment: a pull request has at most one of each.
+
+The diagnosis comment has a section for each workflow, under an HTML comment that names the run. These
+headers are the only state that kcojit keeps about a pull request, so they are a stored format.
+"""
 
 import itertools
+import re
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from kcojit.github.api import Artifact, Comment, PullRequest, RepoApi, WorkflowRun
 from kcojit.github.artifacts import ArtifactError, ArtifactReader
 from kcojit.github.client import TransientError, ignore_not_found
-from kcojit.report import risk_result
-from kcojit.report.risk_comment import MARKER, RiskView
+from kcojit.report import risk_comment, risk_result
+from kcojit.report.markdown import MAX_COMMENT_BYTES, paragraphs
+from kcojit.report.risk_comment import RiskView
 from kcojit.report.risk_result import RiskResult
 
-# From the present body, if there is one, to the wanted body, or to None for no change. It is called again
-# on its own result, which it must leave as it is.
-Revise = Callable[[str | None], str | None]
+DIAGNOSIS_MARKER = "<!-- kcojit:diagnosis -->"
 
 _MAX_WRITES = 4
+_MAX_RISK_FILES = 10
+_END = "<!-- kcojit:end -->"
+_RESOLVED = "**Resolved.** What failed has turned green."
+_FOOTER = "<sub>kcojit ranks suspects by the lines that failing and passing tests ran.</sub>"
+# Users' text never starts a line, so it cannot imitate a header. Later releases may add words at the end.
+_SECTION = re.compile(
+    r"^<!-- kcojit:section (failed|passed) workflow=(\d+) run=(\d+)\.(\d+) event=(\w+) head=(\w+) .*?-->\n"
+    r"((?s:.*?))(?=^<!-- kcojit:|\Z)",
+    re.MULTILINE,
+)
+
+# Takes the current body, if any, and returns the new body, or None for no change. It must be idempotent.
+Revise = Callable[[str | None], str | None]
 
 
 class Posted(StrEnum):
     WRITTEN = "the comment is written"
-    UNCHANGED = "there is nothing new to say"
+    UNCHANGED = "no change is needed"
     LEFT_TO_OTHER = "another kcojit bot already comments there"
 
 
 @dataclass(frozen=True)
 class Commenter:
     api: RepoApi
-    login: str  # Whose token it is: 'github-actions[bot]', or an App's 'slug[bot]'.
-    # GitHub has no conditional write. Where writers cannot take turns, each waits this many seconds before
-    # it reads back, by when a rival who read too early has overwritten it.
+    login: str  # The token's account: 'github-actions[bot]', or an App's 'slug[bot]'.
+    # GitHub has no conditional write. Concurrent writers wait this long before they read a comment back,
+    # so that they notice if another one has overwritten it.
     settle_seconds: float = 0
 
     def upsert(self, number: int, marker: str, revise: Revise) -> Posted:
-        """Read, write, and read again, until the one comment that starts with `marker` is as wanted."""
+        """Create or update the one comment that starts with `marker`, and read it back to check it."""
         attempts = itertools.count(1)
-        has_tried, has_created, writes = False, False, 0
+        posted = Posted.UNCHANGED
+        has_created = False
+        writes = 0
         while True:
-            comments = self._marked(number, marker)
+            comments = self._find_marked(number, marker)
             try:
-                kept = self._delete_duplicates(comments)
-                if kept and not self._is_ours(kept):
+                current = self._delete_duplicates(comments)
+                if current and not self._is_ours(current):
                     return Posted.LEFT_TO_OTHER
-                body = revise(kept.body if kept else None)
-                # A listing that lags behind our new comment is no reason to post it again.
-                if body is None or (kept.body == body if kept else has_created):
-                    return Posted.WRITTEN if has_tried else Posted.UNCHANGED
+
+                if current:
+                    body = revise(current.body)
+                    is_done = body == current.body
+                else:
+                    body = revise(None)
+                    is_done = has_created  # The listing may lag behind our new comment.
+                if body is None or is_done:
+                    return posted
                 if writes == _MAX_WRITES:
                     break
-                has_tried = True
-                if kept:
+
+                posted = Posted.WRITTEN  # Even a write that raises may take effect.
+                if current:
                     with ignore_not_found():
-                        self.api.update_comment(kept.id, body)
+                        self.api.update_comment(current.id, body)
                 else:
                     self.api.create_comment(number, body)
                     has_created = True
@@ -63,33 +88,68 @@ class Commenter:
                 self.api.client.back_off(error, next(attempts))
         raise TransientError(f"someone else keeps rewriting the comment on #{number}")
 
-    def _marked(self, number: int, marker: str) -> list[Comment]:
-        """People can paste the marker, so it counts only from us or from a bot."""
-        return [
-            comment
-            for comment in self.api.comments(number)
-            if comment.body.startswith(marker) and (comment.is_by_bot or self._is_ours(comment))
-        ]
+    def _find_marked(self, number: int, marker: str) -> list[Comment]:
+        comments = []
+        for comment in self.api.comments(number):
+            is_trusted = comment.is_by_bot or self._is_ours(comment)  # People can paste the marker.
+            if is_trusted and comment.body.startswith(marker):
+                comments.append(comment)
+        return comments
 
     def _delete_duplicates(self, comments: list[Comment]) -> Comment | None:
-        """When several have posted at once, all agree that the oldest comment stays."""
-        for surplus in filter(self._is_ours, comments[1:]):
-            with ignore_not_found():
-                self.api.delete_comment(surplus.id)
-        return comments[0] if comments else None
+        """Return the oldest comment, which every writer keeps, and delete our other ones."""
+        if not comments:
+            return None
+        oldest, *duplicates = comments
+        for comment in duplicates:
+            if self._is_ours(comment):
+                with ignore_not_found():
+                    self.api.delete_comment(comment.id)
+        return oldest
 
     def _is_ours(self, comment: Comment) -> bool:
         return comment.login.lower() == self.login.lower()
 
 
-_MAX_FILES = 10
+@dataclass(frozen=True)
+class CommentSection:
+    """One workflow's part of the diagnosis comment."""
+
+    has_failed: bool
+    workflow_id: int
+    order: tuple[int, int]  # The run's id and attempt.
+    event: str
+    head: str
+    text: str
+
+    def is_newer_than(self, other: "CommentSection") -> bool:
+        if self.head == other.head and self.event != other.event:
+            return False  # One push started both runs, so their ids come in any order.
+        return self.order > other.order
+
+    def render(self) -> str:
+        state = "failed" if self.has_failed else "passed"
+        run, attempt = self.order
+        fields = f"workflow={self.workflow_id} run={run}.{attempt} event={self.event} head={self.head}"
+        return f"<!-- kcojit:section {state} {fields} -->\n{self.text}"
 
 
-def _wants_comment(pull: PullRequest, result: RiskResult, policy: str | None) -> bool:
-    """Whether `policy`, a value of the `risk_comment` setting other than never, calls for a new comment."""
-    is_for_people = not pull.is_draft and not pull.is_by_bot
-    is_telling = policy is None or result.change.level != "low"
-    return pull.is_open and (policy == "always" or (is_for_people and is_telling))
+def post_section(commenter: Commenter, pull: PullRequest, new: CommentSection, *, may_add: bool) -> Posted:
+    """Replace a workflow's section of the diagnosis comment. A first one is added only if `may_add`."""
+
+    def revise(body: str | None) -> str | None:
+        by_workflow = {section.workflow_id: section for section in _parse_sections(body or "")}
+        old = by_workflow.get(new.workflow_id)
+        if old is None and not may_add:
+            return None
+        if old and old.is_newer_than(new):
+            return None
+        by_workflow[new.workflow_id] = new
+        sections = list(by_workflow.values())
+        sections.sort(key=lambda section: (section.has_failed, section.order), reverse=True)
+        return _render_within_limit(sections)
+
+    return commenter.upsert(pull.number, DIAGNOSIS_MARKER, revise)
 
 
 def risk_view(pull: PullRequest, result: RiskResult, reported_by: str | None = None) -> RiskView:
@@ -98,21 +158,72 @@ def risk_view(pull: PullRequest, result: RiskResult, reported_by: str | None = N
 
 
 def post_risk(commenter: Commenter, pull: PullRequest, view: RiskView, policy: str | None) -> Posted:
-    """An existing comment is kept up to date even when no new one is wanted, or it would mislead."""
+    """Post the risk comment as `policy`, a value of the `risk_comment` setting, asks."""
     if policy == "never" or view.result.change.id != pull.head_sha:
         return Posted.UNCHANGED
-    body, is_wanted = view.comment(), _wants_comment(pull, view.result, policy)
-    return commenter.upsert(pull.number, MARKER, lambda present: body if present or is_wanted else None)
+    new_body = view.comment()
+
+    def revise(body: str | None) -> str | None:
+        # An existing comment is always updated, because an old score would mislead.
+        if body or _wants_new_comment(pull, view.result, policy):
+            return new_body
+        return None
+
+    return commenter.upsert(pull.number, risk_comment.MARKER, revise)
 
 
 def relay_risk(
     commenter: Commenter, pull: PullRequest, run: WorkflowRun, artifact: Artifact, policy: str | None
 ) -> Posted:
-    """Post the result that `run` left because its own token could not."""
-    reader = ArtifactReader(commenter.api, max_bytes=risk_result.MAX_BYTES, max_files=_MAX_FILES)
+    """Post the scores that `run` uploaded because its own token could not comment."""
+    reader = ArtifactReader(commenter.api, max_bytes=risk_result.MAX_BYTES, max_files=_MAX_RISK_FILES)
     content = next(reader.files(artifact, (".json",)), None)
     if content is None:
         raise ArtifactError(f"the artifact {artifact.name} holds no risk result.")
     source = "the fork's own run" if pull.is_from_fork else "its own run"
     view = risk_view(pull, risk_result.decode(content), reported_by=f"[{source}]({run.url})")
     return post_risk(commenter, pull, view, policy)
+
+
+def _wants_new_comment(pull: PullRequest, result: RiskResult, policy: str | None) -> bool:
+    if not pull.is_open:
+        return False
+    if policy == "always":
+        return True
+    if pull.is_draft or pull.is_by_bot:
+        return False
+    return policy is None or result.change.level != "low"
+
+
+def _parse_sections(body: str) -> Iterator[CommentSection]:
+    body = body.replace("\r\n", "\n")  # An edit in the browser saves the comment with CRLF.
+    for state, workflow, run, attempt, event, head, text in _SECTION.findall(body):
+        order = int(run), int(attempt)
+        yield CommentSection(state == "failed", int(workflow), order, event, head, text.strip())
+
+
+def _render_within_limit(sections: list[CommentSection]) -> str:
+    """Render the comment. If it is too long, shorten the last sections to two paragraphs, then drop them."""
+    unshortened = len(sections)
+    body = _render(sections)
+    while len(body.encode()) > MAX_COMMENT_BYTES:
+        if unshortened > 1:
+            unshortened -= 1
+            section = sections[unshortened]
+            opening = section.text.split("\n\n")[:2]
+            sections[unshortened] = replace(section, text=paragraphs(*opening))
+        else:
+            sections.pop()
+        body = _render(sections)
+    return body
+
+
+def _render(sections: list[CommentSection]) -> str:
+    texts = [section.render() for section in sections]
+    if not any(section.has_failed for section in sections):
+        return paragraphs(f"{DIAGNOSIS_MARKER}\n{_RESOLVED}", *texts)
+
+    parts = [f"{DIAGNOSIS_MARKER}\n{texts[0]}"]
+    for text in texts[1:]:
+        parts.append(f"{_END}\n---\n{text}")
+    return paragraphs(*parts, f"{_END}\n{_FOOTER}")

@@ -1,4 +1,4 @@
-"""What the base branch adds to a trace: its settings, its model and its own failures."""
+"""Reading what a diagnosis needs from the base branch: its settings, its model and its own failures."""
 
 from collections.abc import Iterator
 
@@ -11,26 +11,31 @@ from kcojit.risk import model_file
 from kcojit.risk.model import Model
 from kcojit.traces.trace import Trace
 
+MAX_BASE_DISTANCE = 10  # In commits. The run of the tested base itself has often not finished yet.
+
 
 def read_settings(api: RepoApi, pull: PullRequest) -> settings.Settings:
-    """The base branch's, which the pull request cannot change."""
-    return settings.parse_settings(api.file(settings.FILE_NAME, pull.base_branch, settings.MAX_BYTES) or b"")
+    """Read the base branch's settings, which the pull request cannot change."""
+    content = api.file(settings.FILE_NAME, pull.base_branch, settings.MAX_BYTES)
+    return settings.parse_settings(content or b"")
 
 
 def read_model(api: RepoApi, ref: str) -> Model | None:
+    """Read the model that is published at `ref`, if there is one."""
     commit = api.find_ref(ref)
-    content = commit and api.file(model_file.FILE_NAME, commit, model_file.MAX_BYTES)
+    if not commit:
+        return None
+    content = api.file(model_file.FILE_NAME, commit, model_file.MAX_BYTES)
+    if not content:
+        return None
     try:
-        return model_file.decode(content) if content else None
+        return model_file.decode(content)
     except model_file.ModelError as error:
         raise model_file.ModelError(f"the published model {error}.") from error
 
 
-MAX_BASE_DISTANCE = 10  # In commits. The run of the tested base itself has often not finished yet.
-
-
 def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
-    """The tests of `trace` that fail or hang in the same way on the tested base, or on a near ancestor."""
+    """Return the tests that fail or hang in the same way on the tested base, or on a near ancestor."""
     runs = _read_base_runs(tested)
     if not any(run.has_failed for run in runs):
         return set()
@@ -41,14 +46,18 @@ def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
                 continue
             if not run.has_failed:
                 return set()
-            if artifacts := with_prefix(tested.project.artifacts(run.id), TRACE_ARTIFACT):
-                base_trace = read_traces(tested.project, artifacts, on_unusable=lambda _: None)
-                return _shared_failures(tested, trace, commit, base_trace) if base_trace else set()
+            artifacts = with_prefix(tested.project.artifacts(run.id), TRACE_ARTIFACT)
+            if not artifacts:
+                continue
+            base_trace = read_traces(tested.project, artifacts, on_unusable=lambda _: None)
+            if base_trace is None:
+                return set()
+            return _shared_failures(tested, trace, commit, base_trace)
     return set()
 
 
 def _read_base_runs(tested: TestedCommit) -> list[WorkflowRun]:
-    """The workflow's runs on the base branch that have a verdict, newest first."""
+    """Return the workflow's passed and failed runs on the base branch, newest first."""
     pull = tested.pull
     runs = []
     for run in recent_runs(tested.project, tested.run.workflow_id, branch=pull.base_branch):
@@ -60,7 +69,7 @@ def _read_base_runs(tested: TestedCommit) -> list[WorkflowRun]:
 
 
 def _near_ancestors(api: RepoApi, commit: str) -> Iterator[str]:
-    """The commit and then its first parents, nearest first."""
+    """Yield the commit and then its first parents, nearest first."""
     yield commit
     first_parents = api.first_parents(commit)
     for _ in range(MAX_BASE_DISTANCE):

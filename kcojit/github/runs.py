@@ -10,50 +10,41 @@ from typing import NamedTuple
 from kcojit.github.api import Comparison, PullRequest, RepoApi, WorkflowRun
 from kcojit.github.client import PAGE_SIZE, GitHubError, ignore_not_found
 
-_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d{1,10})-([0-9a-f]+)")
+_MAX_SEARCHED_PULLS = 3000
+_QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d{1,10})-([0-9a-f]+)")
 
 
 class QueueEntry(NamedTuple):
-    number: int  # Of the pull request.
+    number: int  # The pull request's number.
     parent: str  # The commit that it builds on: the entry ahead, or else the tip of the base branch.
 
 
 def parse_queue_branch(branch: str | None) -> QueueEntry | None:
-    match = _BRANCH.fullmatch(branch or "")
+    match = _QUEUE_BRANCH.fullmatch(branch or "")
     if not match:
         return None
     return QueueEntry(int(match[1]), match[2])
 
 
-_MAX_SEARCHED_PULLS = 3000
-
-
 def find_pulls(api: RepoApi, run: WorkflowRun) -> list[PullRequest]:
-    """The open pull requests whose head the run tested. One branch may be proposed to several bases.
+    """Return the open pull requests whose head the run tested.
 
-    The run's own list of them is empty for forks, and otherwise holds mere namesakes too.
+    One branch may have several. The run's own list is of no use: it is empty for forks, and it includes
+    other pull requests whose branch has the same name.
     """
     if run.is_queued:
         entry = parse_queue_branch(run.head_branch)
-        return [pull] if entry and (pull := api.pull(entry.number)).is_open else []
+        if entry is None:
+            return []
+        pull = api.pull(entry.number)
+        return [pull] if pull.is_open else []
     if not run.head_owner or not run.head_branch:
         return []
     return [pull for pull in _pulls_from_branch(api, run) if pull.head_sha == run.head_sha]
 
 
-def _pulls_from_branch(api: RepoApi, run: WorkflowRun) -> list[PullRequest]:
-    filtered = api.open_pulls(head=f"{run.head_owner}:{run.head_branch}")
-    if pulls := [pull for pull in filtered if pull.source == run.source]:
-        return pulls
-
-    # The filter can miss when one owner has several forks. Runs of other events mostly have no pull request.
-    limit = _MAX_SEARCHED_PULLS if run.event.startswith("pull_request") else PAGE_SIZE
-    unfiltered = islice(api.open_pulls(sort="updated", direction="desc"), limit)
-    return [pull for pull in unfiltered if pull.source == run.source]
-
-
 def recent_runs(api: RepoApi, workflow_id: int, **filters: str) -> list[WorkflowRun]:
-    """A workflow's newest runs and the newest that match `filters`, newest first.
+    """Return a workflow's newest runs and the newest that match `filters`, newest first.
 
     A filtered listing reaches further back, but comes from a search index that may be days out of date.
     """
@@ -65,9 +56,9 @@ def recent_runs(api: RepoApi, workflow_id: int, **filters: str) -> list[Workflow
 
 
 def is_superseded(api: RepoApi, run: WorkflowRun) -> bool:
-    """Whether the same workflow has a later verdict on this commit or, if `run` is green, a standing red one.
+    """Whether the same workflow has a later result for this commit, or still fails though `run` passed.
 
-    A workflow that runs on both `push` and `pull_request` has two verdicts on each commit.
+    A workflow that runs on both `push` and `pull_request` has two results for each commit.
     """
     latest = {run.event: run}
     with ignore_not_found():  # The workflow may have been deleted since.
@@ -120,3 +111,15 @@ class TestedCommit:
         if self.run.is_queued and entry:
             return entry.parent
         return None
+
+
+def _pulls_from_branch(api: RepoApi, run: WorkflowRun) -> list[PullRequest]:
+    filtered = api.open_pulls(head=f"{run.head_owner}:{run.head_branch}")
+    pulls = [pull for pull in filtered if pull.source == run.source]
+    if pulls:
+        return pulls
+
+    # The filter can miss when one owner has several forks. Runs of other events mostly have no pull request.
+    limit = _MAX_SEARCHED_PULLS if run.event.startswith("pull_request") else PAGE_SIZE
+    unfiltered = islice(api.open_pulls(sort="updated", direction="desc"), limit)
+    return [pull for pull in unfiltered if pull.source == run.source]

@@ -1,4 +1,4 @@
-"""What the issue tracker knows of bugs: which commits closed one, and when each was reported."""
+"""Bug reports from the issue tracker: which commits closed one, and when each was reported."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -18,15 +18,16 @@ _HTML_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)  # Templates show "Fix
 
 
 class BugReports:
+    """The closed bugs of a repository. If `labels` is empty, the usual labels for a bug are used."""
+
     def __init__(self, closed_issues: Iterable[Json], full_name: str, labels: Collection[str]) -> None:
-        """Without `labels`, the usual names for a bug count."""
         name = re.escape(full_name)
         self._closing = re.compile(
             rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
             rf"(?:#|gh-|{name}#|https?://[^/\s]+/{name}/issues/)(\d{{1,10}})\b",
             re.IGNORECASE,
         )
-        self._reports: dict[int, int] = {}
+        self._reports: dict[int, int] = {}  # From an issue's number to the time of its creation.
         self._closed_by_pull: dict[int, set[int]] = {}
         wanted = {label.lower() for label in labels}
         for issue in islice(closed_issues, MAX_ISSUES):
@@ -41,11 +42,14 @@ class BugReports:
         return len(self._reports)
 
     def reported_at(self, commit: Commit) -> int | None:
-        """The first report of a bug that `commit` closes, by its message or by the pull request it lands."""
+        """Return when the oldest bug was reported that `commit`, or its pull request, closes."""
         closed = self._closed_by(commit.message)
-        if merged := _MERGED_PULL.search(commit.subject):
-            closed |= self._closed_by_pull.get(int(merged[1] or merged[2]), set())
-        return min((self._reports[number] for number in closed if number in self._reports), default=None)
+        merged = _MERGED_PULL.search(commit.subject)
+        if merged:
+            pull = int(merged[1] or merged[2])
+            closed |= self._closed_by_pull.get(pull, set())
+        times = [self._reports[number] for number in closed if number in self._reports]
+        return min(times, default=None)
 
     def _closed_by(self, text: str) -> set[int]:
         return set(map(int, self._closing.findall(text)))
@@ -54,8 +58,10 @@ class BugReports:
 def _is_bug(issue: Json, wanted: set[str]) -> bool:
     if issue.get("state_reason") == "not_planned":
         return False
-    tags = [*issue["labels"], issue.get("type") or ""]
-    names = [(tag if isinstance(tag, str) else tag.get("name", "")).lower() for tag in tags]
+    names = []
+    for tag in [*issue["labels"], issue.get("type") or ""]:
+        name = tag if isinstance(tag, str) else tag.get("name", "")
+        names.append(name.lower())
     if wanted:
         return not wanted.isdisjoint(names)
     return any(_BUG.search(name) and not _NO_BUG.search(name) for name in names)

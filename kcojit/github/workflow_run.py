@@ -1,6 +1,6 @@
-"""The use case that the Action and the App share: answer a finished workflow run on its pull request.
+"""Handling a finished workflow run: diagnose it and comment. The Action and the App both call this.
 
-Nothing of the pull request is cloned or run. Calling it again for the same run is safe.
+The pull request's code is never cloned or run. It is safe to handle the same run twice.
 """
 
 from collections.abc import Iterator
@@ -15,11 +15,9 @@ from kcojit.github import RISK_ARTIFACT, pr_context
 from kcojit.github.api import Artifact, PullRequest, WorkflowRun
 from kcojit.github.artifacts import has_failures, read_traces, with_prefix
 from kcojit.github.client import GitHubError, TransientError
-from kcojit.github.comments import Commenter, relay_risk
+from kcojit.github.comments import Commenter, CommentSection, post_section, relay_risk
 from kcojit.github.diffs import DiffReader
-from kcojit.github.pr_context import read_inherited_failures
 from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
-from kcojit.github.sections import MARKER, Section, with_section
 from kcojit.report.diagnosis_markdown import RunView
 from kcojit.settings import Settings
 from kcojit.traces.trace import Trace
@@ -27,25 +25,25 @@ from kcojit.traces.trace import Trace
 
 @dataclass
 class RunReport:
-    log: list[str] = field(default_factory=list)  # What was done, or why not. It may quote a stranger.
-    diagnoses: list[str] = field(default_factory=list)  # As Markdown.
+    log: list[str] = field(default_factory=list)  # What was done, or why not. It may quote untrusted text.
+    diagnoses: list[str] = field(default_factory=list)  # In Markdown.
 
 
 def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attempt: bool = True) -> RunReport:
     """Post or resolve the diagnosis, and post the scores that a read-only token could not.
 
-    Raises `TransientError` if a retry may help, and `GitHubError` if GitHub forbids the work. Unless this
-    `is_last_attempt`, a passing fault in reading mere context, such as the diff, is raised too.
+    Raises `TransientError` if a retry may help, and `GitHubError` if GitHub forbids the work. A diagnosis
+    can do without context such as the diff, but a transient error there is ignored only if `is_last_attempt`.
     """
-    outcome = RunReport()
+    report = RunReport()
     pulls = find_pulls(commenter.api, run)
     if not pulls:
-        outcome.log.append("no open pull request has this run's commit as its head.")
+        report.log.append("no open pull request has this run's commit as its head.")
     for pull in pulls:
-        answer = _RunHandler(commenter, run, pull, is_last_attempt, outcome)
-        answer.post_diagnosis()
-        answer.post_risk()
-    return outcome
+        handler = _RunHandler(commenter, run, pull, is_last_attempt, report)
+        handler.post_diagnosis()
+        handler.post_risk()
+    return report
 
 
 @dataclass
@@ -54,29 +52,39 @@ class _RunHandler:
     run: WorkflowRun
     pull: PullRequest
     is_last_attempt: bool
-    outcome: RunReport
+    report: RunReport
 
     def post_diagnosis(self) -> None:
         run = self.run
         if not run.has_result:
-            return self._log(f"a run that ended as '{run.conclusion}' gets no diagnosis.")
+            self._log(f"a run that ended as '{run.conclusion}' gets no diagnosis.")
+            return
         if is_superseded(self.commenter.api, run):
-            return self._log("another run of this workflow has the last word on this commit.")
+            self._log("skipped: another run of this workflow supersedes this one.")
+            return
+
         view = self._view()
-        diagnosis = self._diagnosis(view) if run.has_failed else None
-        # Without a diagnosis nothing is worth a new comment, but an earlier one must not stand as current.
-        text = diagnosis or (view.failed_untraced() if run.has_failed else view.passed())
-        section = Section(run.has_failed, run.workflow_id, run.order, run.event, run.head_sha, text)
-        posted = self.commenter.upsert(
-            self.pull.number, MARKER, lambda body: with_section(body, section, may_add=bool(diagnosis))
-        )
-        return self._log(f"diagnosis: {posted}.")
+        if run.has_failed:
+            diagnosis = self._diagnose_run(view)
+            text = diagnosis or view.failed_untraced()
+        else:
+            diagnosis = None
+            text = view.passed()
+
+        # Only a diagnosis is worth a new section, but an outdated section is always replaced.
+        section = CommentSection(run.has_failed, run.workflow_id, run.order, run.event, run.head_sha, text)
+        posted = post_section(self.commenter, self.pull, section, may_add=bool(diagnosis))
+        self._log(f"diagnosis: {posted}.")
 
     def post_risk(self) -> None:
-        if self.run.event != "pull_request" or not (left := with_prefix(self._artifacts, RISK_ARTIFACT)):
+        if self.run.event != "pull_request":
+            return
+        artifacts = with_prefix(self._artifacts, RISK_ARTIFACT)
+        if not artifacts:
             return
         try:
-            posted = relay_risk(self.commenter, self.pull, self.run, left[0], self._settings.risk_comment)
+            policy = self._settings.risk_comment
+            posted = relay_risk(self.commenter, self.pull, self.run, artifacts[0], policy)
         except (TransientError, GitHubError):
             raise
         except KcojitError as error:
@@ -96,22 +104,26 @@ class _RunHandler:
             is_queued=run.is_queued,
         )
 
-    def _diagnosis(self, view: RunView) -> str | None:
-        api, unusable = self.commenter.api, list[str]()
-        trace = read_traces(api, self._artifacts, unusable.append)
-        for problem in unusable:
+    def _diagnose_run(self, view: RunView) -> str | None:
+        """Return the diagnosis in Markdown, or log why there is none."""
+        problems: list[str] = []
+        trace = read_traces(self.commenter.api, self._artifacts, problems.append)
+        for problem in problems:
             self._log(problem)
         if trace is None:
-            hint = "" if unusable else " Run its tests with the Action's 'run' input."
+            hint = "" if problems else " Run its tests with the Action's 'run' input."
             self._log(f"this run has no usable trace.{hint}")
-        elif not has_failures(trace):
+            return None
+        if not has_failures(trace):
             self._log("no traced test failed.")
-        else:
-            gaps = ["Some jobs' traces could not be read."] if unusable else []
-            text = self._diagnose(replace(view, commit=trace.commit or view.commit), trace, gaps)
-            self.outcome.diagnoses.append(text)
-            return text
-        return None
+            return None
+
+        gaps = []
+        if problems:
+            gaps.append("Some jobs' traces could not be read.")
+        text = self._diagnose(replace(view, commit=trace.commit or view.commit), trace, gaps)
+        self.report.diagnoses.append(text)
+        return text
 
     def _diagnose(self, view: RunView, trace: Trace, gaps: list[str]) -> str:
         api = self.commenter.project
@@ -119,7 +131,7 @@ class _RunHandler:
 
         inherited: set[str] = set()
         with self._optional("the base branch's trace"):
-            inherited = read_inherited_failures(tested, trace)
+            inherited = pr_context.read_inherited_failures(tested, trace)
         own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
         trace = replace(trace, tests=own)
 
@@ -155,12 +167,13 @@ class _RunHandler:
 
     @contextmanager
     def _optional(self, what: str) -> Iterator[None]:
+        """Log an error in the block and continue, unless the caller will retry."""
         try:
             yield
         except KcojitError as error:
             if isinstance(error, TransientError) and not self.is_last_attempt:
                 raise
-            self._log(f"going on without {what}: {error}")
+            self._log(f"continuing without {what}: {error}")
 
     def _log(self, message: str) -> None:
-        self.outcome.log.append(f"#{self.pull.number}: {message}")
+        self.report.log.append(f"#{self.pull.number}: {message}")

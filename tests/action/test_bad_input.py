@@ -47,7 +47,7 @@ def test_a_token_of_ones_own_needs_its_login(pull, score):
 
 
 def test_an_event_that_implies_no_command_is_named(project, runner):
-    assert "'release' implies no command" in refusal(runner.step(project, "release"))
+    assert "'release' has no default command" in refusal(runner.step(project, "release"))
 
 
 def test_an_event_file_written_by_hand(project, pull, runner, tmp_path):

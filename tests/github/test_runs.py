@@ -101,7 +101,7 @@ def test_a_rerun_overrules_before_it_is_indexed(project, pull, red_run, answer):
     project.stall_search_index()
     project.finish_run(pull, "success", id=red["id"], run_attempt=2)
 
-    assert "last word" in answer(red)
+    assert "supersedes this one" in answer(red)
 
 
 def test_a_stale_listing_does_not_keep_a_comment_red(project, pull, red_run, answer):

@@ -53,7 +53,7 @@ def test_the_published_priors_break_a_tie(project, repo, trained, red_run, answe
     assert "the model" not in answer(run)
 
     publish(b"nonsense")
-    assert "going on without the model: the published model is damaged" in answer(run)
+    assert "continuing without the model: the published model is damaged" in answer(run)
     assert "No clear suspect" in lead(project.bodies(pull)[0])
 
     publish(encode(replace(model, file_priors={"a.py": 0.1, "b.py": 0.9})))
@@ -91,7 +91,7 @@ def test_a_commit_that_cannot_be_compared_falls_back_on_the_pull_requests_diff(g
     assert answer(run) == "#1: diagnosis: the comment is written."
 
     github.faults.append(Fault("/compare/", Reply.error(422, "The diff is taking too long")))
-    assert answer(run) == "#1: diagnosis: there is nothing new to say."
+    assert answer(run) == "#1: diagnosis: no change is needed."
 
 
 def test_a_merge_queue_run_is_answered_on_its_pull_request(project, pull, red_run, answer):
@@ -111,7 +111,7 @@ def test_a_merge_queue_run_is_answered_on_its_pull_request(project, pull, red_ru
         ({"head_branch": None}, "no open pull request"),
         ({"conclusion": "cancelled"}, "cancelled"),
         ({"conclusion": None}, "gets no diagnosis"),
-        ({"conclusion": "success"}, "nothing new"),
+        ({"conclusion": "success"}, "no change is needed"),
     ],
 )
 def test_other_runs_get_a_reason_and_no_comment(project, pull, red_run, answer, fields, reason):
@@ -166,7 +166,7 @@ def test_a_red_attempt_heard_of_after_its_green_rerun_says_nothing(project, pull
     red = red_run(pull)
     answer(project.finish_run(pull, "success", id=red["id"], run_attempt=2))
 
-    assert "last word" in answer(red)
+    assert "supersedes this one" in answer(red)
     assert project.bodies(pull) == []
 
 
@@ -243,7 +243,7 @@ def test_a_diff_of_any_kind_of_file_is_read(project, repo, red_run, answer):
     odd = {"old.py": None, "new.py": source(9), "gone.py": None, "blank.py": "a = 2\n\n", "logo.png": b"\0"}
     pull = project.propose(repo.commit("Rework", odd | {"cart.py": shop.BROKEN_CART.rstrip()}))
 
-    assert "going on without" not in answer(red_run(pull))
+    assert "continuing without" not in answer(red_run(pull))
     assert "`discounted` in `cart.py`, line 7" in lead(project.bodies(pull)[0])
 
 
@@ -280,7 +280,7 @@ def test_missing_context_still_yields_a_comment(github, project, pull, red_run, 
     context = rf"/files|/compare|/contents|/git/|/runs/(?!{run['id']})\d+/artifacts"
     github.faults.append(Fault(context, Reply.error(status, "No"), times=99))
 
-    assert "going on without the diff" in answer(run)
+    assert "continuing without the diff" in answer(run)
 
     (body,) = project.bodies(pull)
     assert "`discounted` in `cart.py`" in lead(body)
