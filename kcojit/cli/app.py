@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=("create",))
     parser.add_argument("--url", required=True, help="where GitHub will reach 'kcojit serve'")
     parser.add_argument("--org", help="the organisation that owns the App (default: your own account)")
-    parser.add_argument("--name", help="unique on GitHub, where you can change it (default: kcojit-ORG)")
+    parser.add_argument("--name", help="the App's name, unique on GitHub (default: kcojit-ORG)")
     parser.add_argument(
         "--output",
         metavar="DIR",
@@ -37,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with server_extra_required():
-        from kcojit_server.config import CredentialFiles, api_url
-        from kcojit_server.registration import AppManifest, register
+        from kcojit_server.config import api_url
+        from kcojit_server.registration import AppManifest, CredentialFiles, register
 
     def show(address: str) -> None:
         warn(f"to register the App, open {address}")

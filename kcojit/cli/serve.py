@@ -1,4 +1,4 @@
-"""Run the GitHub App: its webhook, and the workers that answer finished runs.
+"""Run the GitHub App: its webhook, and the workers that handle finished runs.
 
 It needs KCOJIT_APP_ID, KCOJIT_PRIVATE_KEY_FILE and KCOJIT_WEBHOOK_SECRET,
 which 'kcojit app create' saves. Jobs are kept in kcojit-jobs.sqlite, or where
@@ -17,7 +17,9 @@ from kcojit_server import server_extra_required
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
-    parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default: %(default)s)")
+    parser.add_argument(
+        "--port", type=int, default=8000, help="the port; 0 picks a free one (default: %(default)s)"
+    )
     parser.add_argument(
         "--workers", metavar="N", type=int, default=4, help="jobs to run at once (default: %(default)s)"
     )

@@ -126,7 +126,7 @@ class _RunHandler:
         return text
 
     def _diagnose(self, view: RunView, trace: Trace, gaps: list[str]) -> str:
-        api = self.commenter.project
+        api = self.commenter.api
         tested = TestedCommit(api, self.pull, self.run, view.commit)
 
         inherited: set[str] = set()

@@ -1,4 +1,4 @@
-"""The GitHub App: a webhook that stores a job for each finished run, and the workers that answer it."""
+"""The GitHub App: a webhook that stores a job for each finished run, and the workers that handle it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from kcojit.errors import KcojitError
 
 @contextmanager
 def server_extra_required() -> Iterator[None]:
-    """For imports from this package, whose libraries a plain install lacks."""
+    """Wrap an import from this package, and explain a missing library to the user."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,8 +1,7 @@
-"""The App's settings, credentials and port."""
+"""The App's settings and credentials, from the environment, and its listening socket."""
 
 import os
 import re
-import shlex
 import socket
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +12,6 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from kcojit.errors import KcojitError
-from kcojit.files import write_atomically
-from kcojit.github.api import Json
 
 APP_ID = "KCOJIT_APP_ID"
 KEY_FILE = "KCOJIT_PRIVATE_KEY_FILE"
@@ -33,21 +30,20 @@ class Credentials:
 
     @classmethod
     def from_environment(cls) -> Self:
-        if missing := [name for name in (APP_ID, KEY_FILE, SECRET) if not read_variable(name)]:
+        missing = [name for name in (APP_ID, KEY_FILE, SECRET) if not read_variable(name)]
+        if missing:
             raise KcojitError(
                 f"the environment lacks {', '.join(missing)}. 'kcojit app create' saves what is needed."
             )
-        if not re.fullmatch(r"[\w.]+", read_variable(APP_ID), re.ASCII):
+        app_id = read_variable(APP_ID)
+        if not re.fullmatch(r"[\w.]+", app_id, re.ASCII):
             raise KcojitError(f"{APP_ID} is not an App's id. Give its number alone, without quotes.")
-        return cls(
-            read_variable(APP_ID),
-            _read_key(Path(read_variable(KEY_FILE))),
-            os.fsencode(read_variable(SECRET)),
-        )
+        key = _read_key(Path(read_variable(KEY_FILE)))
+        return cls(app_id, key, os.fsencode(read_variable(SECRET)))
 
 
 def read_variable(name: str) -> str:
-    """Without the line break that a file of secrets leaves on a value."""
+    """Return an environment variable, without the line break that a secrets file often adds."""
     return os.environ.get(name, "").strip()
 
 
@@ -56,6 +52,23 @@ def api_url() -> str:
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
         raise KcojitError(f"{API_URL} is not an API's address. Give one such as https://HOST/api/v3.")
     return url
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "there is no such address"
+        raise KcojitError(f"cannot listen on {host}, port {port}: {reason}. Choose another.") from error
+
+
+def listener_url(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
 
 
 def _read_key(path: Path) -> RSAPrivateKey:
@@ -71,45 +84,3 @@ def _read_key(path: Path) -> RSAPrivateKey:
     if not isinstance(key, RSAPrivateKey):
         raise KcojitError(f"{KEY_FILE} names no unencrypted RSA key in PEM form. {hint}")
     return key
-
-
-class CredentialFiles:
-    """Makes sure of its folder at once, while there is nothing to lose."""
-
-    def __init__(self, folder: Path, api_url: str) -> None:
-        self._api_url = api_url
-        self.key, self.variables = folder.absolute() / "key.pem", folder.absolute() / "env"
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            is_taken = any(path.name != ".gitignore" for path in folder.iterdir())
-        except OSError as error:
-            raise KcojitError(f"cannot use {folder}: {error.strerror}. Give another --output.") from error
-        if is_taken:
-            raise KcojitError(f"{folder} is not empty. Move it away, or give another --output.")
-        if not (ignore := folder / ".gitignore").exists():
-            write_atomically(ignore, b"*\n")
-
-    def save(self, app: Json) -> None:
-        values = {
-            APP_ID: app["id"],
-            KEY_FILE: self.key,
-            SECRET: app["webhook_secret"] or "",
-            API_URL: self._api_url,
-        }
-        lines = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
-        write_atomically(self.key, app["pem"].encode(), mode=0o600)
-        write_atomically(self.variables, lines.encode(errors="surrogateescape"), mode=0o600)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
-        reason = os.strerror(number) if number > 0 else "there is no such address"
-        raise KcojitError(f"cannot listen on {host}, port {port}: {reason}. Choose another.") from error
-
-
-def listener_url(listener: socket.socket) -> str:
-    host, port, *_ = listener.getsockname()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

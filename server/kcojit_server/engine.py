@@ -1,4 +1,4 @@
-"""Running the stored jobs on DBOS, with retries, those of dead instances too."""
+"""Running the stored jobs on DBOS: retries, and taking over the jobs of instances that have died."""
 
 import logging
 import threading
@@ -6,12 +6,13 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 import sqlalchemy as sa
 from dbos import DBOS
+from msgspec.structs import replace
 
 from kcojit.errors import KcojitError
 from kcojit.github.api import Json
@@ -30,11 +31,15 @@ from kcojit_server.store import (
     sqlite_file,
     translate_db_errors,
 )
-from kcojit_server.workers import JobResult, WorkerLost, Workers, answer
+from kcojit_server.workers import JobResult, WorkerLost, Workers, handle_job
 
-# To take a slow instance for dead does no harm: a job is safe to run twice.
+MAX_CRASHES = 3
+
+_MAX_JOB_SECONDS = 10 * 60
+_RETRY = RetryPolicy(max_attempts=42, growth=1.5, jitter=0.2)  # About a day in all.
+_POLL_SECONDS = 0.1
+# An instance that is silent for longer counts as dead. If it was only slow, a job runs twice, which is safe.
 _MAX_SILENCE = timedelta(seconds=6)
-
 _INSTANCES = sa.Table(
     "kcojit_instances",
     sa.MetaData(),
@@ -42,36 +47,11 @@ _INSTANCES = sa.Table(
     sa.Column("seen", sa.DateTime(timezone=True), nullable=False),
 )
 
-
-class Heartbeats:
-    @translate_db_errors()
-    def __init__(self, engine: sa.Engine, instance: str) -> None:
-        self._engine, self._instance = engine, instance
-        with suppress(sa.exc.IntegrityError, sa.exc.ProgrammingError):  # Another instance is creating it.
-            _INSTANCES.create(engine, checkfirst=True)
-        self.sign()
-
-    @translate_db_errors()
-    def sign(self) -> set[str]:
-        """Show a sign of life, and return all who have lately. Only the database's clock counts."""
-        id, seen = _INSTANCES.c
-        with self._engine.begin() as connection:
-            now = connection.execute(sa.select(sa.func.now())).scalar_one()
-            connection.execute(
-                _INSTANCES.delete().where((id == self._instance) | (seen < now - _MAX_SILENCE))
-            )
-            connection.execute(_INSTANCES.insert().values(id=self._instance, seen=now))
-            return set(connection.scalars(sa.select(id)))
-
-
-MAX_CRASHES = 3
-_MAX_JOB_SECONDS = 10 * 60
-_RETRY = RetryPolicy(max_attempts=42, growth=1.5, jitter=0.2)  # About a day in all.
 _log = logging.getLogger(__name__)
 
 
 class JobFailed(KcojitError):
-    """Only an operator or a redelivery starts it again."""
+    """A job has failed for good. Only an operator or a redelivery starts it again."""
 
 
 @dataclass(frozen=True)
@@ -81,62 +61,90 @@ class DelayedJob:
 
 
 class JobRunner:
+    """Runs a job in a worker, and decides whether and when to retry it."""
+
     def __init__(self, app: GitHubApp, workers: Workers) -> None:
-        self._app, self._workers = app, workers
-        self._limited_until: dict[int, float] = {}  # By installation.
+        self._app = app
+        self._workers = workers
+        self._rate_limited_until: dict[int, float] = {}  # By installation.
 
     def run(self, job: Job) -> DelayedJob | None:
-        job = replace(job, turn=job.turn + 1)
-        if (seconds := self._limited_until.get(job.installation, 0) - time.monotonic()) > 0:
+        """Return the job to queue again, or None if it is done. Raise `JobFailed` if it cannot be done."""
+        job = replace(job, times_queued=job.times_queued + 1)
+        seconds = self._rate_limited_until.get(job.installation, 0) - time.monotonic()
+        if seconds > 0:
             _log.info("%s waits %.0f s for its installation's rate limit.", job, seconds)
             return DelayedJob(job, seconds)
-        result = self._try(job)
+
+        result = self._run_in_worker(job)
         # A token may be revoked early, and lacks the permissions and repositories granted since it was made.
-        is_refused = isinstance(result, JobError) and result.kind in (ErrorKind.LOGIN, ErrorKind.PERMANENT)
-        if is_refused and self._app.forget(job.installation):
-            result = self._try(job)
+        is_rejected = isinstance(result, JobError) and result.kind in (ErrorKind.LOGIN, ErrorKind.PERMANENT)
+        if is_rejected and self._app.forget(job.installation):
+            result = self._run_in_worker(job)
+
         if isinstance(result, JobError):
-            return self._postpone(job, result)
+            return self._schedule_retry(job, result)
         if isinstance(result, Job):
             return DelayedJob(result, 0)
         _log.info("%s done: %s", job, " ".join(result))
         return None
 
-    def _try(self, job: Job) -> JobResult:
+    def _run_in_worker(self, job: Job) -> JobResult:
         try:
-            return self._workers.run(
-                partial(answer, job, self._app.access(job.installation)), _MAX_JOB_SECONDS
-            )
+            access = self._app.access(job.installation)
+            return self._workers.run(partial(handle_job, job, access), _MAX_JOB_SECONDS)
         except WorkerLost as error:
             return JobError(ErrorKind.CRASH, str(error))
         except KcojitError as error:
             return JobError.of(error)
 
-    def _postpone(self, job: Job, job_error: JobError) -> DelayedJob:
-        if job_error.kind is ErrorKind.RATE_LIMIT:
-            self._limited_until[job.installation] = time.monotonic() + job_error.wait
-        job = replace(job, faults=job.faults + 1, crashes=job.crashes + (job_error.kind is ErrorKind.CRASH))
-        if (
-            job_error.kind is ErrorKind.PERMANENT
-            or not _RETRY.allows_retry(job.faults)
-            or job.crashes >= MAX_CRASHES
-        ):
-            _log.error("%s failed: %s", job, job_error.reason)
-            raise JobFailed(job_error.reason)
-        seconds = _RETRY.delay(job.faults, job_error.wait)
-        _log.warning("%s waits %.0f s: %s", job, seconds, job_error.reason)
+    def _schedule_retry(self, job: Job, error: JobError) -> DelayedJob:
+        job = replace(job, errors=job.errors + 1)
+        if error.kind is ErrorKind.CRASH:
+            job = replace(job, crashes=job.crashes + 1)
+        elif error.kind is ErrorKind.RATE_LIMIT:
+            self._rate_limited_until[job.installation] = time.monotonic() + error.retry_after
+
+        has_attempts_left = _RETRY.allows_retry(job.errors) and job.crashes < MAX_CRASHES
+        if error.kind is ErrorKind.PERMANENT or not has_attempts_left:
+            _log.error("%s failed: %s", job, error.reason)
+            raise JobFailed(error.reason)
+
+        seconds = _RETRY.delay(job.errors, error.retry_after)
+        _log.warning("%s waits %.0f s: %s", job, seconds, error.reason)
         return DelayedJob(job, seconds)
 
 
-_POLL_SECONDS = 0.1
+class Heartbeats:
+    """The table of live instances. It uses the database's clock, since the instances' clocks may differ."""
+
+    @translate_db_errors()
+    def __init__(self, database: sa.Engine, instance: str) -> None:
+        self._database = database
+        self._instance = instance
+        with suppress(sa.exc.IntegrityError, sa.exc.ProgrammingError):  # Another instance is creating it.
+            _INSTANCES.create(database, checkfirst=True)
+        self.beat()
+
+    @translate_db_errors()
+    def beat(self) -> set[str]:
+        """Record that this instance is alive, and return the ids of all live instances."""
+        id, seen = _INSTANCES.c
+        with self._database.begin() as connection:
+            now = connection.execute(sa.select(sa.func.now())).scalar_one()
+            is_outdated = (id == self._instance) | (seen < now - _MAX_SILENCE)
+            connection.execute(_INSTANCES.delete().where(is_outdated))
+            connection.execute(_INSTANCES.insert().values(id=self._instance, seen=now))
+            return set(connection.scalars(sa.select(id)))
 
 
 class Engine:
-    """A process has one at most."""
+    """Takes jobs from the queue. DBOS is global, so a process can have only one engine."""
 
     @translate_db_errors()
     def __init__(self, url: str, store: JobStore) -> None:
-        self._url, self._store = url, store
+        self._url = url
+        self._store = store
         # On one machine, a restart keeps the name and so resumes its jobs at once.
         self._instance = "local" if sqlite_file(url) else str(uuid.uuid4())
         DBOS.migrate(url)
@@ -147,14 +155,15 @@ class Engine:
         self._heartbeats = Heartbeats(database, self._instance)
 
     @translate_db_errors()
-    def start(self, take_turn: Callable[[Job], DelayedJob | None], workers: int) -> None:
-        # A turn is safe to repeat, so it records no steps that a later release would have to replay.
+    def start(self, run_job: Callable[[Job], DelayedJob | None], workers: int) -> None:
+        # A job is safe to repeat, so the workflow records no steps that a later release would have to replay.
         @DBOS.workflow(name=WORKFLOW)
-        def answer_run(stored: Json) -> None:
-            if later := take_turn(Job.decode(stored)):
-                DBOS.enqueue_workflow_with_options(
-                    {**enqueue_options(later.job), "delay_seconds": later.seconds}, later.job.encode()
-                )
+        def workflow(stored: Json) -> None:
+            delayed = run_job(Job.decode(stored))
+            if delayed:
+                options = enqueue_options(delayed.job)
+                options["delay_seconds"] = delayed.seconds
+                DBOS.enqueue_workflow_with_options(options, delayed.job.encode())
 
         self._store.client.register_queue(
             QUEUE,
@@ -177,13 +186,14 @@ class Engine:
         DBOS.launch()
 
     def stop(self, grace: int) -> None:
-        """What is still running after `grace` seconds is left for the next start, or another instance."""
+        """Wait `grace` seconds for running jobs. The next start, or another instance, does the rest."""
         DBOS.destroy(workflow_completion_timeout_sec=grace)
 
     def recover_jobs(self) -> None:
-        """Show that this instance lives, and queue again what the dead ones were running."""
+        """Send a heartbeat, and queue again the jobs that dead instances were running."""
         busy = self._store.busy_instances()
-        if dead := sorted(busy - self._heartbeats.sign()):
+        dead = sorted(busy - self._heartbeats.beat())
+        if dead:
             jobs = count(len(DBOS.recover_workflows(dead)), "job")
             _log.warning("taking over %s from %s.", jobs, ", ".join(dead))
 

@@ -4,77 +4,77 @@ Its JSON is a stored format. A later release may add fields that have defaults, 
 """
 
 import json
-import re
 import traceback
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from enum import Enum, auto
-from typing import Any, Self
+from typing import Annotated, Self
 from urllib.parse import quote
+
+import msgspec
 
 from kcojit.errors import KcojitError
 from kcojit.github.api import Json, PullRequest, WorkflowRun
 from kcojit.github.client import GitHubError, TransientError
 
 FORMAT = 1
-_REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+
+_RepositoryName = Annotated[str, msgspec.Meta(pattern=r"(?a)\A[\w-]+/(?!\.\.?\Z)[\w.-]+\Z")]
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(msgspec.Struct, frozen=True):
+    """A `name=` gives the stored name of a field, which must not change."""
+
     delivery: str
     installation: int
-    repository: str
+    repository: _RepositoryName
     repository_id: int
     run: WorkflowRun
-    turn: int = 1  # How many times it has been queued.
-    faults: int = 0
+    times_queued: int = msgspec.field(default=1, name="turn")
+    errors: int = msgspec.field(default=0, name="faults")
     crashes: int = 0
-    joined_lane: str = ""  # A merge queue's run has a branch of its own, so it joins its pull request's lane.
+    # A merge queue's run has a branch of its own, so it uses the partition of its pull request.
+    pull_partition_key: str = msgspec.field(default="", name="joined_lane")
 
     @classmethod
     def from_event(cls, delivery: str, event: Json) -> Self:
-        """Raises `ValueError` if the event is not as GitHub sends it."""
+        """Create the job for a `workflow_run` event. Raise `ValueError` if the event is invalid."""
         try:
-            repository, run = event["repository"], WorkflowRun.from_json(event["workflow_run"])
-            job = cls(delivery, event["installation"]["id"], repository["full_name"], repository["id"], run)
-        except (LookupError, TypeError, AttributeError) as error:
-            raise ValueError("a field is missing") from error
-        if not (_is_well_typed(job) and _is_well_typed(run) and _REPOSITORY.fullmatch(job.repository)):
-            raise ValueError("a field is of the wrong kind")
-        json.dumps(job.encode(), ensure_ascii=False).encode()  # No database takes half a surrogate pair.
+            data = {
+                "delivery": delivery,
+                "installation": event["installation"]["id"],
+                "repository": event["repository"]["full_name"],
+                "repository_id": event["repository"]["id"],
+                "run": asdict(WorkflowRun.from_json(event["workflow_run"])),
+            }
+            job = msgspec.convert(data, cls)
+        except (LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
+            raise ValueError("a field is missing or invalid") from error
+        json.dumps(data, ensure_ascii=False).encode()  # This rejects lone surrogates, as databases do.
         return job
 
     @classmethod
     def decode(cls, data: Json) -> Self:
         if data["format"] > FORMAT:
             raise KcojitError("a later release stored this job. Upgrade kcojit, then retry it.")
-        return cls(**_known(cls, {**data, "run": WorkflowRun(**_known(WorkflowRun, data["run"]))}))
+        return msgspec.convert(data, cls)
 
     def encode(self) -> Json:
-        return {"format": FORMAT, **asdict(self)}
+        return {"format": FORMAT, **msgspec.to_builtins(self)}
 
     @property
     def id(self) -> str:
         return f"{self.repository_id}-{self.run.id}-{self.run.attempt}"
 
     @property
-    def lane(self) -> str:
-        """Jobs of one lane run one at a time, since they write to the same comments."""
-        return self.joined_lane or self.lane_of(self.run)
+    def partition_key(self) -> str:
+        """Jobs with the same key run one at a time, because they write to the same comments."""
+        return self.pull_partition_key or self.partition_key_of(self.run)
 
-    def lane_of(self, source: WorkflowRun | PullRequest) -> str:
+    def partition_key_of(self, source: WorkflowRun | PullRequest) -> str:
         return f"{self.repository_id}-{source.head_repository_id}-{quote(source.head_branch or '')}"
 
     def __str__(self) -> str:
         return f"job={self.id} delivery={self.delivery} repository={self.repository} run={self.run.id}"
-
-
-def _is_well_typed(record: Any) -> bool:
-    return all(isinstance(getattr(record, name), kind) for name, kind in type(record).__annotations__.items())
-
-
-def _known(record: Any, data: Json) -> dict[str, Any]:
-    return {field.name: data[field.name] for field in fields(record) if field.name in data}
 
 
 class ErrorKind(Enum):
@@ -89,22 +89,19 @@ class ErrorKind(Enum):
 class JobError:
     kind: ErrorKind
     reason: str
-    wait: float = 0  # The seconds that GitHub asked for.
+    retry_after: float = 0  # The seconds that GitHub asked us to wait.
 
     @classmethod
     def of(cls, error: Exception) -> Self:
-        if not isinstance(error, KcojitError):
-            # Its message may quote private code, and a reason is logged and stored.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            return cls(
-                ErrorKind.CRASH,
-                f"{type(error).__name__} at {place.filename}:{place.lineno}. Please report it.",
-            )
         if isinstance(error, TransientError):
-            return cls(
-                ErrorKind.RATE_LIMIT if error.is_rate_limit else ErrorKind.OUTAGE,
-                str(error),
-                error.retry_after,
-            )
-        is_login = isinstance(error, GitHubError) and error.status == 401
-        return cls(ErrorKind.LOGIN if is_login else ErrorKind.PERMANENT, str(error))
+            kind = ErrorKind.RATE_LIMIT if error.is_rate_limit else ErrorKind.OUTAGE
+            return cls(kind, str(error), error.retry_after)
+        if isinstance(error, GitHubError) and error.status == 401:
+            return cls(ErrorKind.LOGIN, str(error))
+        if isinstance(error, KcojitError):
+            return cls(ErrorKind.PERMANENT, str(error))
+
+        # The reason is logged and stored, so it leaves out the message, which may quote private code.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        reason = f"{type(error).__name__} at {frame.filename}:{frame.lineno}. Please report it."
+        return cls(ErrorKind.CRASH, reason)

@@ -1,14 +1,20 @@
-"""Registering the App by GitHub's manifest flow: a page on loopback, a visit to GitHub, and a code."""
+"""Registering the App with GitHub's manifest flow.
+
+A page on loopback posts the manifest to GitHub. GitHub redirects back with a code, which we exchange for the
+App's credentials.
+"""
 
 import json
 import logging
 import queue
 import re
 import secrets
+import shlex
 import threading
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
 from flask import Flask, abort, make_response, render_template, request
@@ -16,11 +22,12 @@ from flask.typing import ResponseReturnValue
 from werkzeug.serving import make_server
 
 from kcojit.errors import KcojitError
+from kcojit.files import write_atomically
 from kcojit.github.api import Json
 from kcojit.github.client import Client
-from kcojit_server.config import listen, listener_url
+from kcojit_server.config import API_URL, APP_ID, KEY_FILE, SECRET, listen, listener_url
 
-# Runs and their artifacts; the settings, the model and the diff; comments.
+# docs/app.md says what each permission is for.
 PERMISSIONS = {"actions": "read", "contents": "read", "metadata": "read", "pull_requests": "write"}
 _LOOPBACK = "127.0.0.1"
 _MAX_WAIT_SECONDS = 3600  # GitHub allows no longer.
@@ -35,10 +42,14 @@ class AppManifest:
 
     @property
     def form_url(self) -> str:
-        api = self.api_url
-        site = api.removesuffix("/api/v3") if api.endswith("/api/v3") else re.sub(r"(?<=//)api\.", "", api)
-        owner = f"/organizations/{quote(self.organisation, safe='')}" if self.organisation else ""
-        return f"{site}{owner}/settings/apps/new"
+        """The page on GitHub that receives the manifest."""
+        if self.api_url.endswith("/api/v3"):
+            site = self.api_url.removesuffix("/api/v3")
+        else:
+            site = re.sub(r"(?<=//)api\.", "", self.api_url)
+        if self.organisation:
+            site += f"/organizations/{quote(self.organisation, safe='')}"
+        return f"{site}/settings/apps/new"
 
     def manifest(self, redirect_url: str) -> Json:
         return {
@@ -53,12 +64,45 @@ class AppManifest:
         }
 
 
+class CredentialFiles:
+    """Saves a new App's credentials. The folder is checked first, since GitHub sends them only once."""
+
+    def __init__(self, folder: Path, api_url: str) -> None:
+        self._api_url = api_url
+        self.key = folder.absolute() / "key.pem"
+        self.variables = folder.absolute() / "env"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            is_taken = any(path.name != ".gitignore" for path in folder.iterdir())
+        except OSError as error:
+            raise KcojitError(f"cannot use {folder}: {error.strerror}. Give another --output.") from error
+        if is_taken:
+            raise KcojitError(f"{folder} is not empty. Move it away, or give another --output.")
+        ignore = folder / ".gitignore"
+        if not ignore.exists():
+            write_atomically(ignore, b"*\n")
+
+    def save(self, app: Json) -> None:
+        values = {
+            APP_ID: app["id"],
+            KEY_FILE: self.key,
+            SECRET: app["webhook_secret"] or "",
+            API_URL: self._api_url,
+        }
+        lines = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
+        write_atomically(self.key, app["pem"].encode(), mode=0o600)
+        write_atomically(self.variables, lines.encode(errors="surrogateescape"), mode=0o600)
+
+
 def register(
     application: AppManifest, port: int, show: Callable[[str], None], save: Callable[[Json], None]
 ) -> str:
-    """`show` gets the page's address and `save` the new App. Returns where to install it."""
+    """Register the App, and return the URL that installs it.
+
+    `show` is called with the address of the local page, and `save` with the new App.
+    """
     finished = queue.SimpleQueue[str]()
-    state = secrets.token_urlsafe()  # Only who was shown the address can see the form, or bring a code.
+    state = secrets.token_urlsafe()  # Other local users cannot open the form or send a code.
     with listen(_LOOPBACK, port) as listener:
         address = listener_url(listener)
         pages = _pages(application, address, state, save, finished.put)

@@ -1,4 +1,4 @@
-"""`kcojit serve`: all the parts, in one process, until a signal stops it."""
+"""The App's main process: it starts the web server, the job engine and the periodic tasks."""
 
 import logging
 import os
@@ -22,22 +22,25 @@ from kcojit_server.store import JobStore, database_url
 from kcojit_server.web import create_app
 from kcojit_server.workers import HEAVY_MODULES, Workers
 
-_MAX_LATE_SECONDS = 10
+_MAX_LATE_SECONDS = 10  # A task that is later than this counts as hung.
+_GRACE_SECONDS = 5  # Docker kills after ten seconds.
+
 _log = logging.getLogger(__name__)
 
 
 class PeriodicTask(threading.Thread):
-    """Done at the start, every `interval` seconds, and sooner after a failure."""
+    """Calls `action` at the start and every `interval` seconds, or sooner after an error."""
 
     def __init__(self, name: str, action: Callable[[], object], interval: float) -> None:
         super().__init__(name=name, daemon=True)
-        self._action, self._interval = action, interval
+        self._action = action
+        self._interval = interval
         self._stopping = threading.Event()
         self._healthy_until = 0.0
 
     @property
     def is_healthy(self) -> bool:
-        """False if the last round failed, or this one hangs."""
+        """Whether the last call succeeded and the next one is not overdue."""
         return time.monotonic() < self._healthy_until
 
     def stop(self) -> None:
@@ -45,70 +48,56 @@ class PeriodicTask(threading.Thread):
 
     def run(self) -> None:
         policy = RetryPolicy(max_delay=self._interval)
-        pause, failures = 0.0, 0
+        pause = 0.0
+        failures = 0
         while not self._stopping.wait(pause):
             try:
                 self._action()
             except Exception as error:
-                if self._stopping.is_set():  # What it works on has stopped too.
+                if self._stopping.is_set():  # The shutdown itself caused the error.
                     return
                 _log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, KcojitError))
                 self._healthy_until = 0
-                asked = error.retry_after if isinstance(error, TransientError) else 0
+                retry_after = error.retry_after if isinstance(error, TransientError) else 0
                 failures += 1
-                pause = policy.delay(failures, asked)
+                pause = policy.delay(failures, retry_after)
             else:
                 self._healthy_until = time.monotonic() + self._interval + _MAX_LATE_SECONDS
-                pause, failures = self._interval, 0
-
-
-class _OneLineFormatter(logging.Formatter):
-    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
-
-
-def start_logging() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLineFormatter("%(asctime)s %(levelname)s %(message)s"))
-    handler.addFilter(_is_not_repeated)
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger(__package__).setLevel(logging.INFO)
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every request that waits.
-
-
-def _is_not_repeated(record: logging.LogRecord) -> bool:
-    """DBOS repeats a failed job's reason, with a traceback."""
-    return not (record.exc_info and isinstance(record.exc_info[1], JobFailed))
-
-
-_GRACE_SECONDS = 5  # Docker kills after ten seconds.
+                pause = self._interval
+                failures = 0
 
 
 def serve(host: str, port: int, worker_count: int) -> None:
-    credentials, url = Credentials.from_environment(), database_url()
-    app, listener = GitHubApp(api_url(), credentials), listen(host, port)
+    """Run the App until a signal stops it."""
+    credentials = Credentials.from_environment()
+    url = database_url()
+    app = GitHubApp(api_url(), credentials)
+    listener = listen(host, port)
     os.umask(0o077)  # A SQLite file names private repositories and their branches.
-    store, workers = JobStore(url), Workers(HEAVY_MODULES)
+    store = JobStore(url)
+    workers = Workers(HEAVY_MODULES)
     engine = Engine(url, store)
 
     def check_workers() -> None:
         workers.run(os.getpid, deadline=30)
         engine.check()
 
-    vital = [PeriodicTask("database", engine.recover_jobs, 1), PeriodicTask("workers", check_workers, 10)]
+    health_checks = [
+        PeriodicTask("database", engine.recover_jobs, 1),
+        PeriodicTask("workers", check_workers, 10),
+    ]
     tasks = [
-        *vital,
+        *health_checks,
         PeriodicTask("redelivery", Redelivery(app).run, 5 * 60),
         PeriodicTask("pruning", lambda: store.prune(datetime.now(UTC)), 3600),
     ]
-    routes = create_app(credentials.secret, store, lambda: {task.name: task.is_healthy for task in vital})
+    routes = create_app(
+        credentials.secret, store, lambda: {task.name: task.is_healthy for task in health_checks}
+    )
     server = create_server(
         routes, sockets=[listener], max_request_body_size=MAX_EVENT_BYTES + 1, channel_timeout=30, ident=""
     )
-    start_logging()
+    _start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         workers.start()
@@ -124,3 +113,25 @@ def serve(host: str, port: int, worker_count: int) -> None:
         engine.stop(_GRACE_SECONDS if workers.is_busy else 0)
         workers.stop()
     _log.info("stopped.")
+
+
+class _OneLineFormatter(logging.Formatter):
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def _start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLineFormatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(_is_not_repeated)
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger(__package__).setLevel(logging.INFO)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of every request that waits.
+
+
+def _is_not_repeated(record: logging.LogRecord) -> bool:
+    """Filter out the traceback in which DBOS repeats a failed job's reason."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JobFailed))

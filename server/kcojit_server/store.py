@@ -1,4 +1,7 @@
-"""The jobs in the database."""
+"""The job database: its URL, and the jobs as DBOS workflows.
+
+A job gets a new workflow each time that it is queued.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -16,17 +19,33 @@ from kcojit.errors import KcojitError
 from kcojit_server.config import DATABASE_URL, read_variable
 from kcojit_server.job import Job
 
-_DEFAULT = "sqlite:///kcojit-jobs.sqlite"
+# These names are stored. DBOS runs only the workflows of its own version, so ours must never change.
+APPLICATION = "kcojit"
+VERSION = "1"
+QUEUE = "runs"
+WORKFLOW = "answer_run"
+
+SERIALIZER = DBOSPortableJSONSerializer()  # The default is pickle.
+
+_DEFAULT_URL = "sqlite:///kcojit-jobs.sqlite"
 _CONNECT_TIMEOUT = "5"
+_DONE = ["SUCCESS"]
+_FAILED = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED", "CANCELLED"]
+_UNFINISHED = ["ENQUEUED", "DELAYED", "PENDING"]
+_RETENTION = ((_DONE, timedelta(days=7)), (_FAILED, timedelta(days=30)))
+_BATCH_SIZE = 200
+
+# With no handler there, DBOS would add its own.
+logging.getLogger("dbos").addHandler(logging.NullHandler())
 
 
 class DatabaseError(KcojitError):
-    """The database is out of reach, or refuses."""
+    """The database is unreachable or rejected a statement."""
 
 
 def database_url() -> str:
     with suppress(sa.exc.ArgumentError, ValueError):
-        url = sa.make_url(read_variable(DATABASE_URL) or _DEFAULT)
+        url = sa.make_url(read_variable(DATABASE_URL) or _DEFAULT_URL)
         kind, name = url.get_backend_name(), url.database
         if kind == "sqlite" and name and name != ":memory:":
             return f"sqlite:///{Path(name).absolute()}"
@@ -37,19 +56,22 @@ def database_url() -> str:
             return url.set(drivername="postgresql+psycopg", query=query).render_as_string(hide_password=False)
     # The value is not quoted, since it may hold a password.
     raise KcojitError(
-        f"{DATABASE_URL} names no lasting database. Give postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
+        f"{DATABASE_URL} is not a persistent database. Give postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
     )
 
 
 def existing_database_url() -> str:
     url = database_url()
-    if (file := sqlite_file(url)) and not file.exists():
+    file = sqlite_file(url)
+    if file and not file.exists():
         raise KcojitError(f"there is no {file}. Run this where 'kcojit serve' runs, or set {DATABASE_URL}.")
     return url
 
 
 def sqlite_file(url: str) -> Path | None:
-    return Path(url.removeprefix("sqlite:///")) if url.startswith("sqlite") else None
+    if not url.startswith("sqlite"):
+        return None
+    return Path(url.removeprefix("sqlite:///"))
 
 
 @contextmanager
@@ -59,20 +81,6 @@ def translate_db_errors() -> Iterator[None]:
     except (sa.exc.SQLAlchemyError, dbos_error.DBOSException) as error:
         reason = str(getattr(error, "orig", None) or error).partition("\n")[0]
         raise DatabaseError(f"cannot use the job database: {reason}. Check {DATABASE_URL}.") from error
-
-
-# These names are stored. DBOS runs only the workflows of its own version, so ours must never change.
-APPLICATION, VERSION, QUEUE, WORKFLOW = "kcojit", "1", "runs", "answer_run"
-SERIALIZER = DBOSPortableJSONSerializer()  # The default is pickle.
-
-_DONE = ["SUCCESS"]
-_FAILED = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED", "CANCELLED"]
-_UNFINISHED = ["ENQUEUED", "DELAYED", "PENDING"]
-_RETENTION = ((_DONE, timedelta(days=7)), (_FAILED, timedelta(days=30)))
-_BATCH_SIZE = 200
-
-# With no handler there, DBOS would add its own.
-logging.getLogger("dbos").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ def enqueue_options(job: Job) -> EnqueueOptions:
         "workflow_id": _workflow_id(job),
         "app_version": VERSION,
         "queue_name": QUEUE,
-        "queue_partition_key": job.lane,
+        "queue_partition_key": job.partition_key,
     }
 
 
@@ -109,7 +117,7 @@ class JobStore:
 
     @translate_db_errors()
     def add(self, job: Job) -> bool:
-        """Whether it is new. Either way it is on disk by now."""
+        """Store and queue a job. Return False if it was stored already."""
         try:
             self.client.enqueue({**enqueue_options(job), "workflow_id_reuse_policy": "reject"}, job.encode())
         except dbos_error.DBOSWorkflowIDInUseError:
@@ -117,14 +125,16 @@ class JobStore:
         return True
 
     def failures(self, job_id: str | None = None) -> list[FailedJob]:
-        """Oldest first."""
+        """Return the failed jobs, oldest first."""
         prefix = None if job_id is None else f"{job_id}."
-        turns = self._list_workflows(_FAILED, workflow_id_prefix=prefix, load_input=True, load_output=True)
-        return [_failure(turn) for turn in turns]
+        workflows = self._list_workflows(
+            _FAILED, workflow_id_prefix=prefix, load_input=True, load_output=True
+        )
+        return [_failure(workflow) for workflow in workflows]
 
     @translate_db_errors()
     def retry(self, job_id: str) -> bool:
-        """Queue a job again if it has failed, and tell whether it had."""
+        """Queue a job again if it has failed, and return whether it had."""
         failures = self.failures(job_id)
         for failure in failures:
             try:
@@ -138,16 +148,16 @@ class JobStore:
         return len(self._list_workflows(_UNFINISHED))
 
     def busy_instances(self) -> set[str]:
-        return {turn.executor_id for turn in self._list_workflows(["PENDING"]) if turn.executor_id}
+        running = self._list_workflows(["PENDING"])
+        return {workflow.executor_id for workflow in running if workflow.executor_id}
 
     @translate_db_errors()
     def prune(self, now: datetime) -> None:
-        """In batches, so that the webhook never waits long for the database."""
+        """Delete old jobs, in batches so that the webhook never waits long for the database."""
         for statuses, age in _RETENTION:
-            while old := self._list_workflows(
-                statuses, completed_before=(now - age).isoformat(), limit=_BATCH_SIZE
-            ):
-                self.client.delete_workflows([turn.workflow_id for turn in old])
+            cutoff = (now - age).isoformat()
+            while old := self._list_workflows(statuses, completed_before=cutoff, limit=_BATCH_SIZE):
+                self.client.delete_workflows([workflow.workflow_id for workflow in old])
 
     @translate_db_errors()
     def _list_workflows(self, statuses: Sequence[str], **options: Any) -> list[WorkflowStatus]:
@@ -156,10 +166,10 @@ class JobStore:
 
 
 def _workflow_id(job: Job) -> str:
-    return f"{job.id}.{job.turn}"
+    return f"{job.id}.{job.times_queued}"
 
 
-def _failure(turn: WorkflowStatus) -> FailedJob:
-    assert turn.input
-    time = datetime.fromtimestamp((turn.updated_at or 0) // 1000, UTC)
-    return FailedJob(Job.decode(turn.input["args"][0]), time, str(turn.error or turn.status))
+def _failure(workflow: WorkflowStatus) -> FailedJob:
+    assert workflow.input
+    time = datetime.fromtimestamp((workflow.updated_at or 0) // 1000, UTC)
+    return FailedJob(Job.decode(workflow.input["args"][0]), time, str(workflow.error or workflow.status))

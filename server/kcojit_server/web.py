@@ -1,4 +1,4 @@
-"""The routes."""
+"""The App's HTTP routes: the webhook and the health check."""
 
 import hmac
 import json
@@ -20,17 +20,22 @@ def create_app(secret: bytes, store: JobStore, health: Callable[[], Mapping[str,
 
     @app.post("/webhook")
     def webhook() -> ResponseReturnValue:
-        delivery, body = shorten(request.headers.get("X-GitHub-Delivery", "none"), 64), request.get_data()
+        delivery = shorten(request.headers.get("X-GitHub-Delivery", "none"), 64)
+        body = request.get_data()
         if not _is_signed(body, request.headers.get("X-Hub-Signature-256", ""), secret):
-            return _refuse(delivery, 401, "the signature does not match. Check the webhook's secret.")
+            return _reject(delivery, 401, "the signature does not match. Check the webhook's secret.")
+        if request.headers.get("X-GitHub-Event") != "workflow_run":
+            return {"result": "ignored"}
+
         try:
-            job = _job_of(delivery, body) if request.headers.get("X-GitHub-Event") == "workflow_run" else None
+            job = _parse_job(delivery, body)
         except (ValueError, RecursionError):
-            return _refuse(delivery, 400, "the body is not an App's workflow_run event in JSON.")
+            return _reject(delivery, 400, "the body is not an App's workflow_run event in JSON.")
         if job is None:
             return {"result": "ignored"}
+
         try:
-            result = "queued" if store.add(job) else "revived" if store.retry(job.id) else "known"
+            result = _queue(store, job)
         except DatabaseError as error:
             _log.error("%s not stored: %s", job, error)
             return {"error": "the job could not be stored."}, 503
@@ -46,24 +51,34 @@ def create_app(secret: bytes, store: JobStore, health: Callable[[], Mapping[str,
 
 
 def _is_signed(body: bytes, signature: str, secret: bytes) -> bool:
-    return hmac.compare_digest(
-        signature.encode(), f"sha256={hmac.digest(secret, body, 'sha256').hex()}".encode()
-    )
+    expected = "sha256=" + hmac.digest(secret, body, "sha256").hex()
+    return hmac.compare_digest(signature.encode(), expected.encode())
 
 
-def _job_of(delivery: str, body: bytes) -> Job | None:
+def _parse_job(delivery: str, body: bytes) -> Job | None:
+    """Return the job for a `workflow_run` event, or None if the event needs no work."""
     event = json.loads(body)
     if not isinstance(event, dict) or "action" not in event:
         raise ValueError("there is no action")
     if event["action"] != "completed":
         return None
     job = Job.from_event(delivery, event)
-    if event["repository"].get("has_pull_requests") is False:  # Asking for them would be refused.
+    if event["repository"].get("has_pull_requests") is False:  # GitHub would refuse to list them.
         return None
-    # A pull request's run may have left a fork's scores, however it ended.
-    return job if job.run.has_result or job.run.event == "pull_request" else None
+    # A pull request's run may have uploaded a fork's scores, even if it was cancelled.
+    if job.run.has_result or job.run.event == "pull_request":
+        return job
+    return None
 
 
-def _refuse(delivery: str, status: int, reason: str) -> ResponseReturnValue:
+def _queue(store: JobStore, job: Job) -> str:
+    if store.add(job):
+        return "queued"
+    if store.retry(job.id):
+        return "revived"
+    return "known"
+
+
+def _reject(delivery: str, status: int, reason: str) -> ResponseReturnValue:
     _log.warning("delivery=%s refused: %s", delivery, reason)
     return {"error": reason}, status

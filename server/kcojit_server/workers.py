@@ -1,7 +1,7 @@
 """Running each job in a fresh process, forked from one that has the libraries loaded.
 
-So a diagnosis never holds the webhook's interpreter, its memory goes back to the system, and nothing that
-one installation's job has read is there for the next.
+A diagnosis therefore never blocks the webhook, its memory goes back to the system, and no job can see what
+an earlier job has read.
 """
 
 import multiprocessing
@@ -11,46 +11,48 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from kcojit.errors import KcojitError
 from kcojit.github.api import RepoApi
 from kcojit.github.comments import Commenter
 from kcojit.github.runs import find_pulls
-from kcojit_server.github_app import Access, QueueClient
+from kcojit_server.github_app import Access, job_client
 from kcojit_server.job import Job, JobError
 
 HEAVY_MODULES = ("kcojit.github.workflow_run", __name__)
+MAX_BYTES = 3 * 2**30  # Anyone can send a small artifact that expands to gigabytes.
 
-_FAULTS_BEFORE_PLAINER = 10  # About two minutes, after which a comment without the diff beats none.
+_MAX_ERRORS_FOR_CONTEXT = 10  # About two minutes. After that, a comment without the diff is better than none.
+_NICENESS = 5
 
-# The lines to log if all went well, or the job as it must be queued again, or what went wrong.
+Result = TypeVar("Result")
+# The lines to log if the job is done, or the job to queue again, or the error.
 JobResult = list[str] | Job | JobError
 
 
-def answer(job: Job, access: Access) -> JobResult:
-    from kcojit.github.workflow_run import (
-        handle_workflow_run,  # Workers have it loaded; the webhook does without.
-    )
+def handle_job(job: Job, access: Access) -> JobResult:
+    """Do a job's work. This runs in a worker."""
+    # Workers have this module loaded already, and the webhook's process does not need it.
+    from kcojit.github.workflow_run import handle_workflow_run
 
-    api = RepoApi(QueueClient(access.api_url, lambda: access.token), job.repository)
-    is_last_attempt = job.faults >= _FAULTS_BEFORE_PLAINER
+    api = RepoApi(job_client(access.api_url, lambda: access.token), job.repository)
     try:
-        if job.run.is_queued and not job.joined_lane and (pulls := find_pulls(api, job.run)):
-            return replace(job, joined_lane=job.lane_of(pulls[0]))
-        return handle_workflow_run(Commenter(api, access.login), job.run, is_last_attempt=is_last_attempt).log
+        if job.run.is_queued and not job.pull_partition_key:
+            pulls = find_pulls(api, job.run)
+            if pulls:
+                return replace(job, pull_partition_key=job.partition_key_of(pulls[0]))
+
+        is_last_attempt = job.errors >= _MAX_ERRORS_FOR_CONTEXT
+        report = handle_workflow_run(Commenter(api, access.login), job.run, is_last_attempt=is_last_attempt)
     except Exception as error:
         return JobError.of(error)
-
-
-Result = TypeVar("Result")
-
-_NICENESS = 5
-MAX_BYTES = 3 * 2**30  # Anyone can send a small artifact that unfolds into gigabytes.
+    return report.log
 
 
 class WorkerLost(KcojitError):
@@ -63,7 +65,7 @@ class Workers:
         os.environ.update(PYTHONSAFEPATH="1", OPENBLAS_NUM_THREADS="1")
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload([__name__, *modules])
-        self._lock = threading.Lock()  # To start a process polls all the others, which is not thread-safe.
+        self._lock = threading.Lock()  # Starting a process polls all the others, which is not thread-safe.
         self._running: set[BaseProcess] = set()
         self._has_stopped = False
 
@@ -72,13 +74,13 @@ class Workers:
         return bool(self._running)
 
     def start(self) -> None:
-        """On the main thread. The fork server inherits deafness to a Ctrl-C that comes while it imports."""
+        """Start the fork server, which ignores Ctrl-C even while it imports. Call this on the main thread."""
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         forkserver.ensure_running()
         signal.signal(signal.SIGINT, handler)
 
     def run(self, work: Callable[[], Result], deadline: float) -> Result:
-        """`deadline` is in seconds from now."""
+        """Call `work` in a new process, and wait up to `deadline` seconds for its result."""
         try:
             receiver, sender = self._context.Pipe(duplex=False)
             with receiver:
@@ -93,7 +95,7 @@ class Workers:
                     self._end(process)
         except (EOFError, OSError) as error:
             if self._has_stopped:
-                raise SystemExit from None  # Not an error of the job, which stays as it is stored.
+                raise SystemExit from None  # The job has not failed. It resumes at the next start.
             raise WorkerLost("the worker died or could not start. Check the machine's memory.") from error
 
     def stop(self) -> None:
@@ -123,14 +125,14 @@ def _work(work: Callable[[], object], sender: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # These may reach the whole group; the service decides.
         signal.signal(number, signal.SIG_IGN)
     os.nice(_NICENESS)
-    allowed, most = resource.getrlimit(resource.RLIMIT_DATA)
-    if sys.platform == "linux" and not 0 <= allowed <= MAX_BYTES:  # macOS refuses such a limit.
-        resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, most))
-    threading.Thread(target=_die_with_service, daemon=True).start()
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
+    if sys.platform == "linux" and not 0 <= soft_limit <= MAX_BYTES:  # macOS refuses such a limit.
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, hard_limit))
+    threading.Thread(target=_exit_with_service, daemon=True).start()
     sender.send(work())
 
 
-def _die_with_service() -> None:
+def _exit_with_service() -> None:
     service = multiprocessing.parent_process()
     assert service
     service.join()

@@ -57,12 +57,20 @@ def test_a_command_imports_no_dependency_that_its_lock_file_lacks(command):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys({blocked}))
-import kcojit.action.event, kcojit.action.{command}
+import kcojit.action.main, kcojit.action.{command}
+import kcojit.action.event, kcojit.github.comments  # The job imports these when it needs them.
 """
 
     assert {"coverage", "pandas"} <= set(blocked)
     assert ("sklearn" in blocked) == (command != "train")
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_trace_imports_only_the_standard_library():
+    script = "import kcojit.action.main, kcojit.action.trace"
+
+    # -S hides every installed package.
+    subprocess.run([sys.executable, "-E", "-S", "-c", script], cwd=LOCKS.parent, check=True)
 
 
 def test_only_a_wheel_with_the_locked_hash_is_installed(tmp_path, monkeypatch):

@@ -94,7 +94,7 @@ def test_a_commit_that_cannot_be_compared_falls_back_on_the_pull_requests_diff(g
     assert answer(run) == "#1: diagnosis: no change is needed."
 
 
-def test_a_merge_queue_run_is_answered_on_its_pull_request(project, pull, red_run, answer):
+def test_a_merge_queue_run_is_reported_on_its_pull_request(project, pull, red_run, answer):
     branch = f"gh-readonly-queue/main/pr-1-{'a' * 40}"
     answer(red_run(pull, event="push", head_branch=branch))
     assert project.bodies(pull) == []
@@ -170,7 +170,7 @@ def test_a_red_attempt_heard_of_after_its_green_rerun_says_nothing(project, pull
     assert project.bodies(pull) == []
 
 
-def test_a_green_push_run_does_not_resolve_its_red_twin(project, pull, red_run, answer):
+def test_a_green_push_run_does_not_resolve_the_red_pull_request_run(project, pull, red_run, answer):
     red = red_run(pull)
     answer(red)
     answer(project.finish_run(pull, "success", event="push"))
@@ -220,7 +220,7 @@ def test_jobs_that_tested_different_commits_still_get_a_comment(project, pull, r
     assert "line 7]" in lead(project.bodies(pull)[0])
 
 
-def test_a_failure_that_a_rerun_of_a_later_commit_mended_is_not_diagnosed(project, pull, red_run, answer):
+def test_a_failure_that_a_rerun_of_a_later_commit_fixed_is_not_diagnosed(project, pull, red_run, answer):
     run = red_run(pull, trace_artifact(commit="a" * 40, job="a"), run_attempt=2)
     mended = trace_artifact(ran("test_discount", "passed", 7), commit="b" * 40, job="a", attempt=2)
     project.upload(run, "kcojit-trace-again", mended)
@@ -287,7 +287,7 @@ def test_missing_context_still_yields_a_comment(github, project, pull, red_run, 
     assert "The diff could not be read" in body
 
 
-def test_before_the_last_try_a_passing_fault_in_context_is_raised(github, project, pull, red_run, connect):
+def test_before_the_last_attempt_a_transient_error_in_context_is_raised(github, project, pull, red_run, connect):
     github.faults.append(Fault("/files", Reply.error(502, "Bad Gateway")))
 
     with pytest.raises(TransientError):

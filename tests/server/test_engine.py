@@ -4,12 +4,12 @@ import re
 import resource
 import sys
 import time
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from kcojit.errors import KcojitError
 from kcojit_server.config import Credentials
@@ -76,7 +76,7 @@ def test_a_diff_that_never_comes_is_done_without(shared_world, app, team, job):
 
     assert runner.run(job)
     assert team.comments == []
-    assert runner.run(replace(job, faults=10)) is None
+    assert runner.run(replace(job, errors=10)) is None
     assert "The diff could not be read" in team.comments[0]
 
 
@@ -106,7 +106,7 @@ def test_a_merge_queues_run_shares_a_partition_with_its_pull_requests_runs(app, 
 
     later = runner.run(Job.from_event("queued", team.app.event(team.project, run)))
 
-    assert (later.job.lane, later.job.turn, team.comments) == (job.lane, 2, [])
+    assert (later.job.partition_key, later.job.times_queued, team.comments) == (job.partition_key, 2, [])
     assert runner.run(Job.decode(later.job.encode())) is None
     assert "in the merge queue" in team.comments[0]
 
@@ -128,6 +128,35 @@ def test_a_job_opens_in_an_earlier_release_unless_its_format_is_later(job):
     assert Job.decode({**job.encode(), "new_field": 1}) == job
     with pytest.raises(KcojitError, match="Upgrade"):
         Job.decode({**job.encode(), "format": 2})
+
+
+def test_a_job_keeps_its_stored_field_names(job):
+    stored = {**job.encode(), "turn": 4, "faults": 3, "crashes": 2, "joined_lane": "1-2-main"}
+
+    job = Job.decode(stored)
+
+    assert (job.times_queued, job.errors, job.crashes, job.partition_key) == (4, 3, 2, "1-2-main")
+    assert job.encode() == stored
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "value"),
+    [
+        ("installation", "id", "1"),
+        ("repository", "full_name", "team/.."),
+        ("repository", "full_name", "team/shop\n"),
+        ("repository", "full_name", "team/sh\u00f6p"),
+        ("workflow_run", "id", 1.5),
+        ("workflow_run", "head_sha", None),
+        ("workflow_run", "head_branch", "\ud800"),
+    ],
+)
+def test_an_event_with_an_invalid_field_makes_no_job(team, part, field, value):
+    event = team.app.event(team.project, team.red_run())
+    event[part] = {**event[part], field: value}
+
+    with pytest.raises(ValueError, match=r"invalid|surrogate"):
+        Job.from_event("delivery", event)
 
 
 def test_a_worker_has_a_deadline(monkeypatch):

@@ -39,9 +39,9 @@ def test_what_is_missing_is_named(serve, tmp_path):
         ("KCOJIT_APP_ID", '"77"', "without quotes"),
         ("KCOJIT_DATABASE_URL", "postgresql://me:my@127.0.0.1:1/hunter2@127.0.0.1/jobs", "%40"),
         ("KCOJIT_GITHUB_API_URL", "127.0.0.1/api/v3", "not an API's address"),
-        ("KCOJIT_DATABASE_URL", "mysql://me:hunter2@127.0.0.1/jobs", "no lasting database"),
-        ("KCOJIT_DATABASE_URL", "postgresql://me:hunter2@127.0.0.1:port/jobs", "no lasting database"),
-        ("KCOJIT_DATABASE_URL", "sqlite://", "no lasting database"),
+        ("KCOJIT_DATABASE_URL", "mysql://me:hunter2@127.0.0.1/jobs", "not a persistent database"),
+        ("KCOJIT_DATABASE_URL", "postgresql://me:hunter2@127.0.0.1:port/jobs", "not a persistent database"),
+        ("KCOJIT_DATABASE_URL", "sqlite://", "not a persistent database"),
         ("KCOJIT_DATABASE_URL", "sqlite:///missing/jobs.sqlite", "unable to open"),
         ("KCOJIT_DATABASE_URL", "sqlite:///key.pem", "not a database"),
     ],
@@ -72,7 +72,7 @@ def test_credentials_as_windows_saves_them(shared_world, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", [["serve"], ["jobs"], ["app", "create", "--url", "https://a.invalid"]])
-def test_without_the_extra_the_cure_is_named(tmp_path, kcojit, monkeypatch, command):
+def test_without_the_extra_the_message_says_what_to_install(tmp_path, kcojit, monkeypatch, command):
     for name in [name for name in sys.modules if name.startswith("kcojit_server.")]:
         monkeypatch.delitem(sys.modules, name)
     for name in ("sqlalchemy", "waitress.server", "cryptography.exceptions"):
