@@ -1,4 +1,4 @@
-"""The App under load, faults and kills, on loopback: PYTHONPATH=tests python benchmarks/app.py
+"""The App under load, errors and kills, on loopback: PYTHONPATH=tests python benchmarks/app.py
 
 It runs one instance on SQLite. With --postgres, under .ci/app, it runs two, and the first one killed never
 comes back. The kills come early, so that one process lives long enough to show a leak. A miss exits with 1.
@@ -18,7 +18,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from app_load import Pull, faults_struck, finish_runs, open_pulls, plant_faults
+from app_load import Pull, count_injected_errors, finish_runs, inject_errors, open_pulls
 
 from fake_github import FakeGitHub
 from fake_github.app import DEADLINE, FakeApp
@@ -73,7 +73,7 @@ class Trial:
         met = [each for each in deliveries if each["status_code"] or each["duration"] > DEADLINE / 10]
         seconds = sorted(each["duration"] for each in met)
         slow = statistics.quantiles(seconds, n=100)[-1]
-        struck, asked = faults_struck(self._app.github), len(self._app.github.requests)
+        struck, asked = count_injected_errors(self._app.github), len(self._app.github.requests)
         written = sum(service.log.count("the comment is written") for service in self._services)
         by_last = self._services[-1].log.count(" done: ") - self._done_at_start
         print(
@@ -134,7 +134,7 @@ def main() -> int:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         app = FakeApp(stack.enter_context(FakeGitHub(folder / "github")))
         pulls = open_pulls(app, folder / "repo", arguments.deliveries // 5)
-        plant_faults(app.github)
+        inject_errors(app.github)
         url = os.environ["TEST_POSTGRES_URL"] if arguments.postgres else f"sqlite:///{folder}/jobs.sqlite"
         names = ["lost", "lasting"] if arguments.postgres else ["lasting"]
         trial = Trial(app, [stack.enter_context(Service(app, folder / name, url)) for name in names])

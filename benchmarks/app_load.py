@@ -71,7 +71,7 @@ def finish_runs(pulls: list[Pull], count: int, chance: random.Random) -> Iterato
     return waves()
 
 
-def plant_faults(github: Any) -> None:
+def inject_errors(github: Any) -> None:
     """Each kind strikes among the requests that the earlier kinds have spared: a tenth in all."""
     limit = Reply.error(403, "You have exceeded a secondary rate limit", {"retry-after": "1"})
     github.faults += [
@@ -82,7 +82,7 @@ def plant_faults(github: Any) -> None:
     ]
 
 
-def faults_struck(github: Any) -> list[int]:
+def count_injected_errors(github: Any) -> list[int]:
     return [_PLENTY - fault.times for fault in github.faults]
 
 

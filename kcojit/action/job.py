@@ -136,7 +136,7 @@ class ActionJob:
         command = inputs.command or default
         if command is None:
             raise KcojitError(
-                f"the event '{event}' has no default command. Give the input 'command': {', '.join(COMMANDS)}."
+                f"the event '{event}' has no default command. Set 'command' to: {', '.join(COMMANDS)}."
             )
         if (command == "trace") != bool(inputs.run):
             raise KcojitError(

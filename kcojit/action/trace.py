@@ -134,11 +134,12 @@ def _record_after_failure(step: _Step, second_run: SecondRun) -> int:
         annotate("warning", f"the tests were not recorded: {error}")
     except MemoryError:
         annotate("warning", "the tests were not recorded: out of memory. Use a runner with more memory.")
-    if second_run.not_restored:
+    not_restored = second_run.not_restored
+    if not_restored:
         annotate(
             "warning",
-            f"the second run changed {count(len(second_run.not_restored), 'file')} that could not be restored, "
-            f"such as {second_run.not_restored[0]}. Only {MAX_SAVED_BYTES >> 20} MiB of files are saved. "
+            f"the second run changed {count(len(not_restored), 'file')} that could not be restored, "
+            f"such as {not_restored[0]}. Only {MAX_SAVED_BYTES >> 20} MiB of files are saved. "
             "Set 'record: always' to run the tests only once.",
         )
     return first.exit_code

@@ -76,7 +76,7 @@ def test_settings_come_from_the_base_branch(project, repo, score):
     assert project.bodies(pull) == []
 
 
-def test_broken_settings_do_not_fail_the_pull_request_that_mends_them(project, repo, score):
+def test_broken_settings_do_not_fail_the_pull_request_that_fixes_them(project, repo, score):
     repo.commit("Break", {".kcojit.yml": "risk_coment: never\n"})
     project.push("main")
 

@@ -66,7 +66,7 @@ def test_the_action_and_a_hooked_clone_agree_after_the_nightly_run(
 
 @pytest.mark.parametrize(("reported_after", "defects"), [(1, 1), (-1, 0)])
 def test_a_closed_bug_is_a_fix_and_its_date_rules_out_later_causes(
-    github, project, repo, runner, naps, reported_after, defects
+    github, project, repo, runner, sleeps, reported_after, defects
 ):
     repo.commit("Add rates", {"rates.py": "rate = 1\n"})
     for number in range(100, 250):
@@ -78,7 +78,7 @@ def test_a_closed_bug_is_a_fix_and_its_date_rules_out_later_causes(
 
     step = runner.step(project, "workflow_dispatch")
 
-    assert (published(project).info.defects, naps) == (defects, [1800])
+    assert (published(project).info.defects, sleeps) == (defects, [1800])
     assert "1 closed bug" in step.summary
 
 

@@ -20,7 +20,7 @@ from support import source
 
 
 @pytest.fixture(autouse=True)
-def naps(monkeypatch):
+def sleeps(monkeypatch):
     """The seconds that the client asked to sleep, in place of the sleep."""
     asked = []
     monkeypatch.setattr(client, "time", SimpleNamespace(sleep=asked.append, time=time.time))

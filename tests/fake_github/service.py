@@ -75,7 +75,7 @@ class Service:
         self.process.send_signal(number)
         return self.process.wait(60)
 
-    def fault_probabilities(self):
+    def health(self):
         return requests.get(f"{self.url}/healthz", timeout=10)
 
     def await_line(self, run, word):

@@ -29,29 +29,29 @@ def test_every_page_is_read(github, project, pull, connect):
         (Reply.error(403, "You have exceeded a secondary rate limit"), [60, 120]),
     ],
 )
-def test_a_read_outlasts_passing_faults(github, pull, connect, naps, reply, waits):
+def test_a_read_is_retried_after_transient_errors(github, pull, connect, sleeps, reply, waits):
     github.faults.append(Fault("GET", reply, times=2))
 
     assert connect().api.pull(1).number == 1
-    assert naps == waits
+    assert sleeps == waits
 
 
-def test_an_empty_allowance_is_waited_out_until_it_resets(github, pull, connect, naps):
+def test_an_exhausted_rate_limit_is_waited_out_until_it_resets(github, pull, connect, sleeps):
     headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": int(time.time()) + 500}
     github.faults.append(Fault("GET", Reply.error(403, "API rate limit exceeded", headers)))
 
     connect().api.pull(1)
 
-    assert naps == [pytest.approx(500, abs=30)]
+    assert sleeps == [pytest.approx(500, abs=30)]
 
 
-def test_without_patience_the_caller_is_told_how_long_to_wait(github, pull, connect, naps):
+def test_without_a_retry_budget_the_caller_is_told_how_long_to_wait(github, pull, connect, sleeps):
     github.faults.append(Fault("GET", Reply.error(429, "Slow down", {"Retry-After": "33"})))
 
     with pytest.raises(TransientError) as raised:
         connect(retry_budget=0).api.pull(1)
 
-    assert (raised.value.retry_after, raised.value.is_rate_limit, naps) == (33, True, [])
+    assert (raised.value.retry_after, raised.value.is_rate_limit, sleeps) == (33, True, [])
 
 
 def test_a_lasting_outage_ends_the_attempts(github, pull, connect):
@@ -70,7 +70,7 @@ def test_silence_times_out(github, pull, connect):
         connect(retry_budget=0, timeout=0.05).api.pull(1)
 
 
-def test_a_connection_that_cannot_be_trusted_names_its_cure(github):
+def test_a_connection_that_cannot_be_trusted_gets_a_hint(github):
     with pytest.raises(TransientError, match="REQUESTS_CA_BUNDLE"):
         Client(github.api_url.replace("http:", "https:"), None).get("/app")
 

@@ -90,7 +90,7 @@ def test_writers_who_both_saw_no_comment_end_with_one(github, project, pull, con
     assert (github.count("POST"), len(project.bodies(pull))) == (2, 1)
 
 
-def test_a_write_that_a_rival_undoes_is_made_again(project, pull, connect):
+def test_a_write_that_another_writer_undoes_is_made_again(project, pull, connect):
     comment = project.comment(pull, MARKER, "github-actions[bot]")
     seen = []
 

@@ -222,8 +222,8 @@ def test_jobs_that_tested_different_commits_still_get_a_comment(project, pull, r
 
 def test_a_failure_that_a_rerun_of_a_later_commit_fixed_is_not_diagnosed(project, pull, red_run, answer):
     run = red_run(pull, trace_artifact(commit="a" * 40, job="a"), run_attempt=2)
-    mended = trace_artifact(ran("test_discount", "passed", 7), commit="b" * 40, job="a", attempt=2)
-    project.upload(run, "kcojit-trace-again", mended)
+    fixed = trace_artifact(ran("test_discount", "passed", 7), commit="b" * 40, job="a", attempt=2)
+    project.upload(run, "kcojit-trace-again", fixed)
 
     assert "no traced test failed" in answer(run)
 
@@ -287,7 +287,9 @@ def test_missing_context_still_yields_a_comment(github, project, pull, red_run, 
     assert "The diff could not be read" in body
 
 
-def test_before_the_last_attempt_a_transient_error_in_context_is_raised(github, project, pull, red_run, connect):
+def test_before_the_last_attempt_a_transient_error_in_context_is_raised(
+    github, project, pull, red_run, connect
+):
     github.faults.append(Fault("/files", Reply.error(502, "Bad Gateway")))
 
     with pytest.raises(TransientError):

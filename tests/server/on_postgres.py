@@ -58,19 +58,19 @@ def test_while_the_database_is_down_nothing_is_accepted_and_health_says_so(world
         world.service() as service,
         sa.create_engine(SERVER, isolation_level="AUTOCOMMIT").connect() as admin,
     ):
-        until(lambda: service.fault_probabilities().ok)
+        until(lambda: service.health().ok)
         admin.exec_driver_sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         admin.exec_driver_sql(
             f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
         )
 
-        until(lambda: service.fault_probabilities().status_code == 503)
-        assert service.fault_probabilities().json()["database"] is False
+        until(lambda: service.health().status_code == 503)
+        assert service.health().json()["database"] is False
         run = team.announce()
         assert team.delivery["status_code"] == 503
 
         admin.exec_driver_sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-        until(lambda: service.fault_probabilities().ok)
+        until(lambda: service.health().ok)
         world.app.deliver(team.delivery["guid"])
         service.await_line(run, "done")
     assert SERVER.password not in service.log
@@ -78,14 +78,14 @@ def test_while_the_database_is_down_nothing_is_accepted_and_health_says_so(world
 
 def test_health_says_when_no_worker_can_start(world):
     with world.service() as service:
-        until(lambda: service.fault_probabilities().ok)
+        until(lambda: service.health().ok)
         fork_server = service.processes()[2]
         os.kill(fork_server, signal.SIGSTOP)
         try:
-            until(lambda: service.fault_probabilities().json() == {"database": True, "workers": False})
+            until(lambda: service.health().json() == {"database": True, "workers": False})
         finally:
             os.kill(fork_server, signal.SIGCONT)
-        until(lambda: service.fault_probabilities().ok)
+        until(lambda: service.health().ok)
 
 
 def test_a_wrong_password_gets_one_line(world):

@@ -77,7 +77,7 @@ def test_duplicate_concurrent_and_late_deliveries_leave_one_comment(service, tea
     assert "old.py" not in comment
 
 
-def test_passing_faults_are_outlasted(github, service, team):
+def test_transient_errors_are_retried(github, service, team):
     faults = [
         Fault(f"POST /app/installations/{team.project.installation}/", Reply(502)),
         Fault(f"GET /repos/{team.name}/pulls$", Reply(503), times=2),
@@ -181,7 +181,7 @@ def test_a_failed_job_is_listed_and_comes_back_by_command_or_redelivery(service,
     assert "Traceback" not in service.log
 
 
-def test_a_killed_worker_costs_only_a_turn(github, service, team):
+def test_a_killed_worker_costs_only_a_retry(github, service, team):
     hang = Fault(f"GET /repos/{team.name}/pulls", delay=10)
     github.faults.append(hang)
     run = team.announce()
@@ -296,6 +296,6 @@ def test_old_jobs_are_pruned_and_failed_ones_last(service, team):
 
 
 def test_it_is_healthy(service):
-    until(lambda: service.fault_probabilities().ok)
+    until(lambda: service.health().ok)
 
-    assert service.fault_probabilities().json() == {"database": True, "workers": True}
+    assert service.health().json() == {"database": True, "workers": True}
