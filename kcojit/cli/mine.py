@@ -2,7 +2,7 @@
 
 examples:
   kcojit mine --output commits.csv
-  kcojit mine v2.0 --output -      to standard output, knowing nothing after v2.0
+  kcojit mine v2.0 --output -      to standard output, using no commit after v2.0
 """
 
 import argparse
@@ -29,10 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
     history = mine(repository, arguments.revision, load_settings(repository.root))
     write_output(arguments.output, _as_csv(history))
     if arguments.output not in STANDARD_OUTPUT:
-        defects = sum(row.fixed_at is not None for row in history.rows)
-        warn(
-            f"wrote {count(len(history.rows), 'commit')}, {defects:,} labelled buggy, to {arguments.output}."
-        )
+        commits = count(len(history.rows), "commit")
+        buggy = sum(row.fixed_at is not None for row in history.rows)
+        warn(f"wrote {commits}, {buggy:,} labelled buggy, to {arguments.output}.")
     return 0
 
 
@@ -41,5 +40,6 @@ def _as_csv(history: History) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["commit", "time", *CLASSIC_METRICS, "buggy"])
     for row in history.rows:
-        writer.writerow([row.id, row.time, *row.metrics.classic().values(), int(row.fixed_at is not None)])
+        is_buggy = row.fixed_at is not None
+        writer.writerow([row.id, row.time, *row.metrics.classic().values(), int(is_buggy)])
     return text.getvalue()

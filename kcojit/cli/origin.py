@@ -1,4 +1,4 @@
-"""Name the commit that caused the defect which each FIX mends.
+"""Find the commit that introduced the bug which each FIX commit fixes.
 
 examples:
   kcojit origin HEAD
@@ -17,8 +17,8 @@ from kcojit.settings import load_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("fixes", nargs="+", metavar="FIX", help="a commit that fixes a defect")
-    parser.add_argument("--no-hints", action="store_true", help="ignore hashes that the messages name")
+    parser.add_argument("fixes", nargs="+", metavar="FIX", help="a commit that fixes a bug")
+    parser.add_argument("--no-hints", action="store_true", help="ignore causes named in commit messages")
     add_format_option(parser)
 
 
@@ -43,5 +43,5 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _subjects(repository: Repository, origins: views.Origins) -> dict[str, str]:
-    mentioned = {*origins, *(id for causes in origins.values() for id in causes)}
+    mentioned = set(origins).union(*origins.values())
     return {commit.id: commit.subject for commit in read_commits(repository, mentioned)}

@@ -1,1 +1,1 @@
-"""What a history says: change metrics, fixes and the origins of lines."""
+"""Mining a git history for change metrics, fixes and the commits that caused them."""

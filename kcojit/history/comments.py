@@ -1,4 +1,4 @@
-"""Telling code from comments, well enough to know which lines are evidence and which add behaviour."""
+"""Separating code from comments and strings, with simple patterns for each family of languages."""
 
 import re
 from functools import cache
@@ -6,17 +6,21 @@ from typing import NamedTuple
 
 IN_COMMENT = b"\0"  # Begins each line that begins inside a block comment or a docstring.
 
-_QUOTED = rb""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_QUOTED = rb""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 _STRING = b"(?P<string>%b)" % _QUOTED
-# The look-behind spares a glob in a string, such as "src/*".
+# The look-behind skips a glob in a string, such as "src/*".
 _SLASH_STAR = rb"/\*(?<![^\s;,(){}]/\*)[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?"
-_TRIPLE_QUOTED = rb""""{3}[^"]*+(?:"(?!"")[^"]*+)*+(?:"{3})?|'{3}[^']*+(?:'(?!'')[^']*+)*+(?:'{3})?"""
+# With the opening quotes written out rather than counted, the engine skips quickly to the next quote.
+_TRIPLE_DOUBLE = rb'''"""[^"]*+(?:"(?!"")[^"]*+)*+(?:"{3})?'''
+_TRIPLE_SINGLE = rb"""'''[^']*+(?:'(?!'')[^']*+)*+(?:'{3})?"""
+_TRIPLE_QUOTED = _TRIPLE_DOUBLE + b"|" + _TRIPLE_SINGLE
 _LIKE_C = (
     "c cc cjs cpp cs cu cxx d dart go gradle groovy h hh hpp hxx java js jsx kt kts less m mjs mm php proto "
     "rs scala scss sol svelte swift ts tsx vue zig"
 )
 _LIKE_SHELL = "bash cmake cr dockerfile ex exs fish jl makefile mk nim nix perl pl pm ps1 r rb sh tcl tf zsh"
-_FAMILIES = {  # By the mark of a line comment, and the pattern of a block.
+# File extensions, by the mark of a line comment and the pattern of a block comment.
+_FAMILIES = {
     (b"#", _TRIPLE_QUOTED): "bzl coffee gd mojo pxd py pyi pyw pyx sage star",
     (b"#", b""): _LIKE_SHELL,
     (b"//", _SLASH_STAR): _LIKE_C,
@@ -26,10 +30,11 @@ _FAMILIES = {  # By the mark of a line comment, and the pattern of a block.
     (b"", _SLASH_STAR): "css",
     (b"", rb"<!--.*?(?:-->|\Z)"): "htm html",
 }
-_MARKS = {extension: marks for marks, extensions in _FAMILIES.items() for extension in extensions.split()}
 
 
 class Syntax(NamedTuple):
+    """The comment patterns of one family of languages."""
+
     line_mark: bytes
     line_comment: re.Pattern[bytes]
     block_comment: re.Pattern[bytes] | None
@@ -37,15 +42,17 @@ class Syntax(NamedTuple):
     text: re.Pattern[bytes]  # A comment or a string.
 
     def without_blocks(self, text: bytes) -> bytes:
-        """`text` with its block comments and docstrings emptied, and every line still in its place."""
-        return self.block_comment.sub(_empty_block, text) if self.block_comment else text
+        """Empty the block comments and docstrings. Every line keeps its number."""
+        if self.block_comment is None:
+            return text
+        return self.block_comment.sub(_empty_block, text)
 
     def without_text(self, text: bytes) -> bytes:
-        """`text` without comments and with its strings emptied, and every line still in its place."""
+        """Remove the comments and empty the strings. Every line keeps its number."""
         return self.text.sub(_empty_text, text)
 
     def code(self, line: bytes) -> bytes:
-        """A line of `without_blocks`, less its comment."""
+        """Remove the comment from one line of the result of `without_blocks`."""
         if self.line_mark and self.line_mark in line:
             line = self.line_comment.sub(rb"\g<string>", line)
         return line.lstrip(IN_COMMENT).strip()
@@ -53,13 +60,17 @@ class Syntax(NamedTuple):
 
 @cache
 def syntax_of(path: str) -> Syntax:
-    return _syntax(*_MARKS.get(path.rpartition("/")[2].rpartition(".")[2].lower(), (b"", b"")))
+    extension = path.rpartition("/")[2].rpartition(".")[2].lower()
+    for (line_mark, block), extensions in _FAMILIES.items():
+        if extension in extensions.split():
+            return _syntax(line_mark, block)
+    return _syntax(b"", b"")
 
 
 @cache
 def _syntax(line_mark: bytes, block: bytes) -> Syntax:
     line_comment = re.compile(_STRING + rb"|(?<![$\\])" + line_mark + b".*")
-    # A lone star goes on with a comment that began above the lines at hand.
+    # A leading star continues a block comment that began above the edit.
     marks = b"|".join(filter(None, [line_mark, rb"\* "]))
     code_line = re.compile(rb"^[ \t]*+(?!%b)[^\w\n]*+\w.*" % marks, re.MULTILINE)
     block_comment = re.compile(block, re.DOTALL) if block else None

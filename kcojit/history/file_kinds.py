@@ -1,4 +1,4 @@
-"""The kind of a file, from its path, its content and .gitattributes."""
+"""Classifying each version of a file by its path, its content and .gitattributes."""
 
 import re
 from functools import cache
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import Files
-from kcojit.git.changes import FileChange
+from kcojit.git.changes import MAX_PATCH_BYTES, FileChange
 from kcojit.history.paths import FileKind, Rule, classify, classify_non_test, is_ambiguous
 
 MAX_HEADER_BYTES = 8000
+MAX_TEST_SEARCH_BYTES = 2**20
 MAX_MEAN_LINE_BYTES = 110  # Above this, Linguist calls a script or a style sheet minified.
 MINIFIABLE = (".js", ".mjs", ".cjs", ".css")
 SOURCE_MAP = b"sourceMappingURL="
@@ -111,46 +112,6 @@ _TESTS = {
 _PYTHON_TEST_FUNCTION = re.compile(rb"\bdef test")
 _PYTHON_CHECK = re.compile(rb"\bassert|\bexpect\(")
 
-
-def header_of(text: bytes) -> bytes:
-    """The comments above the first line of code."""
-    header = _HEADER.match(text[:MAX_HEADER_BYTES])
-    assert header is not None
-    return header[0]
-
-
-def has_generated_notice(header: bytes) -> bool:
-    lowered = header.lower()
-    if b"generated" not in lowered and b"bison" not in lowered:
-        return False
-    # A generator's docstring may quote the notice that it writes.
-    header = _DOCSTRING_BODY.sub(rb"\1", header)
-    if _STANDARD_NOTICE.search(header):
-        return True
-    return bool(_OTHER_NOTICE.search(header) and _WARNING.search(header))
-
-
-def bytes_until_minified(text: bytes) -> int:
-    """How much longer the lines could grow in all before the file counts as minified. Negative if it does."""
-    return MAX_MEAN_LINE_BYTES * (text.count(b"\n") + 1) - len(text)
-
-
-def has_source_map(text: bytes) -> bool:
-    """Whether the last line links to a source map, as in the output of a compiler."""
-    return bool(_SOURCE_MAP_LINE.match(text.rstrip().rpartition(b"\n")[2]))
-
-
-def holds_tests(path: str, text: bytes) -> bool | None:
-    """Whether the file defines tests or uses a test framework. None if its language has no such signs."""
-    pattern = _TESTS.get(path.rpartition(".")[2])
-    if pattern is None:
-        return None
-    if re.search(pattern, text, re.VERBOSE | re.MULTILINE):
-        return True
-    # A product's test_connection(host) looks like a test that takes a fixture, but asserts nothing.
-    return path.endswith(".py") and bool(_PYTHON_TEST_FUNCTION.search(text) and _PYTHON_CHECK.search(text))
-
-
 _KINDS_BY_VALUE = {
     "source": FileKind.SOURCE,
     "test": FileKind.TEST,
@@ -166,30 +127,32 @@ class _Attributes(NamedTuple):
 
 
 class _PathFacts(NamedTuple):
-    kind: FileKind  # The likeliest one.
+    kind: FileKind  # The most likely one.
     may_be_generated: bool
     kind_without_tests: FileKind | None  # Set if the content decides whether the file is a test.
 
 
 class _Header(NamedTuple):
-    """Whether a version is generated, and how much of it a change must touch to alter that."""
+    """Whether a version is generated, and what a change would have to do to alter that."""
 
     is_generated: bool
-    lines: int
+    lines: int | None  # The header's length. None if the whole file lacks the words of a notice.
     bytes_until_minified: int
 
 
 def override_of(path: str, files: Files) -> FileKind | None:
-    """The kind that .gitattributes gives `path`, or None if it leaves the kind to the conventions."""
+    """Return the kind that .gitattributes gives `path`, or None if it leaves the kind to the conventions."""
     attributes = _read_attributes(path, files)
     if attributes.kind:
         return attributes.kind
     kind = classify(path, without=attributes.rules_off)
-    return None if kind is classify(path) else kind
+    if kind is classify(path):
+        return None
+    return kind
 
 
 class Kinds:
-    """Reads a blob only where neither the path nor the patch can tell."""
+    """Classifies versions of files. It reads a blob only if neither the path nor the patch decides."""
 
     def __init__(self, files: Files) -> None:
         self._files = files
@@ -198,7 +161,7 @@ class Kinds:
         self._kinds: dict[tuple[str, str], FileKind] = {}
 
     def may_be_source(self, path: str) -> bool:
-        """Whether some content would make the file at `path` source."""
+        """Return whether some content would make the file at `path` source."""
         facts = self._facts(path)
         return FileKind.SOURCE in (facts.kind, facts.kind_without_tests)
 
@@ -206,7 +169,7 @@ class Kinds:
         return self.of(FileChange(path, path, None, blob))
 
     def of(self, change: FileChange) -> FileKind:
-        """The kind of the version that a change writes, or of the one that it deletes."""
+        """Return the kind of the version that a change writes, or of the one that it deletes."""
         facts = self._facts(change.path)
         blob = change.blob or change.old_blob
         assert blob is not None
@@ -214,10 +177,10 @@ class Kinds:
             return facts.kind
         kind = self._kinds.get((change.path, blob))
         if kind is None:
-            kind = self._kinds[change.path, blob] = self._judge(change, blob, facts)
+            kind = self._kinds[change.path, blob] = self._classify(change, blob, facts)
         return kind
 
-    def _judge(self, change: FileChange, blob: str, facts: _PathFacts) -> FileKind:
+    def _classify(self, change: FileChange, blob: str, facts: _PathFacts) -> FileKind:
         if facts.may_be_generated:
             header = self._unchanged_header(change) or _read_header(change.path, self._text(change, blob))
             self._headers[change.path, blob] = header
@@ -225,16 +188,21 @@ class Kinds:
                 return FileKind.IGNORED
         if facts.kind_without_tests is None:
             return facts.kind
-        is_test = holds_tests(change.path, self._text(change, blob))
+        is_test = _holds_tests(change.path, self._text(change, blob))
         if is_test is None:
             return facts.kind
         return FileKind.TEST if is_test else facts.kind_without_tests
 
     def _unchanged_header(self, change: FileChange) -> _Header | None:
-        """That of the version before, if the patch shows that it still holds."""
+        """Return the header of the version before, if the patch shows that it is still valid."""
         header = self._headers.get((change.path, change.old_blob or ""))
         first_hunk = _FIRST_HUNK.match(change.hunks)
-        if header is None or first_hunk is None or int(first_hunk[1]) <= header.lines + 1:
+        if header is None or first_hunk is None:
+            return None
+        if header.lines is None:
+            if _has_notice_words(change.hunks):
+                return None
+        elif int(first_hunk[1]) <= header.lines + 1:
             return None
         if not change.path.endswith(MINIFIABLE):
             return header
@@ -264,21 +232,80 @@ class Kinds:
 
 
 def _read_header(path: str, text: bytes) -> _Header:
-    header = header_of(text)
-    is_generated = has_generated_notice(header)
+    is_map = path.endswith(".map")
+    is_generated = False
+    lines = None
+    # Most files never use the words of a notice. Then no later patch without them needs its blob read.
+    if is_map or len(text) > MAX_PATCH_BYTES or _has_notice_words(text):
+        header = _header_of(text)
+        is_generated = _has_generated_notice(header)
+        lines = header.count(b"\n")
     room = 0
     if path.endswith(MINIFIABLE):
-        room = bytes_until_minified(text)
-        is_generated = is_generated or room < 0 or has_source_map(text)
-    elif path.endswith(".map"):
+        room = _bytes_until_minified(text)
+        is_generated = is_generated or room < 0 or _has_source_map(text)
+    elif is_map:
         is_generated = is_generated or text.startswith(b'{"version":')
-    return _Header(is_generated, header.count(b"\n"), room)
+    return _Header(is_generated, lines, room)
+
+
+def _has_notice_words(text: bytes) -> bool:
+    lowered = text.lower()
+    return b"generated" in lowered or b"bison" in lowered
+
+
+def _header_of(text: bytes) -> bytes:
+    """Return the comments above the first line of code."""
+    header = _HEADER.match(text[:MAX_HEADER_BYTES])
+    assert header is not None
+    return header[0]
+
+
+def _has_generated_notice(header: bytes) -> bool:
+    if not _has_notice_words(header):
+        return False
+    # A generator's docstring may quote the notice that it writes.
+    header = _DOCSTRING_BODY.sub(rb"\1", header)
+    if _STANDARD_NOTICE.search(header):
+        return True
+    return bool(_OTHER_NOTICE.search(header) and _WARNING.search(header))
+
+
+def _bytes_until_minified(text: bytes) -> int:
+    """Return by how many bytes the lines may grow before the file is minified. Negative if it is."""
+    return MAX_MEAN_LINE_BYTES * (text.count(b"\n") + 1) - len(text)
+
+
+def _has_source_map(text: bytes) -> bool:
+    """Return whether the last line links to a source map, as in the output of a compiler."""
+    link = text.rfind(SOURCE_MAP)
+    if link < 0:
+        return False
+    last_lines = text[text.rfind(b"\n", 0, link) + 1 :].rstrip()
+    return b"\n" not in last_lines and bool(_SOURCE_MAP_LINE.match(last_lines))
+
+
+def _holds_tests(path: str, text: bytes) -> bool | None:
+    """Return whether the file defines tests or uses a test framework, or None for an unknown language."""
+    pattern = _TESTS.get(path.rpartition(".")[2])
+    if pattern is None:
+        return None
+    text = text[:MAX_TEST_SEARCH_BYTES]
+    if re.search(pattern, text, re.VERBOSE | re.MULTILINE):
+        return True
+    # A product's test_connection(host) looks like a test that takes a fixture, but asserts nothing.
+    return path.endswith(".py") and bool(_PYTHON_TEST_FUNCTION.search(text) and _PYTHON_CHECK.search(text))
 
 
 def _read_attributes(path: str, files: Files) -> _Attributes:
     values = files.attributes(path)
-    rules_on = {rule for rule in Rule if values[rule.value] not in ("unspecified", "unset", "false")}
-    rules_off = frozenset(rule for rule in Rule if values[rule.value] in ("unset", "false"))
+    rules_on = set()
+    rules_off = set()
+    for rule in Rule:
+        if values[rule.value] in ("unset", "false"):
+            rules_off.add(rule)
+        elif values[rule.value] != "unspecified":
+            rules_on.add(rule)
     kind = None
     if values["diff"] == "unset":
         kind = FileKind.IGNORED  # Git prints no lines of such a file.
@@ -288,7 +315,7 @@ def _read_attributes(path: str, files: Files) -> _Attributes:
         kind = FileKind.IGNORED
     elif Rule.DOCUMENTATION in rules_on:
         kind = FileKind.SUPPORT
-    return _Attributes(kind, rules_off)
+    return _Attributes(kind, frozenset(rules_off))
 
 
 def _parse_kind(value: str, path: str) -> FileKind:

@@ -21,11 +21,14 @@ _DEFINITION = re.compile(rb"[ \t]*(?:async def|def|class|func|proc) \w+ ?[(:]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
 _BRACKETS = bytes.maketrans(b"[]{}", b"()()")
 
-# A block is known by a statement that both versions have: its header (True), else its first one (False).
+# A block is identified by the number of a statement that both versions have, and whether that is its header.
+# If the header is not in both, the statement is the first one inside the block that is.
 _Block = tuple[int, bool]
 
 
 class Reindented(NamedTuple):
+    """The line of a statement before and after a change."""
+
     old_offset: int
     new_offset: int
 
@@ -48,8 +51,9 @@ def lines_in_other_blocks(change: FileChange, files: Files) -> list[Reindented]:
         return []
     lines = files.content(change.old_blob).split(b"\n")
     start = _enclosing_definition(lines, change.edits, reindenting)
-    end = reindenting[-1].old_offset + len(reindenting[-1].removed)
-    edits = [edit for edit in change.edits if start <= edit.old_offset <= reindenting[-1].old_offset]
+    last = reindenting[-1]
+    end = last.old_offset + len(last.removed)
+    edits = [edit for edit in change.edits if start <= edit.old_offset <= last.old_offset]
     new_start = start + edits[0].new_offset - edits[0].old_offset
     old = _statements(change.path, lines[start:end], start)
     new = _statements(change.path, _edited(lines, start, edits), new_start)
@@ -59,6 +63,7 @@ def lines_in_other_blocks(change: FileChange, files: Files) -> list[Reindented]:
 
 
 def _reindents(edit: Edit) -> bool:
+    """Return whether the edit removes a line and adds it again, apart from the whitespace around it."""
     if not edit.removed or not edit.added:
         return False
     kept = set(map(bytes.strip, edit.removed)).intersection(map(bytes.strip, edit.added))
@@ -93,7 +98,7 @@ def _indent(line: bytes) -> int:
 
 
 def _statements(path: str, lines: Sequence[bytes], start: int) -> list[_Statement]:
-    """Skip comments, and the lines that continue a statement or a string: their indentation is free."""
+    """Return the lines that start a statement. The indentation of other lines has no meaning."""
     code = syntax_of(path).without_text(b"\n".join(lines))
     brackets = code.translate(_BRACKETS, _NOT_BRACKETS).split(b"\n")
     statements = []
@@ -104,18 +109,24 @@ def _statements(path: str, lines: Sequence[bytes], start: int) -> list[_Statemen
         if not stripped:
             continue
         if not depth and not is_continued and not line.startswith(IN_COMMENT):
-            statements.append(_Statement(start + index, _indent(line), b"".join(lines[index].split())))
-        if found := brackets[index]:
-            depth = max(depth + 2 * found.count(b"(") - len(found), 0)
+            key = b"".join(lines[index].split())
+            statements.append(_Statement(start + index, _indent(line), key))
+        if brackets[index]:
+            opened = brackets[index].count(b"(")
+            closed = len(brackets[index]) - opened
+            depth = max(depth + opened - closed, 0)
         is_continued = stripped.endswith(b"\\")
     return statements
 
 
 def _compare(old: Sequence[_Statement], new: Sequence[_Statement]) -> list[Reindented]:
+    """Pair the statements of both versions, and return those whose innermost common block differs."""
     pairs: list[tuple[int, int]] = []
     alignment = Indel.editops([line.key for line in old], [line.key for line in new])
     for run in alignment.as_matching_blocks():
         pairs += zip(range(run.a, run.a + run.size), range(run.b, run.b + run.size), strict=True)
+    if all(old[before].indent == new[after].indent for before, after in pairs):
+        return []
     old_blocks = _blocks(old, {index: number for number, (index, _) in enumerate(pairs)})
     new_blocks = _blocks(new, {index: number for number, (_, index) in enumerate(pairs)})
     headers = {(number, True) for number in range(len(pairs))}

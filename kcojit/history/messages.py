@@ -1,10 +1,24 @@
-"""What a commit message says: whether it fixes a defect, and which commit it blames."""
+"""Reading commit messages: whether one describes a bug fix, and which commits it blames."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
 from kcojit.fix_patterns import matches
+
+MAX_MESSAGE_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
+MAX_SUBJECT_LENGTH = 200
+
+# A message says first what the commit does. Further down, the same words are about other commits.
+# Neither pattern ends inside a word, or "fixtures" could become "fix".
+_SUBJECT = re.compile(r".{0,100}\w*")
+_OPENING = re.compile(r"(?s).{0,800}\w*")
+
+
+def _words(alternatives: str) -> re.Pattern[str]:
+    """Compile a search for whole words in text that begins with a space. It is much faster than \\b."""
+    return re.compile(rf"(\W)(?:{alternatives})\b", re.VERBOSE)
+
 
 # Words that also mean "change", such as 修正 and 수정, count only beside a word for an error.
 _ENGLISH = {
@@ -24,20 +38,6 @@ _ENGLISH = {
     ),
 }
 _CJK = "[\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af]+"
-
-
-def with_english_words(text: str) -> str:
-    """Translate the words that tell of a fix, and put spaces between CJK text and other words."""
-    if text.isascii():
-        return text
-    text = unicodedata.normalize("NFKC", text)
-    # These patterns are compiled on first use, which most runs of the hook never reach.
-    if not re.search(_CJK, text):
-        return text
-    for english, words in _ENGLISH.items():
-        text = re.sub(words, f" {english} ", text)
-    text = re.sub(_CJK, r" \g<0> ", text)
-    return re.sub(" +", " ", text).strip()
 
 
 _VERSION = r"v?\d+(?:\.[\dx]+)+[\w.+-]*"
@@ -61,14 +61,14 @@ _ROUTINE = rf"""(?x)(?:fixup|squash|amend)!
              (?:change\ ?log|changes\.\w+|release\ notes?|news\ (?:entry|file|fragment))
              (?:\.\w+)?(?:\W*$|\ (?:for|with|entry|entries|to)\b|:|\ \()
          )"""
-# The subject may still tell of a fix, but the body quotes release notes.
+# The subject may still describe a fix, but the body quotes release notes.
 _QUOTES_NOTES = rf"""(?x){_PREFIX}(?:
              (?:bump|updat|upgrad|vendor|roll|pin)\w*\ (?:.*\ )?
              (?:{_VERSION}|dependenc(?:y|ies)|deps|submodules?|[0-9a-f]{{7,}}\.\.+[0-9a-f]{{7,}}){_END}
            | (?:{_VERSION}|release|version\ packages|pre-commit\ autoupdate|lock\ file\ maintenance){_END}
          )"""
-# The phrase must end here: "fix the test runner" and "fix merge of headers" are no chores.
-_CHORE = r"""(?x)\bfix(?:e[sd]|ing|up)?:?
+# The phrase must end here: "fix the test runner" and "fix merge of headers" are real fixes.
+_TEST_OR_MERGE_FIX = r"""(?x)\bfix(?:e[sd]|ing|up)?:?
     (?:\ (?:the|a|some|more|bad|failing|failed|broken|flaky|unit|integration|e2e)){0,3}
     \ (?: (?:tests?(?:\ failures?|\ cases?)?|specs|(?:merge|rebase)\ conflicts?)
           (?:\ (?:in|on|with)(?:\ \S+){1,3})?
@@ -81,58 +81,6 @@ _PULL_REQUEST = re.compile(r"\([#!]\d+\)\s*$")
 _BULLET = re.compile(r"\n *[*-] ")
 _GIT_SQUASH = "squashed commit of the following:"
 _GIT_SQUASH_HEADER = re.compile(r"\ncommit [0-9a-f]{40,64}\n(?:\w+: .*\n)+")
-
-
-def is_routine(text: str) -> bool:
-    """Return whether this is a dependency update, release, changelog entry or fixup, or a merge of one."""
-    return bool(re.match(_ROUTINE, _subject(text)) or re.match(_ROUTINE, merged_title(text)))
-
-
-def merged_title(text: str) -> str:
-    """Return the title of the pull request that this message merges, or an empty string."""
-    merge = _MERGE_TITLE.match(text)
-    return _subject(text[merge.end() :]) if merge else ""
-
-
-def without_chores(text: str) -> tuple[str, int]:
-    """Remove phrases such as "fix tests" and "fix merge conflict", and count them."""
-    return re.subn(_CHORE, "", text)
-
-
-def quotes_release_notes(text: str) -> bool:
-    return bool(re.match(_QUOTES_NOTES, _subject(text)))
-
-
-def without_squashed_commits(text: str) -> str:
-    """Remove the list of a branch's commits from a squash message: they fix the branch's own new code.
-
-    The first commit stays, as it tells what the branch is for, unless the subject announces a feature.
-    """
-    if text.startswith(_GIT_SQUASH):
-        oldest = _GIT_SQUASH_HEADER.split(text)[-1]
-        return oldest.strip()
-    text = text.partition(_GIT_SQUASH)[0].partition("\n# conflicts:")[0]
-    subject = _subject(text)
-    if _NEW_FEATURE.match(subject):
-        return _BULLET.split(text, maxsplit=1)[0]
-    if _PULL_REQUEST.search(subject):
-        return "\n* ".join(text.split("\n* ")[:2])
-    return text
-
-
-def _subject(text: str) -> str:
-    return text[:200].partition("\n")[0].rstrip()
-
-
-_MAX_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
-# A message says what it does first. Further down, the same words tell of other commits and other designs.
-# Neither ends inside a word, or "fixtures" could become "fix".
-_SUBJECT, _OPENING = re.compile(r".{0,100}\w*"), re.compile(r"(?s).{0,800}\w*")
-
-
-def _words(alternatives: str) -> re.Pattern[str]:
-    """For text that begins with a space. Seeking non-word characters is far quicker than testing for \\b."""
-    return re.compile(rf"(\W)(?:{alternatives})\b", re.VERBOSE)
 
 
 _TYPE = re.compile(r"\W*(?P<type>\w+)(?:\((?P<scope>[^)]*)\))?!?:")
@@ -182,33 +130,44 @@ _BLAME = re.compile(
 
 
 def is_fix(message: str, own_patterns: Sequence[str] = ()) -> bool:
+    """Return whether the message describes a bug fix, or matches one of the project's `own_patterns`."""
     if any(matches(pattern, message.strip()) for pattern in own_patterns):
         return True
     text = _normalised(message)
     has_trailer = bool(_TRAILER.search(message))
-    # Most messages fail the first look, which spares them the dearer ones.
-    if not has_trailer and not _names_defect(" " + _start(_OPENING, text)):
+    # Most messages fail this cheap check, and so skip the slower ones.
+    if not has_trailer and not _names_defect(" " + _leading(_OPENING, text)):
         return False
-    if _declares_other_type(text) or is_routine(text):
+    if _declares_other_type(text) or _is_routine(text):
         return False
-    title = " " + merged_title(text)
+    title = " " + _merged_title(text)
     if _NO_DEFECT.search(title) or _PROSE.search(title):
         return _names_real_defect(title)
-    opening = " " + _start(_OPENING, without_squashed_commits(text))
-    subject = _start(_SUBJECT, opening)
-    if _PROSE.search(subject) or quotes_release_notes(text):
+    opening = " " + _leading(_OPENING, _without_squashed_commits(text))
+    subject = _leading(_SUBJECT, opening)
+    if _PROSE.search(subject) or _quotes_release_notes(text):
         return _names_real_defect(subject)
     return has_trailer or _names_real_defect(opening)
 
 
-def is_chore(message: str) -> bool:
+def fixes_only_tests_or_merge(message: str) -> bool:
     """Return whether all that a message fixes is tests or a merge, so that the code had no defect."""
-    rest, count = without_chores(" " + _normalised(message))
+    rest, count = re.subn(_TEST_OR_MERGE_FIX, "", " " + _normalised(message))
     return count > 0 and not _TRAILER.search(message) and not is_fix(rest)
 
 
+def is_tidying(subject: str) -> bool:
+    """Return whether the subject describes maintenance rather than new behaviour."""
+    return bool(_TIDYING.search(" " + subject[:MAX_MESSAGE_LENGTH].lower()))
+
+
+def blamed_hashes(message: str) -> list[str]:
+    """Return the full or short hashes that a revert, a `Fixes:` trailer or plain words name as a cause."""
+    return _BLAME.findall(" " + message.lower())
+
+
 def _normalised(message: str) -> str:
-    return with_english_words(message.strip()[:_MAX_LENGTH]).lower()
+    return _with_english_words(message.strip()[:MAX_MESSAGE_LENGTH]).lower()
 
 
 def _names_real_defect(text: str) -> bool:
@@ -216,7 +175,7 @@ def _names_real_defect(text: str) -> bool:
 
 
 def _declares_other_type(text: str) -> bool:
-    """As a Conventional Commit does with "feat: ...", or with the scope in "fix(docs): ..."."""
+    """Return whether a Conventional Commit's type or scope rules out a fix, as in `feat:` or `fix(docs):`."""
     declared = _TYPE.match(text)
     if not declared:
         return False
@@ -226,18 +185,62 @@ def _declares_other_type(text: str) -> bool:
 
 
 def _names_defect(text: str) -> bool:
-    return bool(_DEFECT_IN_SUBJECT.search(_start(_SUBJECT, text)) or _DEFECT.search(text))
+    return bool(_DEFECT_IN_SUBJECT.search(_leading(_SUBJECT, text)) or _DEFECT.search(text))
 
 
-def _start(part: re.Pattern[str], text: str) -> str:
-    return next(part.finditer(text))[0]
+def _leading(part: re.Pattern[str], text: str) -> str:
+    match = part.match(text)
+    assert match is not None  # Both patterns match the empty string.
+    return match[0]
 
 
-def is_tidying(subject: str) -> bool:
-    """Whether the subject speaks of upkeep rather than of new behaviour."""
-    return bool(_TIDYING.search(" " + subject[:_MAX_LENGTH].lower()))
+def _with_english_words(text: str) -> str:
+    """Translate the words that describe a fix, and put spaces between CJK text and other words."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKC", text)
+    # These patterns are compiled on first use, which most runs of the hook never reach.
+    if not re.search(_CJK, text):
+        return text
+    for english, words in _ENGLISH.items():
+        text = re.sub(words, f" {english} ", text)
+    text = re.sub(_CJK, r" \g<0> ", text)
+    return re.sub(" +", " ", text).strip()
 
 
-def blamed_hashes(message: str) -> list[str]:
-    """The hashes, perhaps abbreviated, that a revert, a `Fixes:` trailer or plain words name as a cause."""
-    return _BLAME.findall(" " + message.lower())
+def _is_routine(text: str) -> bool:
+    """Return whether this is a dependency update, release, changelog entry or fixup, or a merge of one."""
+    return bool(re.match(_ROUTINE, _subject(text)) or re.match(_ROUTINE, _merged_title(text)))
+
+
+def _merged_title(text: str) -> str:
+    """Return the title of the pull request that this message merges, or an empty string."""
+    merge = _MERGE_TITLE.match(text)
+    if not merge:
+        return ""
+    return _subject(text[merge.end() :])
+
+
+def _quotes_release_notes(text: str) -> bool:
+    return bool(re.match(_QUOTES_NOTES, _subject(text)))
+
+
+def _without_squashed_commits(text: str) -> str:
+    """Remove the list of a branch's commits from a squash message: they fix the branch's own new code.
+
+    The first commit stays, as it says what the branch is for, unless the subject announces a feature.
+    """
+    if text.startswith(_GIT_SQUASH):
+        oldest = _GIT_SQUASH_HEADER.split(text)[-1]
+        return oldest.strip()
+    text = text.partition(_GIT_SQUASH)[0].partition("\n# conflicts:")[0]
+    subject = _subject(text)
+    if _NEW_FEATURE.match(subject):
+        return _BULLET.split(text, maxsplit=1)[0]
+    if _PULL_REQUEST.search(subject):
+        return "\n* ".join(text.split("\n* ")[:2])
+    return text
+
+
+def _subject(text: str) -> str:
+    return text[:MAX_SUBJECT_LENGTH].partition("\n")[0].rstrip()

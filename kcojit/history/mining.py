@@ -1,4 +1,4 @@
-"""One forward pass over a history, for its metrics and the causes of its fixes."""
+"""Mining a history: one forward pass that measures each commit and finds the cause of each fix."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,25 +15,27 @@ from kcojit.history.line_origins import LineOrigins, Tree
 from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.paths import FileKind
 from kcojit.history.szz import CauseFinder, cosmetic_commits
-from kcojit.history.walk import SubtreeMove, walk
+from kcojit.history.walk import Step, walk
 from kcojit.settings import Settings
 
-# When the bug that a commit closes was reported, if an issue tracker knows of one.
+# Returns when the bug that a commit closes was reported, or None if the issue tracker knows of none.
 ReportedAt = Callable[[Commit], int | None]
 
 _DEFAULTS = Settings()
 
 
 class Row(NamedTuple):
-    """A commit that is not a merge."""
+    """The metrics and label of a commit that is not a merge."""
 
     id: str
     time: int
     metrics: Metrics
-    fixed_at: int | None  # When the first fix that points at it was made.
+    fixed_at: int | None  # The time of the first fix of a defect that it caused.
 
 
 class Churn(NamedTuple):
+    """How many lines a commit added to and removed from one file."""
+
     old_path: str
     path: str
     added: int
@@ -50,18 +52,18 @@ class Revision(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
+    """The result of mining the history of `tip`."""
+
     tip: str
     rows: list[Row]  # Parents first.
     history_index: HistoryIndex
     revisions: list[Revision]  # Parents first.
 
 
-class _Step(NamedTuple):
+class _ReplayedCommit(NamedTuple):
     position: int
-    commit: Commit
-    changes: list[FileChange]  # From the first parent; without edits for a merge.
-    moves: Sequence[SubtreeMove]
-    traced: list[FileChange]  # The changes as the search for causes takes them.
+    step: Step
+    source_changes: list[FileChange]  # The changes as SZZ sees them. See `_as_source_change`.
     tree_before: Tree
 
 
@@ -72,9 +74,9 @@ def mine(
     *,
     reported_at: ReportedAt | None = None,
 ) -> History:
-    """Measure and label the history of `revision`, or of the default branch, knowing nothing later.
+    """Measure and label the history of `revision`, or of the default branch. Later commits are not used.
 
-    Of commits before the window only the file names are read, which keeps the metrics right at its edge.
+    Of the commits before the history window, only file names are read. That keeps the later metrics exact.
     """
     tip = resolve_commit(repository, revision or default_branch(repository))
     commits = _whole_history(repository, [tip])
@@ -86,26 +88,31 @@ def mine(
     fixed_at: dict[int, int] = {}
     revisions = []
     with open_files(repository) as files:
-        calculator, causes = (
-            MetricsCalculator(history_index, files),
-            CauseFinder(repository, files, commits, start),
-        )
+        calculator = MetricsCalculator(history_index, files)
+        finder = CauseFinder(repository, files, commits, start)
         for step in walk(repository, files, commits[:start], "renames"):
             calculator.index_only(step.commit, step.changes, step.moves)
-        steps = _replay(repository, files, commits, start, cosmetic, calculator.kinds)
-        for position, commit, changes, moves, traced, tree in steps:
-            metrics = calculator.measure(commit, changes, moves)
+
+        replayed = _replay(repository, files, commits, start, cosmetic, calculator.kinds)
+        for position, step, source_changes, tree in replayed:
+            commit = step.commit
+            metrics = calculator.measure(commit, step.changes, step.moves)
             if not commit.is_merge:
                 measured[position] = metrics
             reported = reported_at(commit) if reported_at else None
-            is_fix = (bool(metrics.fix) or reported is not None) and commit.id not in cosmetic
+            claims_fix = bool(metrics.fix) or reported is not None
+            is_fix = claims_fix and commit.id not in cosmetic
             if metrics.source_nf:
-                source = [_churn(change) for change in changes if calculator.kind(change) is FileKind.SOURCE]
-                revisions.append(Revision(commit._replace(message=""), is_fix, source))
+                churn = _source_churn(step.changes, calculator)
+                revisions.append(Revision(commit._replace(message=""), is_fix, churn))
             if is_fix:
-                for cause in causes.of(position, tree, traced, reported_at=reported):
-                    fixed_at[cause] = min(fixed_at.get(cause, times[position]), times[position])
-    rows = [Row(commits[at].id, times[at], metrics, fixed_at.get(at)) for at, metrics in measured.items()]
+                for cause in finder.causes(position, tree, source_changes, reported_at=reported):
+                    if cause not in fixed_at or times[position] < fixed_at[cause]:
+                        fixed_at[cause] = times[position]
+
+    rows = []
+    for position, metrics in measured.items():
+        rows.append(Row(commits[position].id, times[position], metrics, fixed_at.get(position)))
     return History(tip, rows, history_index, revisions)
 
 
@@ -117,7 +124,7 @@ def find_origins(
     window: int = _DEFAULTS.history_window,
     context: Collection[str] = (),
 ) -> dict[str, list[str]]:
-    """The causes of each commit in `fixes`, whatever its message calls it, within `window` commits of it.
+    """Return the causes of each of the `fixes`, whatever its message says, at most `window` commits back.
 
     The `context` commits add their lists of cosmetic commits, which are often written long after a fix.
     """
@@ -127,17 +134,21 @@ def find_origins(
     cosmetic = cosmetic_commits(repository, [*fixes, *context])
     origins = {}
     with open_files(repository) as files:
-        causes = CauseFinder(repository, files, commits, start)
-        steps = _replay(repository, files, commits, start, cosmetic, Kinds(files))
-        for position, commit, _, _, traced, tree in steps:
-            if commit.id in fixes:
-                found = causes.of(position, tree, traced, hints=hints)
-                origins[commit.id] = [commits[cause].id for cause in found]
+        finder = CauseFinder(repository, files, commits, start)
+        replayed = _replay(repository, files, commits, start, cosmetic, Kinds(files))
+        for position, step, source_changes, tree in replayed:
+            if step.commit.id in fixes:
+                causes = finder.causes(position, tree, source_changes, hints=hints)
+                origins[step.commit.id] = [commits[cause].id for cause in causes]
     return {fix: origins[fix] for fix in fixes}
 
 
-def _churn(change: FileChange) -> Churn:
-    return Churn(change.old_path, change.path, *change.line_counts())
+def _source_churn(changes: Sequence[FileChange], calculator: MetricsCalculator) -> list[Churn]:
+    churn = []
+    for change in changes:
+        if calculator.kind(change) is FileKind.SOURCE:
+            churn.append(Churn(change.old_path, change.path, *change.line_counts()))
+    return churn
 
 
 def _whole_history(repository: Repository, tips: Collection[str]) -> list[Commit]:
@@ -154,19 +165,19 @@ def _replay(
     start: int,
     cosmetic: Collection[str],
     kinds: Kinds,
-) -> Iterator[_Step]:
-    """Each commit from `start` on, with the origins of the source lines as they stood before it."""
+) -> Iterator[_ReplayedCommit]:
+    """Yield each commit from `start` on, with the origins that the source lines had before it."""
     origins = LineOrigins(repository, files, commits[start:], kinds.may_be_source)
     steps = walk(repository, files, commits[start:], "lines", with_merges=True)
     for position, step in enumerate(steps, start):
         commit = step.commit
-        traced = [_as_traced(change, kinds) for change in step.changes]
-        yield _Step(position, commit, step.changes, step.moves, traced, origins.tree_before(commit))
-        origins.advance(commit, position, traced, cosmetic=commit.id in cosmetic)
+        source_changes = [_as_source_change(change, kinds) for change in step.changes]
+        yield _ReplayedCommit(position, step, source_changes, origins.tree_before(commit))
+        origins.advance(commit, position, source_changes, cosmetic=commit.id in cosmetic)
 
 
-def _as_traced(change: FileChange, kinds: Kinds) -> FileChange:
-    """A version whose content shows that it is not source ends the file's lines, and is no evidence."""
+def _as_source_change(change: FileChange, kinds: Kinds) -> FileChange:
+    """Return the change as a deletion if the new content shows that the file is not source."""
     if kinds.may_be_source(change.path) and kinds.of(change) is not FileKind.SOURCE:
         return FileChange(change.old_path, change.path, change.old_blob, None)
     return change

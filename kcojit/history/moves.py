@@ -23,6 +23,8 @@ _KEYWORDS = frozenset(
 
 
 class Place(NamedTuple):
+    """A line in one of a commit's files."""
+
     change: int  # An index into the commit's changes.
     offset: int
 
@@ -44,24 +46,27 @@ def find_moves(changes: Sequence[FileChange]) -> list[Move]:
     """Return the lines that leave one of the files and enter another, with any indentation."""
     if len(changes) < 2:
         return []
-    departed, arrived = [], []
+    only_removed = []
+    only_added = []
     for change in changes:
         removed = _keys([b"".join(edit.removed) for edit in change.edits])
         added = _keys([b"".join(edit.added) for edit in change.edits])
-        departed.append(set(removed).difference(added))
-        arrived.append(set(added).difference(removed))
-    shared = set[bytes]().union(*departed) & set[bytes]().union(*arrived)
+        only_removed.append(set(removed).difference(added))
+        only_added.append(set(added).difference(removed))
+    shared = set[bytes]().union(*only_removed) & set[bytes]().union(*only_added)
     shared = set(filter(_WORD.search, shared))
     if not shared:
         return []
 
     sources = _Sources()
     for index, change in enumerate(changes):
-        if keys := departed[index] & shared:
+        keys = only_removed[index] & shared
+        if keys:
             sources.add(index, _removed_lines(change), keys)
     moves: list[Move] = []
     for index, change in enumerate(changes):
-        if keys := arrived[index] & shared:
+        keys = only_added[index] & shared
+        if keys:
             moves += sources.moves_into(index, _added_lines(change), keys)
     return moves
 
@@ -80,6 +85,7 @@ class _Sources:
                 self._starts.setdefault(line.key, []).append((change, index))
 
     def moves_into(self, change: int, lines: list[_Line], keys: set[bytes]) -> Iterator[Move]:
+        """Yield the moves among one file's added `lines`. A move starts at a line with one of the `keys`."""
         start = 0
         while start < len(lines):
             if lines[start].key not in keys:
@@ -92,6 +98,7 @@ class _Sources:
             start += len(run)
 
     def _longest_run(self, added: list[_Line], start: int) -> tuple[int, list[_Line]]:
+        """Return the longest run of removed lines that equals `added` from `start` on, and its file."""
         runs = []
         for change, first in self._starts[added[start].key][:MAX_CANDIDATES]:
             removed = self._lines[change]
@@ -104,6 +111,7 @@ class _Sources:
 
 
 def _is_distinctive(run: Sequence[_Line]) -> bool:
+    """Return whether the lines hold enough names not to match by chance."""
     names: set[bytes] = set()
     for line in run:
         names.update(_WORD.findall(line.text.lower()))

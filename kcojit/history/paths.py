@@ -1,4 +1,4 @@
-"""What a path says about a file: source, test, supporting text, or nothing that a person wrote here.
+"""Classifying a file by its path: source, test, supporting text, or generated and vendored code.
 
 The names of generated, vendored and documentation files follow GitHub Linguist, except for those that
 product code often has too, such as cache/ and env/.
@@ -95,7 +95,7 @@ _TEST = re.compile(
 _TEST_FOLDER = re.compile(r"(^|/)([Tt]est|e2e|[\w-]+[._-][Tt]ests)/")
 _RSPEC_FOLDER = re.compile(r"(^|/)spec/(?=.*\.(rb|cr)$)")
 _PRODUCT_FOLDER = re.compile(r"(^|/)(src|lib|app|pages|include|Sources)(/|$)")
-# Tests have these names, and so has some product code. Only the content can tell.
+# Tests have these names, but so does some product code. The content decides.
 _LIKELY_TEST = re.compile(
     r"""
       (^|/)([Tt]est|e2e|[\w-]+[._-]tests|[A-Z]\w+Tests)/
@@ -139,7 +139,7 @@ _BINARY = re.compile(
 
 
 def classify(path: str, *, without: Container[Rule] = ()) -> FileKind:
-    """The likeliest kind of the file at `path`, which starts at the root and uses forward slashes."""
+    """Return the most likely kind of a file. `path` starts at the root and uses forward slashes."""
     if Rule.GENERATED not in without and _GENERATED.search(path):
         return FileKind.IGNORED
     if Rule.VENDORED not in without and _is_vendored(path):
@@ -152,14 +152,16 @@ def classify(path: str, *, without: Container[Rule] = ()) -> FileKind:
 
 
 def classify_non_test(path: str, *, without: Container[Rule] = ()) -> FileKind:
-    """The kind of a file that is known to be neither a test nor generated or vendored."""
+    """Return the kind of a file that is known to be neither a test nor generated or vendored."""
     if Rule.DOCUMENTATION not in without and _DOCUMENTATION.search(path):
         return FileKind.SUPPORT
-    return FileKind.SUPPORT if _SUPPORT.search(path) else FileKind.SOURCE
+    if _SUPPORT.search(path):
+        return FileKind.SUPPORT
+    return FileKind.SOURCE
 
 
 def is_ambiguous(path: str) -> bool:
-    """Whether both tests and product code have such a path, so that the content must decide."""
+    """Return whether both tests and product code have such a path, so that the content must decide."""
     if _is_test(path) or _MAIN_SOURCE_SET.search(path) or _SUPPORT.search(path):
         return False
     return bool(_LIKELY_TEST.search(path) or _POSSIBLE_TEST.search(path))
@@ -176,12 +178,14 @@ def _is_vendored(path: str) -> bool:
     folder = _VENDOR_FOLDER.search(path)
     if not folder:
         return False
-    above, below = path[: folder.start()], path[folder.end() :]
+    above = path[: folder.start()]
+    below = path[folder.end() :]
     if _APPLICATION_FILE.match(below):
         return False
     if above and below.endswith(".go") and "/" not in below:
         return False  # Go keeps each vendored package in a folder of its own.
-    if _ASSET_FOLDER.search(above) or "." in below.rpartition("/")[0].partition("/")[0]:
+    first_folder = below.rpartition("/")[0].partition("/")[0]
+    if _ASSET_FOLDER.search(above) or "." in first_folder:
         return True  # A browser library, or a Go module under its host's name.
     if above and folder[2] == "vendor" and _JVM_FILE.search(below):
         return False
@@ -189,7 +193,7 @@ def _is_vendored(path: str) -> bool:
 
 
 def _is_test(path: str) -> bool:
-    """Whether an ecosystem's layout makes the file part of the tests, whatever it holds."""
+    """Return whether an ecosystem's layout makes the file part of the tests, whatever it holds."""
     path = _without_packages(path)
     if _TEST.search(path):
         return True
@@ -201,5 +205,6 @@ def _is_test(path: str) -> bool:
 
 
 def _without_packages(path: str) -> str:
+    """Cut the path after a JVM source set, since the folders below it are only package names."""
     source_set = _MAIN_SOURCE_SET.search(path)
     return path[: source_set.end()] if source_set else path

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from kcojit.report import markdown
 from kcojit.terminal import printable
 
-Origins = Mapping[str, Sequence[str]]
+Origins = Mapping[str, Sequence[str]]  # The ids of the causes, by the id of the fix.
 
 _NO_CAUSE = "no cause found: it changes no source code whose origin is known"
 
@@ -16,7 +16,11 @@ def as_text(origins: Origins, subjects: Mapping[str, str]) -> str:
 
     lines = []
     for fix, causes in origins.items():
-        lines += [name(fix), *([f"  caused by {name(cause)}" for cause in causes] or [f"  {_NO_CAUSE}"])]
+        lines.append(name(fix))
+        for cause in causes:
+            lines.append(f"  caused by {name(cause)}")
+        if not causes:
+            lines.append(f"  {_NO_CAUSE}")
     return "\n".join(lines)
 
 
@@ -24,7 +28,10 @@ def as_markdown(origins: Origins, subjects: Mapping[str, str]) -> str:
     def name(id: str) -> str:
         return f"{markdown.code(id[:7])} {markdown.code(subjects[id])}"
 
-    rows = ((name(fix), "<br>".join(map(name, causes)) or _NO_CAUSE) for fix, causes in origins.items())
+    rows = []
+    for fix, causes in origins.items():
+        caused_by = "<br>".join(map(name, causes))
+        rows.append((name(fix), caused_by or _NO_CAUSE))
     return markdown.table(("Fix", "Caused by"), rows)
 
 

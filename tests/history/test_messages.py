@@ -3,7 +3,7 @@ import re
 import pytest
 
 from kcojit.errors import KcojitError
-from kcojit.history.messages import is_chore, is_fix
+from kcojit.history.messages import fixes_only_tests_or_merge, is_fix
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_mending_a_branchs_own_work_is_no_fix(message):
 )
 def test_a_fix_that_resembles_a_routine_commit(message):
     assert is_fix(message)
-    assert not is_chore(message)
+    assert not fixes_only_tests_or_merge(message)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_fix_that_resembles_a_routine_commit(message):
     ],
 )
 def test_chores(message):
-    assert is_chore(message)
+    assert fixes_only_tests_or_merge(message)
 
 
 @pytest.mark.parametrize(
