@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from itertools import takewhile
@@ -13,11 +12,9 @@ import jwt
 
 from kcojit.github.api import Json
 from kcojit.github.client import Client, GitHubError
-from kcojit.retry import RetryPolicy
 from kcojit_server.config import API_URL, APP_ID, KEY_FILE, Credentials
+from kcojit_server.job import Access, job_client
 
-_TIMEOUT = 15  # GitHub itself gives up on a request after ten seconds.
-_QUICK_RETRY = RetryPolicy(first_delay=0.1, max_attempts=3, growth=5)
 _MIN_TOKEN_SECONDS = 15 * 60  # A token with less time left is renewed.
 _HINTS = {
     401: f"GitHub does not accept the App's login. Check {APP_ID}, {KEY_FILE}, {API_URL} and the clock.",
@@ -32,21 +29,6 @@ _RETRY_BUDGET = 600
 _PERMANENT_STATUSES = (400, 413)  # The same body would get the same answer.
 
 _log = logging.getLogger(__name__)
-
-
-def job_client(api_url: str, token: Callable[[], str]) -> Client:
-    """Return a client that retries quickly, since a job that is queued again repeats all its requests."""
-    return Client(api_url, token, quick_retry=_QUICK_RETRY, timeout=_TIMEOUT)
-
-
-@dataclass(frozen=True)
-class Access:
-    """The credentials of one installation. A worker gets no others."""
-
-    api_url: str
-    login: str
-    token: str = field(repr=False)
-    expires: float
 
 
 class GitHubApp:

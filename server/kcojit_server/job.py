@@ -1,11 +1,12 @@
-"""A job, which is one attempt of a workflow run, and the errors that can stop it.
+"""A job, which is one attempt of a workflow run, its access to GitHub, and the errors that stop it.
 
-Its JSON is a stored format. A later release may add fields that have defaults, and nothing else.
+A job's JSON is a stored format. A later release may add fields that have defaults, and nothing else.
 """
 
 import json
 import traceback
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from enum import Enum, auto
 from typing import Annotated, Self
 from urllib.parse import quote
@@ -14,10 +15,13 @@ import msgspec
 
 from kcojit.errors import KcojitError
 from kcojit.github.api import Json, PullRequest, WorkflowRun
-from kcojit.github.client import GitHubError, TransientError
+from kcojit.github.client import Client, GitHubError, TransientError
+from kcojit.retry import RetryPolicy
 
 FORMAT = 1
 
+_TIMEOUT = 15  # GitHub itself gives up on a request after ten seconds.
+_QUICK_RETRY = RetryPolicy(first_delay=0.1, max_attempts=3, growth=5)
 _RepositoryName = Annotated[str, msgspec.Meta(pattern=r"(?a)\A[\w-]+/(?!\.\.?\Z)[\w.-]+\Z")]
 
 
@@ -77,6 +81,16 @@ class Job(msgspec.Struct, frozen=True):
         return f"job={self.id} delivery={self.delivery} repository={self.repository} run={self.run.id}"
 
 
+@dataclass(frozen=True)
+class Access:
+    """The credentials of one installation. A worker gets no others."""
+
+    api_url: str
+    login: str
+    token: str = field(repr=False)
+    expires: float
+
+
 class ErrorKind(Enum):
     OUTAGE = auto()
     RATE_LIMIT = auto()
@@ -105,3 +119,8 @@ class JobError:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         reason = f"{type(error).__name__} at {frame.filename}:{frame.lineno}. Please report it."
         return cls(ErrorKind.CRASH, reason)
+
+
+def job_client(api_url: str, token: Callable[[], str]) -> Client:
+    """Return a client that retries quickly, since a job that is queued again repeats all its requests."""
+    return Client(api_url, token, quick_retry=_QUICK_RETRY, timeout=_TIMEOUT)

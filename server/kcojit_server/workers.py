@@ -22,8 +22,7 @@ from kcojit.errors import KcojitError
 from kcojit.github.api import RepoApi
 from kcojit.github.comments import Commenter
 from kcojit.github.runs import find_pulls
-from kcojit_server.github_app import Access, job_client
-from kcojit_server.job import Job, JobError
+from kcojit_server.job import Access, Job, JobError, job_client
 
 HEAVY_MODULES = ("kcojit.github.workflow_run", __name__)
 MAX_BYTES = 3 * 2**30  # Anyone can send a small artifact that expands to gigabytes.

@@ -287,9 +287,7 @@ def test_missing_context_still_yields_a_comment(github, project, pull, red_run, 
     assert "The diff could not be read" in body
 
 
-def test_before_the_last_attempt_a_transient_error_in_context_is_raised(
-    github, project, pull, red_run, connect
-):
+def test_a_transient_error_is_raised_before_the_last_attempt(github, project, pull, red_run, connect):
     github.faults.append(Fault("/files", Reply.error(502, "Bad Gateway")))
 
     with pytest.raises(TransientError):

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import subprocess
 import sys
 import time
 from datetime import UTC, datetime, timedelta
@@ -17,7 +18,7 @@ from kcojit_server.engine import JobFailed, JobRunner
 from kcojit_server.github_app import GitHubApp, Redelivery
 from kcojit_server.job import Job
 from kcojit_server.service import PeriodicTask
-from kcojit_server.workers import MAX_BYTES, WorkerLost, Workers
+from kcojit_server.workers import HEAVY_MODULES, MAX_BYTES, WorkerLost, Workers
 
 from fake_github import Fault, Reply
 from fake_github.app import timestamp
@@ -157,6 +158,15 @@ def test_an_event_with_an_invalid_field_makes_no_job(team, part, field, value):
 
     with pytest.raises(ValueError, match=r"invalid|surrogate"):
         Job.from_event("delivery", event)
+
+
+def test_a_worker_loads_no_library_that_only_the_main_process_or_training_needs():
+    script = f"import sys, {', '.join(HEAVY_MODULES)}; print(*sys.modules)"
+
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+    assert "scipy" in loaded
+    assert not loaded & {"dbos", "flask", "jwt", "matplotlib", "pandas", "sklearn", "sqlalchemy"}
 
 
 def test_a_worker_has_a_deadline(monkeypatch):
