@@ -23,11 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    health = read_status(Repository.discover(Path.cwd()))
+    status = read_status(Repository.discover(Path.cwd()))
     print_as(
         arguments.format,
-        text=lambda: views.as_text(health, colour=wants_colour(sys.stdout)),
-        markdown=lambda: views.as_markdown(health),
-        json=lambda: views.as_json(health),
+        text=lambda: views.as_text(status, colour=wants_colour(sys.stdout)),
+        markdown=lambda: views.as_markdown(status),
+        json=lambda: views.as_json(status),
     )
-    return 1 if health.faults else 0
+    return 1 if status.problems else 0

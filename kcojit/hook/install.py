@@ -1,6 +1,6 @@
 """Installing and removing the hook, beside whatever else uses it.
 
-The earlier hook waits in a twin of the hooks folder, where the launcher runs it. Each change to the hooks
+The earlier hook waits in a backup of the hooks folder, where the launcher runs it. Each change to the hooks
 folder is one rename, so whenever we are killed, the next push still runs that hook.
 """
 
@@ -36,10 +36,10 @@ from kcojit.hook.routes import (
     Route,
     find_route,
     has_line,
-    hook_slot,
     hooks_folder,
     husky_script,
     is_run_from_config,
+    launcher_path,
     manager_of,
     runs_legacy_hook,
 )
@@ -102,15 +102,15 @@ def _restore_hook(folder: Path, slot: Path) -> None:
 
 
 def _remove_backup(folder: Path) -> Iterator[str]:
-    """Remove a twin that no launcher uses, and move home all in it that is not just a link or a copy."""
-    twin = earlier_hook(folder).parent
-    if not twin.is_dir():
+    """Remove a backup that no launcher uses, and move home all in it that is not just a link or a copy."""
+    backup = earlier_hook(folder).parent
+    if not backup.is_dir():
         return
     folder.mkdir(exist_ok=True)
-    for entry in list(twin.iterdir()):
+    for entry in list(backup.iterdir()):
         home = folder / entry.name
         is_our_link = entry.is_symlink() and entry.readlink() == Path("..", folder.name, entry.name)
-        if is_our_link or _are_alike(entry, home):
+        if is_our_link or _is_same_content(entry, home):
             entry.unlink()
         elif os.path.lexists(home):
             spares = (folder / f"before-kcojit.{number}.{entry.name}" for number in count(1))
@@ -118,17 +118,17 @@ def _remove_backup(folder: Path) -> Iterator[str]:
             yield f"another program has replaced {home}. The one from before kcojit is kept as {spare}."
         else:
             entry.rename(home)
-    twin.rmdir()
+    backup.rmdir()
 
 
-def _are_alike(one: Path, other: Path) -> bool:
+def _is_same_content(one: Path, other: Path) -> bool:
     if one.is_symlink() or other.is_symlink():
         return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
     return other.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
 # Git's name for the hook, and where pre-commit, prek, lefthook and overcommit move one in their way.
-_SLOTS = ("pre-push", "pre-push.legacy", "pre-push.old", "old-hooks/pre-push")
+_HOOK_NAMES = ("pre-push", "pre-push.legacy", "pre-push.old", "old-hooks/pre-push")
 
 
 def is_installed(repository: Repository) -> bool:
@@ -143,32 +143,32 @@ def exclude_file(repository: Repository) -> Path:
 def remove_hook(repository: Repository) -> Iterator[str]:
     """Restore what was there. Yields what the user should know."""
     repository.try_run("config", "--remove-section", "hook.kcojit")
-    yield from withdraw(repository.common_dir / "hooks")
+    yield from _remove_launchers(repository.common_dir / "hooks")
     for checkout in _checkouts(repository):
-        yield from _leave(checkout)
+        yield from _remove_from_checkout(checkout)
     remove_block(exclude_file(repository))
     sourced_script(repository).unlink(missing_ok=True)
     shared_launcher(repository).unlink(missing_ok=True)
 
 
-def withdraw(folder: Path, *, sparing: Path | None = None) -> Iterator[str]:
-    """Remove the launchers in `folder`, except the one at `sparing`."""
+def _remove_launchers(folder: Path, *, keep: Path | None = None) -> Iterator[str]:
+    """Remove the launchers in `folder`, except the one at `keep`."""
     if folder.is_symlink():
         return
-    for slot in (folder / name for name in _SLOTS):
-        if slot != sparing and is_launcher(slot):
+    for slot in (folder / name for name in _HOOK_NAMES):
+        if slot != keep and is_launcher(slot):
             _restore_hook(folder, slot)
-    if not (sparing and is_launcher(sparing)):
+    if not (keep and is_launcher(keep)):
         yield from _remove_backup(folder)
 
 
-def _leave(checkout: Repository) -> Iterator[str]:
+def _remove_from_checkout(checkout: Repository) -> Iterator[str]:
     root, folder = checkout.root, hooks_folder(checkout)
-    scripts = [root / ".husky/pre-push", routes.personal_settings(root)]
-    scripts += [checkout.common_dir / "hooks" / name for name in _SLOTS]
+    scripts = [root / ".husky/pre-push", routes.lefthook_local_config(root)]
+    scripts += [checkout.common_dir / "hooks" / name for name in _HOOK_NAMES]
     if folder.is_relative_to(root) or folder.is_relative_to(checkout.common_dir):
-        yield from withdraw(folder)
-        scripts += [husky_script(folder) or folder / name for name in _SLOTS]
+        yield from _remove_launchers(folder)
+        scripts += [husky_script(folder) or folder / name for name in _HOOK_NAMES]
     for script in dict.fromkeys(path.resolve() for path in scripts):
         in_tree = script.is_relative_to(root)
         committed = (
@@ -195,7 +195,7 @@ _OWN_PATH = re.compile(r"\$\{?(0|BASH_SOURCE)")
 
 def install_hook(repository: Repository) -> Iterator[str]:
     """Install or refresh the hook. Yields what the user should know."""
-    if fault := launcher.fault_of(sys.executable):
+    if fault := launcher.interpreter_error(sys.executable):
         raise KcojitError(
             f"the hook would not work: {fault}. Install kcojit with pip or pipx, and try again."
         )
@@ -206,12 +206,12 @@ def install_hook(repository: Repository) -> Iterator[str]:
 
     folder = hooks_folder(repository)
     is_private = folder.is_relative_to(repository.common_dir)
-    slot = hook_slot(folder) if is_private and not routes.wrote(folder / "pre-push") else None
-    yield from withdraw(folder if is_private else repository.common_dir / "hooks", sparing=slot)
+    slot = launcher_path(folder) if is_private and not routes.is_lefthook(folder / "pre-push") else None
+    yield from _remove_launchers(folder if is_private else repository.common_dir / "hooks", keep=slot)
     if slot:
-        yield from _take_slot(slot)
+        yield from _install_in_hooks_folder(slot)
     if not is_run_from_config(repository):
-        yield from _join_from_work_tree(repository, folder)
+        yield from _install_in_work_tree(repository, folder)
     if runs_legacy_hook(folder / "pre-push") and (is_private or _is_project_folder(repository, folder)):
         # Version 0.2.0 added its line to prek's own file, where it would now score a second time.
         remove_block(folder / "pre-push")
@@ -225,10 +225,10 @@ def confirm_route(repository: Repository) -> Route:
     hook = folder / "pre-push"
     if hook.exists() and not os.access(hook, os.X_OK):
         cause, hint = f"git ignores {hook}", "Make it executable."
-    elif routes.wrote(hook):
-        settings = routes.personal_settings(repository.root)
+    elif routes.is_lefthook(hook):
+        settings = routes.lefthook_local_config(repository.root)
         cause = "lefthook owns it"
-        hint = f"Add this under pre-push.commands in {settings}: {routes.command(repository.root)}"
+        hint = f"Add this under pre-push.commands in {settings}: {routes.lefthook_command(repository.root)}"
     elif folder.name == "_" and not hook.exists():
         cause, hint = f"husky has not filled {folder}", "Run 'npx husky'."
     else:
@@ -237,7 +237,7 @@ def confirm_route(repository: Repository) -> Route:
     raise KcojitError(f"the hook is not active, and 'kcojit install' must run again: {cause}. {hint}")
 
 
-def _take_slot(slot: Path) -> Iterator[str]:
+def _install_in_hooks_folder(slot: Path) -> Iterator[str]:
     # A script that looks at its own path works best where it is.
     if (
         _is_shell_script(slot)
@@ -249,23 +249,23 @@ def _take_slot(slot: Path) -> Iterator[str]:
         yield from _replace_hook(slot)
 
 
-def _join_from_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
+def _install_in_work_tree(repository: Repository, folder: Path) -> Iterator[str]:
     """Use the hook managers of this checkout, also those that are not installed yet."""
-    root, hook = repository.root, hook_slot(folder)
+    root, hook = repository.root, launcher_path(folder)
     is_ours = _is_project_folder(repository, folder)
     personal = []
     if is_ours and (script := husky_script(folder)):
         yield from _add_line(script)
-    elif is_ours and _is_shell_script(hook) and not is_launcher(hook) and not routes.wrote(hook):
+    elif is_ours and _is_shell_script(hook) and not is_launcher(hook) and not routes.is_lefthook(hook):
         yield from _add_line(hook)
     elif is_ours and folder.name != "_" and (is_launcher(hook) or not os.path.lexists(hook)):
         launcher.write_launcher(hook)
         personal.append(hook)
     elif (root / ".husky").is_dir():
         yield from _add_line(root / ".husky/pre-push")
-    if routes.wrote(hook) or routes.wants_pre_push(root):
-        routes.join(root)
-        personal.append(routes.personal_settings(root))
+    if routes.is_lefthook(hook) or routes.lefthook_has_pre_push(root):
+        routes.add_lefthook_command(root)
+        personal.append(routes.lefthook_local_config(root))
     if personal:
         add_block(exclude_file(repository), "\n".join(f"/{path.relative_to(root)}" for path in personal))
 

@@ -104,7 +104,7 @@ def _shipped(name: str) -> str:
 _CHECK_SECONDS = 60
 
 
-def fault_of(python: str) -> str | None:
+def interpreter_error(python: str) -> str | None:
     """Why a launcher could not score with `python`, if it could not."""
     command = [python, *ISOLATION, "-c", "import kcojit.cli.pre_push, kcojit.cli.push_verdict, yaml"]
     try:

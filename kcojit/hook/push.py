@@ -22,7 +22,7 @@ _DATA_REFS = ("refs/kcojit/", "refs/notes/")
 
 
 @dataclass(frozen=True)
-class Update:
+class RefUpdate:
     local: str  # All zeros for a deletion.
     remote_ref: str
     remote: str  # All zeros for a new ref.
@@ -32,21 +32,22 @@ class Update:
         return bool(self.local.strip("0")) and not self.remote_ref.startswith(_DATA_REFS)
 
 
-def parse_updates(stdin: bytes) -> list[Update]:
+def parse_updates(stdin: bytes) -> list[RefUpdate]:
     """What git tells the hook. The first field is whatever the user typed, spaces included."""
     return [
-        Update(*(word.decode(errors="replace") for word in line.split()[-3:])) for line in stdin.splitlines()
+        RefUpdate(*(word.decode(errors="replace") for word in line.split()[-3:]))
+        for line in stdin.splitlines()
     ]
 
 
-def pre_commit_updates(environment: Mapping[str, str]) -> list[Update]:
+def pre_commit_updates(environment: Mapping[str, str]) -> list[RefUpdate]:
     """The one ref that pre-commit reveals. It gives no ids when the push includes the root commit."""
     local = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH", "")
     remote_ref = environment.get("PRE_COMMIT_REMOTE_BRANCH", "")
-    return [Update(local, remote_ref, environment.get("PRE_COMMIT_FROM_REF", ""))]
+    return [RefUpdate(local, remote_ref, environment.get("PRE_COMMIT_FROM_REF", ""))]
 
 
-def new_commits(repository: Repository, updates: Iterable[Update], model_ref: str) -> list[str]:
+def new_commits(repository: Repository, updates: Iterable[RefUpdate], model_ref: str) -> list[str]:
     """Each commit that no remote is known to have, once, newest first."""
     revisions = []
     for update in updates:
@@ -107,7 +108,7 @@ def is_turned_off(repository: Repository) -> bool:
 
 
 def check_push(
-    updates: Sequence[Update], *, from_pre_commit: bool, notify: Callable[[str], None]
+    updates: Sequence[RefUpdate], *, from_pre_commit: bool, notify: Callable[[str], None]
 ) -> "PushResult | None":
     """Score a push from the current folder within the time limit, or return None if it needs no scores."""
     if not any(update.may_bring_code for update in updates):
@@ -125,9 +126,9 @@ def check_push(
         if not ids:
             return None
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Starting numpy's threads costs more than scoring does.
-        from kcojit.hook.scoring import judge_push
+        from kcojit.hook.scoring import score_push_and_retrain
 
-        return judge_push(repository, settings, ids, notify)
+        return score_push_and_retrain(repository, settings, ids, notify)
 
 
 def describe_failure(error: Exception | TimeLimitExceeded) -> str:

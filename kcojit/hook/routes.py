@@ -55,34 +55,34 @@ def runs_legacy_hook(hook: Path) -> bool:
 _COMMAND_MARK = "kcojit/sourced.sh"
 
 
-def wrote(hook: Path) -> bool:
+def is_lefthook(hook: Path) -> bool:
     return manager_of(hook) == "lefthook"
 
 
-def wants_pre_push(root: Path) -> bool:
+def lefthook_has_pre_push(root: Path) -> bool:
     """Whether `lefthook install` would take the hook, if it has not yet."""
     return any("pre-push" in text_of(path) for path in _settings(root, "lefthook"))
 
 
-def runs_us(root: Path) -> bool:
-    return _COMMAND_MARK in text_of(personal_settings(root))
+def _lefthook_runs_kcojit(root: Path) -> bool:
+    return _COMMAND_MARK in text_of(lefthook_local_config(root))
 
 
-def personal_settings(root: Path) -> Path:
+def lefthook_local_config(root: Path) -> Path:
     return next(iter(_settings(root, "lefthook-local")), root / "lefthook-local.yml")
 
 
-def command(root: Path) -> str:
+def lefthook_command(root: Path) -> str:
     """Our entry. Unless it is given a file, lefthook skips it whenever the current branch has no changes."""
-    any_file = personal_settings(root).relative_to(root)
+    any_file = lefthook_local_config(root).relative_to(root)
     return f"kcojit: {{use_stdin: true, files: echo {any_file}, run: ': {{files}}; {HOOK_LINE}'}}"
 
 
-def join(root: Path) -> None:
+def add_lefthook_command(root: Path) -> None:
     """Add the command, unless that takes a merge with the user's own entries."""
     import yaml  # A push through pre-commit loads this module, but joins nothing.
 
-    path, entry = personal_settings(root), f"pre-push:\n  commands:\n    {command(root)}"
+    path, entry = lefthook_local_config(root), f"pre-push:\n  commands:\n    {lefthook_command(root)}"
     content = without_block(content_of(path))
     with suppress(yaml.YAMLError):
         before, after = yaml.safe_load(content) or {}, yaml.safe_load(with_block(content, entry))
@@ -115,7 +115,7 @@ def hooks_folder(repository: Repository) -> Path:
     return (repository.root / repository.text("rev-parse", "--git-path", "hooks")).resolve()
 
 
-def hook_slot(folder: Path) -> Path:
+def launcher_path(folder: Path) -> Path:
     """The hook file, or the one that pre-commit and prek run first, with the whole standard input."""
     hook = folder / "pre-push"
     return folder / "pre-push.legacy" if runs_legacy_hook(hook) else hook
@@ -136,7 +136,11 @@ def find_route(repository: Repository) -> Route | None:
     """How the next push from this work tree reaches kcojit, if it does."""
     shared = shared_launcher(repository)
     if is_run_from_config(repository):
-        return Route("git configuration", repository.common_dir / "config", shared) if _runs(shared) else None
+        return (
+            Route("git configuration", repository.common_dir / "config", shared)
+            if _is_executable(shared)
+            else None
+        )
     if route := _route_through_file(repository):
         return route
     if "prek-managed-pre-push" in _configured_hooks(repository):
@@ -153,21 +157,21 @@ def _configured_hooks(repository: Repository) -> list[str]:
 def _route_through_file(repository: Repository) -> Route | None:
     shared = shared_launcher(repository)
     folder = hooks_folder(repository)
-    hook, slot = folder / "pre-push", hook_slot(folder)
-    if not _runs(hook):
+    hook, slot = folder / "pre-push", launcher_path(folder)
+    if not _is_executable(hook):
         return None
     through: Manager = "hook file"
     if slot != hook:
         through = "prek" if manager_of(hook) == "prek" else "pre-commit"
-    if _runs(slot) and is_launcher(slot):
+    if _is_executable(slot) and is_launcher(slot):
         return Route(through, slot, slot)
-    if _runs(shared) and sourced_script(repository).is_file():
-        if _runs(slot) and has_line(slot):
+    if _is_executable(shared) and sourced_script(repository).is_file():
+        if _is_executable(slot) and has_line(slot):
             return Route(through, slot, shared)
         if (script := husky_script(folder)) and has_line(script):
             return Route("husky", script, shared)
-        if wrote(hook) and runs_us(repository.root):
-            return Route("lefthook", personal_settings(repository.root), shared)
+        if is_lefthook(hook) and _lefthook_runs_kcojit(repository.root):
+            return Route("lefthook", lefthook_local_config(repository.root), shared)
     if runs_legacy_hook(hook):
         return _route_through_entry(repository, through)
     return None
@@ -185,5 +189,5 @@ def has_line(script: Path) -> bool:
     return HOOK_LINE in map(str.strip, text_of(script).splitlines())
 
 
-def _runs(path: Path) -> bool:
+def _is_executable(path: Path) -> bool:
     return os.access(path, os.X_OK)

@@ -60,7 +60,7 @@ def retrain_if_due(
     if not is_enabled(repository, settings):
         return False
     last_start = _modified(log_path(repository))
-    if _is_fruitless(repository) and _is_within(interval / _RETRIES_PER_INTERVAL, last_start):
+    if _last_run_saved_nothing(repository) and _is_within(interval / _RETRIES_PER_INTERVAL, last_start):
         return False
     try:
         return _start_trainer(repository)
@@ -95,13 +95,13 @@ def is_running(repository: Repository) -> bool:
 
 def last_failure(repository: Repository) -> str | None:
     """The last words of a retraining that ended without a model, unless one has been trained since."""
-    if is_running(repository) or not _is_fruitless(repository):
+    if is_running(repository) or not _last_run_saved_nothing(repository):
         return None
     words = log_path(repository).read_text(errors="replace").strip()
     return words.rpartition("\n")[2].removeprefix("kcojit: ") or "it was interrupted"
 
 
-def _is_fruitless(repository: Repository) -> bool:
+def _last_run_saved_nothing(repository: Repository) -> bool:
     return _modified(log_path(repository)) > _modified(local_path(repository))
 
 
@@ -140,7 +140,7 @@ class PushResult:
         return [score for score in self.scores.commits if score.probability > self.block_above]
 
 
-def judge_push(
+def score_push_and_retrain(
     repository: Repository, settings: Settings, ids: Sequence[str], notify: Callable[[str], None]
 ) -> PushResult:
     """Score `ids`, which are newest first. `notify` is told if a background training starts."""

@@ -42,21 +42,21 @@ class Status:
     stored: LoadedModel
     retraining: Retraining
     block_above: float | None
-    faults: list[str]  # What is broken. Each line has its fix.
+    problems: list[str]  # What is broken. Each line has its fix.
     advice: list[str]  # What is only missing or old.
 
 
 def read_status(repository: Repository) -> Status:
-    faults, advice = [], []
+    problems, advice = [], []
     try:
         settings = load_settings(repository.root)
     except KcojitError as error:
         settings = Settings()
-        faults.append(str(error))
+        problems.append(str(error))
     try:
         time_limit(repository)
     except KcojitError as error:
-        faults.append(str(error))
+        problems.append(str(error))
     advice += [
         f"{name} is not read. Put its settings in {FILE_NAME}."
         for name in _MISNAMED_SETTINGS
@@ -68,30 +68,34 @@ def read_status(repository: Repository) -> Status:
     if is_off:
         advice.append(f"the hook is {TURNED_OFF}")
         route = None
-    elif route and route.launcher and (fault := launcher.fault_of(interpreter_of(route.launcher) or "")):
-        faults.append(f"the hook is broken: {fault}. Run 'kcojit install' from a working installation.")
+    elif (
+        route
+        and route.launcher
+        and (fault := launcher.interpreter_error(interpreter_of(route.launcher) or ""))
+    ):
+        problems.append(f"the hook is broken: {fault}. Run 'kcojit install' from a working installation.")
         route = None
     elif not route and is_installed(repository):
-        faults.append(f"the hook does not run: {_why_not_run(repository)}. Run 'kcojit install' again.")
+        problems.append(f"the hook does not run: {_why_not_run(repository)}. Run 'kcojit install' again.")
     elif not route:
         advice.append("the hook is not installed. Run 'kcojit install'.")
 
     # Bad settings stop the hook before it scores, and are reported above.
-    if route and not faults and (failure := _scoring_failure(repository)):
-        faults.append(f"the hook cannot score: {failure}")
+    if route and not problems and (failure := _scoring_failure(repository)):
+        problems.append(f"the hook cannot score: {failure}")
 
     stored = load_newest(repository)
-    faults += stored.problems
+    problems += stored.problems
     retrains = route is not None and scoring.is_enabled(repository, settings)
     if retrains and (failure := scoring.last_failure(repository)):
-        faults.append(
+        problems.append(
             f"the background retraining failed: {failure.rstrip('.')}. Run 'kcojit train' to retry."
         )
     retraining: Retraining = "running" if scoring.is_running(repository) else "on" if retrains else "off"
     if retraining != "running":
         advice += _model_advice(repository, stored)
     advice += _delivery_advice(repository, settings)
-    return Status(route, is_off, stored, retraining, settings.block_above, faults, advice)
+    return Status(route, is_off, stored, retraining, settings.block_above, problems, advice)
 
 
 def _scoring_failure(repository: Repository) -> str | None:
@@ -152,10 +156,10 @@ def _is_far_behind(repository: Repository, model: Model) -> bool:
 
 
 def _delivery_advice(repository: Repository, settings: Settings) -> Iterator[str]:
-    carriers = store.model_remotes(repository)
-    is_delivered = [store.refspec_for(settings.model_ref)] in carriers.values()
-    if len(carriers) > 1:
-        names = " and ".join(carriers)
+    model_remotes = store.model_remotes(repository)
+    is_delivered = [store.refspec_for(settings.model_ref)] in model_remotes.values()
+    if len(model_remotes) > 1:
+        names = " and ".join(model_remotes)
         yield f"{names} each fetch the model, so pruning can delete it. Run 'kcojit install' to keep one."
     elif not is_delivered and remotes(repository) and is_installed(repository):
         yield "'git fetch' would not bring a published model. Run 'kcojit install' again."

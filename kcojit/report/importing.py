@@ -26,10 +26,10 @@ def _about_tests(result: ImportResult) -> Iterator[str]:
     for outcome in ("failed", "passed"):
         if ids := result.unmeasured.get(outcome):
             yield f"no coverage was matched to {count(len(ids), outcome + ' test')}: {_some(ids)}."
-    if result.strays:
+    if result.unmatched:
         yield (
-            f"left out the coverage of {count(len(result.strays), 'name')} that fit no test in the report, "
-            f"or several: {_some(result.strays)}."
+            f"left out the coverage of {count(len(result.unmatched), 'name')} that fit no test in the report, "
+            f"or several: {_some(result.unmatched)}."
         )
     if result.groups:
         yield (

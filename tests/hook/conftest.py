@@ -111,7 +111,7 @@ def personal_config(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True, scope="module")
 def _check_each_interpreter_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launcher, "fault_of", cache(launcher.fault_of))
+        patch.setattr(launcher, "interpreter_error", cache(launcher.interpreter_error))
         yield
 
 

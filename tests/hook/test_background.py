@@ -92,9 +92,9 @@ def test_a_large_history_does_not_wait_with_a_model_that_is_too_far_behind(stale
     monkeypatch.setattr(scoring, "HISTORY_LIMIT", 1)
     monkeypatch.setattr(sys, "executable", "true")
     settings, notes = load_settings(stale.path), []
-    scoring.judge_push(stale.repository, settings, [stale.change()], notes.append)
+    scoring.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)
     assert notes == []
-    scoring.judge_push(stale.repository, settings, [stale.change()], notes.append)
+    scoring.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)
     assert len(notes) == 1
 
 

@@ -15,7 +15,7 @@ def publish(clone):
     return clone.origin.git("rev-parse", "refs/kcojit/model")
 
 
-def carriers(clone):
+def model_remotes(clone):
     lines = clone.run("config", "--get-regexp", r"^remote\..*\.fetch$").stdout.splitlines()
     return [line.split(".")[1] for line in lines if "kcojit" in line]
 
@@ -91,14 +91,14 @@ def test_only_the_remote_with_a_model_gets_the_refspec(clone, teammate):
     mate.git("remote", "rename", "origin", "upstream")
     mate.git("remote", "add", "origin", str(Repo.init(mate.path.with_name("fork.git"), "--bare").path))
     mate.install()
-    assert carriers(mate) == ["origin"]
+    assert model_remotes(mate) == ["origin"]
     model = publish(clone)
     mate.git("config", "--add", "remote.upstream.fetch", REFSPEC)
     assert "pruning can delete it" in mate.kcojit("status").out
 
     mate.install()
 
-    assert carriers(mate) == ["upstream"]
+    assert model_remotes(mate) == ["upstream"]
     mate.git("fetch", "--all", "--prune")
     assert mate.git("rev-parse", "refs/kcojit/model") == model
 
@@ -118,7 +118,7 @@ def test_a_model_on_a_branch_never_touches_local_branches(clone, teammate):
     assert mate.git("rev-parse", "refs/kcojit/model") == model
     mate.write({".kcojit.yml": "uninstalling needs no settings"})
     assert mate.kcojit("uninstall").code == 0
-    assert carriers(mate) == []
+    assert model_remotes(mate) == []
     assert mate.git("for-each-ref", "refs/heads") == branches
 
 
@@ -151,7 +151,7 @@ def test_offline_it_trains_and_keeps_the_refspec_for_later(clone):
     (line,) = clone.install().err.splitlines()
     assert "cannot ask origin for a published model" in line
     assert clone.kcojit("status", "--format=json").json["model"]["commits"] == 1
-    assert carriers(clone) == ["origin"]
+    assert model_remotes(clone) == ["origin"]
 
 
 def test_a_shallow_clone_gets_the_hook_and_learns_what_is_missing(clone, teammate):

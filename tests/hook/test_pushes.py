@@ -146,7 +146,7 @@ def test_the_hook_imports_only_what_it_needs(hooked, tmp_path):
     python = hooked.script(".git/python", f'#!/bin/sh\nexec {sys.executable} -X importtime "$@" 2>{log}\n')
     hooked.hook.write_text(hooked.hook.read_text().replace(sys.executable, str(python)))
 
-    assert hooked.push("origin", "main:twin").scores()
+    assert hooked.push("origin", "main:backup").scores()
     assert "kcojit.hook.push" in log.read_text()
     assert "numpy" not in log.read_text()
     assert hooked.scores_next_push()

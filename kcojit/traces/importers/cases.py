@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath, PureWindowsPath
 
 from kcojit.recorder.safe_names import SafeNames, is_source, safe_prefix
-from kcojit.traces.importers.inputs import Case, as_one
+from kcojit.traces.importers.inputs import Case, combine_cases
 from kcojit.traces.importers.sources import Sources
 
 MAX_MODULE_DEPTH = 32
@@ -21,7 +21,7 @@ _SUBTEST = re.compile(r"(\w+) ([(\[].*)", re.DOTALL)  # unittest writes paramete
 _JAVASCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
-def tests_in(entries: Sequence[Case], sources: Sources) -> list[Case]:
+def cases_to_tests(entries: Sequence[Case], sources: Sources) -> list[Case]:
     """Return one case for each test. Its `file` is the path from the root, if the project has that file."""
     titles = _Titles(sources)
     repeats: dict[object, list[Case]] = defaultdict(list)
@@ -82,7 +82,7 @@ def _is_one_test(runs: list[Case], titles: "_Titles", sources: Sources) -> bool:
 
 
 def _after_retries(runs: list[Case]) -> Case:
-    test = replace(as_one(runs), position=runs[0].position)
+    test = replace(combine_cases(runs), position=runs[0].position)
     outcomes = [run.outcome for run in runs]
     if test.runner == "pytest":
         # pytest-rerunfailures writes each failed attempt as an empty entry, which looks like a pass.
@@ -169,7 +169,7 @@ _STANDARD_EXCEPTION = re.compile(
 )
 
 
-def ids_of(cases: Sequence[Case], sources: Sources) -> list[str]:
+def safe_ids(cases: Sequence[Case], sources: Sources) -> list[str]:
     """Return an id for each test, as `path::class::name`. Parts that are not known are left out."""
     suites_by_name = defaultdict(set)
     for case in cases:

@@ -11,7 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kcojit.traces.formats import MAX_LINE
-from kcojit.traces.importers.inputs import Coverage, MalformedError, Measurement, check_test_count, reading
+from kcojit.traces.importers.inputs import (
+    Coverage,
+    MalformedError,
+    Measurement,
+    check_test_count,
+    checked_input,
+)
 from kcojit.traces.importers.sources import Sources
 
 HINT = "Run 'pytest --cov --cov-context=test', and give 'coverage json' the option --show-contexts."
@@ -29,7 +35,7 @@ class _File(NamedTuple):
 def read_coverage_py(paths: Sequence[Path], sources: Sources) -> Coverage:
     coverage = Coverage()
     for path in paths:
-        with reading(path, "coverage.py's data file or JSON report"):
+        with checked_input(path, "coverage.py's data file or JSON report"):
             with path.open("rb") as file:
                 is_database = file.read(7) == b"SQLite "
             try:

@@ -18,11 +18,11 @@ from kcojit.traces.importers.inputs import (
     FunctionSpan,
     MalformedError,
     Observation,
-    as_time,
     check_test_count,
-    lines_of,
-    nothing_covered,
-    reading,
+    checked_input,
+    empty_covered,
+    parse_duration,
+    read_lines,
 )
 from kcojit.traces.importers.sources import Sources
 
@@ -46,8 +46,8 @@ def read_gzoltar(place: Path, sources: Sources) -> tuple[list[Observation], Cove
     probes = _probes(folder / "spectra.csv", sources)
     cases = _cases(folder / "tests.csv")
     observations = []
-    with reading(folder / "matrix.txt", "GZoltar's matrix"):
-        rows = lines_of(folder / "matrix.txt")
+    with checked_input(folder / "matrix.txt", "GZoltar's matrix"):
+        rows = read_lines(folder / "matrix.txt")
         for case, (number, row) in zip(cases, rows, strict=False):
             cells = "".join(row.split()).encode()
             if len(cells) != len(probes) + 1 or cells[:-1].strip(b"01"):
@@ -56,7 +56,7 @@ def read_gzoltar(place: Path, sources: Sources) -> tuple[list[Observation], Cove
                 )
             if cells[-1:] != (b"-" if case.outcome == "failed" else b"+"):
                 raise MalformedError(f"line {number} does not end in the verdict that tests.csv gives")
-            covered = nothing_covered()
+            covered = empty_covered()
             for column in np.flatnonzero(np.frombuffer(cells, np.uint8) == ord("1")).tolist():
                 if (probe := probes[column]).line:
                     covered[probe.path].append(probe.line)
@@ -77,8 +77,8 @@ def _report_in(place: Path) -> Path:
 
 def _probes(path: Path, sources: Sources) -> list[_Probe]:
     probes = []
-    with reading(path, "GZoltar's list of lines"):
-        for number, line in lines_of(path):
+    with checked_input(path, "GZoltar's list of lines"):
+        for number, line in read_lines(path):
             if found := _PROBE.fullmatch(line):
                 package, owner, method, signature, at = found.groups()
                 source = f"{package.replace('.', '/')}/{owner.partition('$')[0]}.java".lstrip("/")
@@ -94,12 +94,12 @@ def _probes(path: Path, sources: Sources) -> list[_Probe]:
 
 def _cases(path: Path) -> list[Case]:
     cases = []
-    with reading(path, "GZoltar's list of tests"):
-        for _, line in lines_of(path):
+    with checked_input(path, "GZoltar's list of tests"):
+        for _, line in read_lines(path):
             if found := _VERDICT.search(line):  # Other lines are the header, or part of a stack trace.
                 verdict, nanoseconds, exception = found.groups("")
                 owner, _, name = line[: found.start()].strip().partition("#")
-                seconds = as_time(nanoseconds) / 1e9
+                seconds = parse_duration(nanoseconds) / 1e9
                 cases.append(
                     Case(owner, name, "failed" if verdict == "FAIL" else "passed", seconds, exception)
                 )

@@ -21,12 +21,12 @@ Outcome = Literal["failed", "flaky", "passed", "skipped"]
 _WORST_FIRST = ("failed", "flaky", "passed", "skipped")
 
 
-def nothing_covered() -> Covered:
+def empty_covered() -> Covered:
     return defaultdict(lambda: array("I"))
 
 
 def union(parts: Iterable[Covered]) -> Covered:
-    together = nothing_covered()
+    together = empty_covered()
     for covered in parts:
         for path, lines in covered.items():
             together[path].extend(lines)
@@ -46,13 +46,13 @@ class Measurement:
     name: str
     file: Path
     file_label: str = ""  # The part of the file's path that may name a test.
-    covered: Covered = field(default_factory=nothing_covered)
+    covered: Covered = field(default_factory=empty_covered)
 
 
 @dataclass
 class Coverage:
     measurements: list[Measurement] = field(default_factory=list)
-    at_import: Covered = field(default_factory=nothing_covered)
+    at_import: Covered = field(default_factory=empty_covered)
     functions: dict[str, set[FunctionSpan]] = field(default_factory=lambda: defaultdict(set))
     run_as_python: set[str] = field(default_factory=set)  # Files whose line numbers are Python's.
     is_from_pytest: bool = False
@@ -84,7 +84,7 @@ class Observation(NamedTuple):
     covered: Covered | None  # None if no coverage was matched to it.
 
 
-def as_one(cases: list[Case]) -> Case:
+def combine_cases(cases: list[Case]) -> Case:
     """Return the first case with the worst outcome, and the time of them all."""
     worst = min(cases, key=lambda case: _WORST_FIRST.index(case.outcome))
     return replace(worst, duration=sum(case.duration for case in cases))
@@ -105,7 +105,7 @@ class MalformedError(ValueError):
 
 
 @contextmanager
-def reading(path: Path, kind: str, most: int = MAX_BYTES) -> Iterator[None]:
+def checked_input(path: Path, kind: str, most: int = MAX_BYTES) -> Iterator[None]:
     """Turns whatever goes wrong with the file into one line. `kind` is as in 'an LCOV file'."""
     try:
         if path.stat().st_size > most:
@@ -128,7 +128,7 @@ def check_test_count(count: int) -> None:
         raise KcojitError(f"there are over {MAX_TESTS:,} tests. {_SPLIT}")
 
 
-def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
     with path.open(encoding="utf-8") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
@@ -166,7 +166,7 @@ def clean_name(name: str) -> str:
     return _CONTROL.sub(" ", _COLOR.sub("", name)).strip()
 
 
-def as_time(text: str) -> float:
+def parse_duration(text: str) -> float:
     """Times only break ties, so one in a local notation counts as unknown."""
     try:
         return float(text) if math.isfinite(float(text)) else 0

@@ -15,11 +15,11 @@ from kcojit.traces.importers.inputs import (
     Case,
     MalformedError,
     Outcome,
-    as_time,
     check_test_count,
+    checked_input,
     clean_name,
     labelled_files,
-    reading,
+    parse_duration,
 )
 
 MAX_BYTES = 128 * 2**20
@@ -40,7 +40,7 @@ def read_junit(places: Sequence[Path]) -> list[Case]:
     """Return every entry of the reports. A test that was retried may have several."""
     cases: list[Case] = []
     for path, label in labelled_files(places, (".xml",)).items():
-        with reading(path, "a JUnit XML report", MAX_BYTES):
+        with checked_input(path, "a JUnit XML report", MAX_BYTES):
             _parse(path.read_bytes(), _Collector(cases, path, label))
     if not cases:
         raise KcojitError(f"{places[0]} names no test. Give --junit the JUnit XML report of the same run.")
@@ -95,7 +95,7 @@ class _Collector:
             owner=clean_name(element.attributes.get("classname", "")),
             name=clean_name(element.attributes.get("name", "")),
             outcome=_outcome(element),
-            duration=as_time(element.attributes.get("time", "")),
+            duration=parse_duration(element.attributes.get("time", "")),
             exception=failures[0].attributes.get("type", "") if failures else "",
             suites=tuple(clean_name(suite.attributes.get("name", "")) for suite in suites),
             file=next(filter(None, files), ""),

@@ -10,10 +10,10 @@ from kcojit.traces.importers.inputs import (
     MalformedError,
     Measurement,
     check_test_count,
+    checked_input,
     clean_name,
     labelled_files,
-    lines_of,
-    reading,
+    read_lines,
 )
 from kcojit.traces.importers.sources import Sources
 
@@ -25,9 +25,9 @@ def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
     coverage = Coverage()
     names: set[str] = set()
     for path, label in labelled_files(places, (".info", ".lcov", ".dat")).items():
-        with reading(path, "an LCOV file"):
+        with checked_input(path, "an LCOV file"):
             parser = _Parser(coverage, path, label, sources)
-            for number, line in lines_of(path):
+            for number, line in read_lines(path):
                 try:
                     parser.read(line)
                 except (ValueError, KeyError) as error:

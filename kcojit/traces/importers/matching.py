@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
-from kcojit.traces.importers.inputs import Case, Covered, Measurement, Observation, as_one, union
+from kcojit.traces.importers.inputs import Case, Covered, Measurement, Observation, combine_cases, union
 
 MAX_NAME_PARTS = 12
 
@@ -22,7 +22,7 @@ _Tests = tuple[Case, ...]
 @dataclass
 class Matches:
     observations: list[Observation]  # Every test, in the order of the reports.
-    strays: list[Measurement] = field(default_factory=list)  # They fit no test, or several.
+    unmatched: list[Measurement] = field(default_factory=list)  # They fit no test, or several.
     groups: int = 0  # How many measurements covered several tests.
 
 
@@ -39,7 +39,7 @@ def match(
             measured[found[1]].extend(replace(part, name=found[0]) for part in parts)
         else:
             covered = union(part.covered for part in parts)
-            matches.strays.append(replace(parts[0], name=name or parts[0].file_label, covered=covered))
+            matches.unmatched.append(replace(parts[0], name=name or parts[0].file_label, covered=covered))
 
     taken = {case for tests in measured for case in tests}
     shared_tests = {tuple(tests) for tests in inherited.values()}
@@ -209,14 +209,14 @@ def _split(parts: list[Measurement], count: int) -> list[Covered] | None:
 
 def _sharing(tests: _Tests, covered: Covered) -> Iterator[Observation]:
     """Give lines that several tests ran between them to those that failed, or else to one of them."""
-    worst = as_one(list(tests))
+    worst = combine_cases(list(tests))
     for case in tests:
         has_lines = case.outcome == "failed" or case.position == worst.position
         yield Observation(case, covered if has_lines else {})
 
 
 def _as_group(tests: _Tests, name: str) -> Case:
-    case = as_one(list(tests))
+    case = combine_cases(list(tests))
     if len({(test.owner, test.name.partition("[")[0]) for test in tests}) == 1:
         return replace(case, name=case.name.partition("[")[0])
     if len({(test.file, test.owner) for test in tests}) == 1 and case.owner:
@@ -240,7 +240,7 @@ def _without_go_duplicates(observations: list[Observation]) -> list[Observation]
     kept = []
     for case, covered in observations:
         below = subtests.get((case.owner, case.name), [])
-        worst = as_one([case, *(subtest.case for subtest in below)]).outcome
+        worst = combine_cases([case, *(subtest.case for subtest in below)]).outcome
         if covered is not None:
             kept.append(Observation(replace(case, outcome=worst), covered))
             continue

@@ -16,7 +16,7 @@ from kcojit.recorder.safe_names import safe_prefix
 from kcojit.recorder.source import functions_in
 from kcojit.traces.formats import MAX_LINE, MAX_NAME
 from kcojit.traces.importers import coverage_py, lcov
-from kcojit.traces.importers.cases import ids_of, safe_exception, tests_in
+from kcojit.traces.importers.cases import cases_to_tests, safe_exception, safe_ids
 from kcojit.traces.importers.gzoltar import read_gzoltar
 from kcojit.traces.importers.inheritance import shared_methods
 from kcojit.traces.importers.inputs import Coverage, Covered, FunctionSpan, Measurement, Observation
@@ -33,7 +33,7 @@ _WORD = re.compile(r"\w+")
 _ANONYMOUS = re.compile(r"\(?anonymous_\d{1,5}\)?")
 
 
-def spans_in(
+def _function_spans(
     path: str, reported: Collection[FunctionSpan], sources: Sources, *, has_declared_names: bool
 ) -> list[tuple[str, int, int]]:
     """Where the tool gives no end the source does, and without that a function reaches to the next.
@@ -70,7 +70,7 @@ def spans_in(
     return sorted(spans)
 
 
-def as_plain(
+def _plain_document(
     observations: Sequence[Observation],
     ids: Sequence[str],
     coverage: Coverage,
@@ -109,7 +109,7 @@ def as_plain(
     functions = []
     for path, number in numbers.items():
         reported = coverage.functions[path]
-        for span in spans_in(path, reported, sources, has_declared_names=coverage.has_declared_names):
+        for span in _function_spans(path, reported, sources, has_declared_names=coverage.has_declared_names):
             functions.append([number, *span])
     return {
         "runner": _runner(observations),
@@ -141,7 +141,7 @@ class ImportResult:
     trace: Trace
     unmeasured: dict[str, list[str]]  # The ids of tests that no coverage was matched to, by outcome.
     unnamed: int  # How many tests have a name of which no part is in the source.
-    strays: list[str]  # Names in the coverage that fit no test, or several.
+    unmatched: list[str]  # Names in the coverage that fit no test, or several.
     groups: int  # How many measurements covered several tests.
     missing_files: list[str]
     lines: LineCheck
@@ -151,16 +151,16 @@ def import_trace(
     kind: str, paths: Sequence[Path], reports: Sequence[Path], *, output: Path, job: str, attempt: int
 ) -> ImportResult:
     """Replace the job's trace in `output`. An import that is refused replaces nothing."""
-    site = WorkingDir.current()
-    sources = Sources(site)
+    working_dir = WorkingDir.current()
+    sources = Sources(working_dir)
     if kind == "gzoltar":
         matches, coverage = _read_gzoltar(paths, reports, sources)
     else:
         matches, coverage = _read_and_match(kind, paths, reports, sources)
 
     lines = check_lines(_all_lines(matches, coverage), coverage.run_as_python, sources)
-    ids = ids_of([observation.case for observation in matches.observations], sources)
-    document = as_plain(matches.observations, ids, coverage, lines.kept, sources)
+    ids = safe_ids([observation.case for observation in matches.observations], sources)
+    document = _plain_document(matches.observations, ids, coverage, lines.kept, sources)
     if not any(test["lines"] for test in document["tests"]):
         if wrong := lines.misnumbered + lines.past_end + lines.not_code:
             raise KcojitError(
@@ -168,7 +168,7 @@ def import_trace(
             )
         raise KcojitError(f"no test ran a file of {sources.root}. Import in the project that was tested.")
 
-    content = json.dumps({"commit": site.commit, "job": job, "attempt": attempt} | document).encode()
+    content = json.dumps({"commit": working_dir.commit, "job": job, "attempt": attempt} | document).encode()
     trace = merge([parse_trace(content, "the import")])  # This refuses what is past a trace's limits.
     _write(content, JobFiles(output, job))
 
@@ -180,7 +180,9 @@ def import_trace(
         trace=trace,
         unmeasured=unmeasured,
         unnamed=sum(id.startswith("*[") for id in ids),
-        strays=[_describe(stray, sources) for stray in matches.strays if stray.covered],
+        unmatched=[
+            _describe(measurement, sources) for measurement in matches.unmatched if measurement.covered
+        ],
         groups=matches.groups,
         missing_files=[path for path in trace.files if not sources.holds(path)],
         lines=lines,
@@ -206,7 +208,7 @@ def _read_and_match(
     entries = read_junit(reports)
     if coverage.is_from_pytest:
         entries = [replace(entry, runner="pytest") for entry in entries]
-    cases = tests_in(entries, sources)
+    cases = cases_to_tests(entries, sources)
     inherited = shared_methods(cases, sources) if kind == "coverage" and not coverage.is_from_pytest else {}
     matches = match(coverage.measurements, cases, inherited)
 
@@ -219,8 +221,8 @@ def _read_and_match(
         raise KcojitError(f"the coverage in {paths[0]} is not per test. {hint}")
     if not is_matched:
         raise KcojitError(
-            f"no name in the coverage, such as '{_describe(matches.strays[0], sources)}', fits one test in "
-            f"the report, such as '{ids_of(cases[:1], sources)[0]}'. {hint}"
+            f"no name in the coverage, such as '{_describe(matches.unmatched[0], sources)}', fits one test in "
+            f"the report, such as '{safe_ids(cases[:1], sources)[0]}'. {hint}"
         )
     return matches, coverage
 

@@ -22,10 +22,10 @@ MAX_SOURCE_BYTES = 8 * 2**20
 
 
 class Sources:
-    def __init__(self, site: WorkingDir) -> None:
-        self._here = site.here
-        self._repository = site.repository
-        self.root = site.root
+    def __init__(self, working_dir: WorkingDir) -> None:
+        self._here = working_dir.here
+        self._repository = working_dir.repository
+        self.root = working_dir.root
         self._packages: dict[Path, Path] = {}
         self._candidates: dict[tuple[str, Path], list[str]] = {}
 
@@ -95,8 +95,8 @@ class Sources:
                 if file.is_relative_to(self.root):
                     return [file.relative_to(self.root).as_posix()]
                 # This is another checkout, or a system header with the same name.
-                twins = self._at_end_of(path, [self.root])
-                return [twin for twin in twins if filecmp.cmp(self.root / twin, file, shallow=False)]
+                same_names = self._at_end_of(path, [self.root])
+                return [name for name in same_names if filecmp.cmp(self.root / name, file, shallow=False)]
         return self._ending_in(path.rpartition("../")[2]) or self._at_end_of(path, starts)
 
     def _choose(self, paths: list[str], report: Path) -> str | None:
