@@ -1,4 +1,4 @@
-"""Writing a file without ever losing what was there."""
+"""Writing files atomically, so that a failed write never loses the old content."""
 
 import os
 import stat
@@ -8,18 +8,18 @@ from kcojit.errors import KcojitError
 
 
 def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
-    """Replace `path` in one step, so that a reader, a kill or a full disk never meets half a file."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    """Replace `path` in one step, so that a kill or a full disk never leaves half a file."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise KcojitError(
             f"cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
@@ -27,12 +27,12 @@ def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
 
 
 def write_through(path: Path, content: bytes, *, mode_if_new: int = 0o666) -> None:
-    """Write somebody else's file atomically. A link stays a link, and the permissions stay as they are."""
+    """Write a user's file atomically, following symbolic links and keeping its permissions."""
     if not path.exists():
         write_atomically(path.resolve(), content, mode=mode_if_new)
     elif path.is_file():
         mode = stat.S_IMODE(path.stat().st_mode)
         write_atomically(path.resolve(), content, mode=mode)
-        path.chmod(mode)  # The umask may have taken some of it away.
+        path.chmod(mode)  # The umask may have removed some permissions.
     else:
         path.write_bytes(content)  # A pipe or a device.

@@ -16,10 +16,15 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 # The Actions runner obeys '::' at the start of a line and '##[' anywhere in it.
 _RUNNER_COMMAND = re.compile(r"(^\s*:)(?=:)|(##)(?=\[)")
 
+Item = TypeVar("Item")
+
+_MIN_COMMITS_FOR_BAR = 200  # Fewer commits take less time than importing tqdm.
+_BAR = "{desc} {bar} {n:,}/{total:,} commits, {remaining} left"
+
 
 def printable(text: str) -> str:
-    """`text` on one line, unable to steer a terminal or a CI runner."""
-    visible = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Return `text` as one line that cannot control a terminal or a CI runner."""
+    visible = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
     return _RUNNER_COMMAND.sub(r"\g<0> ", visible)
 
 
@@ -28,7 +33,7 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 def columns(stream: TextIO) -> int:
-    """How long a line may be before it wraps. Only a terminal sets a limit."""
+    """Return how long a line may be before it wraps. Only a terminal sets a limit."""
     return shutil.get_terminal_size().columns if stream.isatty() else sys.maxsize
 
 
@@ -51,14 +56,9 @@ def discard(stream: TextIO) -> None:
     os.close(null)
 
 
-Item = TypeVar("Item")
-
-_QUICK = 200  # Fewer commits than this are done before tqdm has even loaded.
-_BAR = "{desc} {bar} {n:,}/{total:,} commits, {remaining} left"
-
-
 def with_progress(commits: Collection[Item], label: str) -> Iterable[Item]:
-    if len(commits) < _QUICK or not sys.stderr.isatty():
+    """Iterate over commits, with a progress bar if that is slow and a terminal is attached."""
+    if len(commits) < _MIN_COMMITS_FOR_BAR or not sys.stderr.isatty():
         return commits
     from tqdm import tqdm
 
@@ -66,7 +66,7 @@ def with_progress(commits: Collection[Item], label: str) -> Iterable[Item]:
 
 
 def busy(label: str) -> AbstractContextManager[object]:
-    """A line that stays until work of unknown length is done."""
+    """Show a label on the terminal until work of unknown length is done."""
     from tqdm import tqdm
 
     return tqdm(bar_format=f"{label}...", leave=False, disable=not sys.stderr.isatty())

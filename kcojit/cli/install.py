@@ -14,16 +14,17 @@ from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.hook.install import confirm_route, install_hook, installation_lock
+from kcojit.hook.model_download import load_available
 from kcojit.hook.push import TURNED_OFF, is_turned_off
 from kcojit.report.model import describe
-from kcojit.risk.store import LoadedModel, load_newest, subscribe
+from kcojit.risk.store import LoadedModel, subscribe
 from kcojit.risk.training import retrain
 from kcojit.settings import Settings, load_settings
 from kcojit.terminal import busy, printable, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command has no arguments."""
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _get_model(repository: Repository, settings: Settings) -> LoadedModel:
-    stored = load_newest(repository)
+    stored = load_available(repository)
     for problem in stored.problems:
         warn(problem)
     if stored.model:

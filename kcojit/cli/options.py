@@ -13,6 +13,8 @@ from kcojit.errors import KcojitError
 from kcojit.files import write_through
 from kcojit.traces import DEFAULT_FOLDER
 
+STANDARD_OUTPUT = ("-", "/dev/stdout")
+
 
 def add_format_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -23,41 +25,38 @@ def add_format_option(parser: argparse.ArgumentParser) -> None:
 def print_as(
     format: str, *, text: Callable[[], str], markdown: Callable[[], str], json: Callable[[], object]
 ) -> None:
+    """Print the view that --format chose. The other views are not built."""
     if format == "json":
         print(dumps(json(), indent=2))
+    elif format == "markdown":
+        print(markdown())
     else:
-        print(markdown() if format == "markdown" else text())
+        print(text())
 
 
 def add_revision_argument(parser: argparse._ActionsContainer) -> None:
-    """The history to read. `parser` may also be a group of arguments."""
+    """Add the revision whose history is read. `parser` may also be a group of arguments."""
     parser.add_argument("revision", nargs="?", metavar="REV", help="default: the default branch")
 
 
-STANDARD_OUTPUT = ("-", "/dev/stdout")
-
-
 def add_output_option(parser: argparse.ArgumentParser, kind: str) -> None:
+    """Add --output for a command that writes one file."""
     help = f"the {kind} file, gzipped if it ends in .gz; - for standard output"
     parser.add_argument("--output", required=True, type=_output_name, metavar="FILE", help=help)
-
-
-def _output_name(name: str) -> str:
-    """The value of --output, checked before the long work rather than after it."""
-    if name not in STANDARD_OUTPUT and (name.endswith("/") or Path(name).is_dir()):
-        raise KcojitError(f"'{name}' is a folder. Give --output the name of a file.")
-    return name
 
 
 def write_output(name: str, text: str) -> None:
     content = text.encode()
     if name in STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
-    else:
-        write_through(Path(name), gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
+        return
+    if name.endswith(".gz"):
+        content = gzip.compress(content, mtime=0)
+    write_through(Path(name), content)
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """Add --output and --job for a command that writes a trace."""
     parser.add_argument(
         "--output",
         metavar="DIR",
@@ -78,17 +77,31 @@ def add_command(parser: argparse.ArgumentParser) -> None:
 
 
 def command_in(arguments: argparse.Namespace, name: str) -> list[str]:
-    command: list[str] = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    """Return the test command that was given to the kcojit command `name`."""
+    command: list[str] = arguments.command
+    if command[:1] == ["--"]:
+        command = command[1:]
     if not command:
         raise KcojitError(f"there is no command to run. Give one, as in 'kcojit {name} -- pytest'.")
     return command
 
 
 def attempt() -> int:
+    """Return the attempt number of this GitHub Actions run, or 1 elsewhere."""
     number = os.environ.get("GITHUB_RUN_ATTEMPT", "")
     return int(number) if number.isdecimal() else 1
 
 
 def invitation(output: Path) -> str:
-    folder = [] if output == Path(DEFAULT_FOLDER) else [str(output)]
-    return f"To rank the suspects: {shlex.join(['kcojit', 'diagnose', *folder])}"
+    """Return the hint that says how to diagnose the trace in `output`."""
+    command = ["kcojit", "diagnose"]
+    if output != Path(DEFAULT_FOLDER):
+        command.append(str(output))
+    return f"To rank the suspects: {shlex.join(command)}"
+
+
+def _output_name(name: str) -> str:
+    """Check the value of --output before the command does its slow work."""
+    if name not in STANDARD_OUTPUT and (name.endswith("/") or Path(name).is_dir()):
+        raise KcojitError(f"'{name}' is a folder. Give --output the name of a file.")
+    return name

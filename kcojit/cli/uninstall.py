@@ -9,14 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from kcojit.git.repository import Repository
+from kcojit.hook import model_download
+from kcojit.hook.background import log_path
 from kcojit.hook.install import installation_lock, is_installed, remove_hook
-from kcojit.hook.scoring import log_path
 from kcojit.risk.store import local_path, unsubscribe
 from kcojit.terminal import printable, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command has no arguments."""
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -26,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         for note in remove_hook(repository):
             warn(note)
         log_path(repository).unlink(missing_ok=True)
+        model_download.remove_files(repository)
         unsubscribe(repository)
         with suppress(OSError):
             repository.state_dir.rmdir()

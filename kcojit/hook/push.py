@@ -1,4 +1,7 @@
-"""What the hook does on a push, within its time limit."""
+"""What the hook does on a push: find the new commits, score them in time, and decide whether to block.
+
+Many pushes have nothing to score, so the modules that need numpy are imported only when they are used.
+"""
 
 import faulthandler
 import os
@@ -9,111 +12,86 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from kcojit.errors import KcojitError
+from kcojit.errors import OUT_OF_MEMORY, KcojitError, is_out_of_memory
 from kcojit.git.repository import Repository
-from kcojit.memory import OUT_OF_MEMORY, is_out_of_memory
-from kcojit.settings import load_settings
+from kcojit.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from kcojit.hook.scoring import PushResult
+    from kcojit.risk.scoring import Score, Scores
+    from kcojit.risk.store import LoadedModel
 
-ISOLATION = ("-E", "-P")  # The options with which the launcher starts Python.
+MAX_COMMITS = 200  # A first push holds the whole history.
+HISTORY_LIMIT = 1000  # How many commits that its model does not know the hook has time to read.
+DEFAULT_TIMEOUT = 15
+MAX_TIMEOUT = 3600
+
+ENABLED_KEY = "hook.kcojit.enabled"
+TURNED_OFF = f"turned off in git's configuration. To turn it on, run 'git config {ENABLED_KEY} true'."
+
+_GRACE_SECONDS = 3
 _DATA_REFS = ("refs/kcojit/", "refs/notes/")
+_TRAINING = "training a new model in the background. To turn that off, run 'git config kcojit.retrain false'."
+
+
+class TimeLimitExceeded(BaseException):
+    """The hook ran out of time. Like KeyboardInterrupt, this is not caught by `except Exception`."""
 
 
 @dataclass(frozen=True)
 class RefUpdate:
+    """One ref that a push creates, moves or deletes."""
+
     local: str  # All zeros for a deletion.
     remote_ref: str
     remote: str  # All zeros for a new ref.
 
     @property
     def may_bring_code(self) -> bool:
-        return bool(self.local.strip("0")) and not self.remote_ref.startswith(_DATA_REFS)
+        is_deletion = not self.local.strip("0")
+        return not is_deletion and not self.remote_ref.startswith(_DATA_REFS)
+
+
+@dataclass(frozen=True)
+class PushResult:
+    """The scores of a push."""
+
+    scores: "Scores"
+    pushed: int  # The number of new commits, including those that were not scored.
+    block_above: float | None  # None if this push cannot be blocked.
+
+    @property
+    def blocking(self) -> list["Score"]:
+        """The commits that stop the push."""
+        if self.block_above is None:
+            return []
+        return [score for score in self.scores.commits if score.probability > self.block_above]
 
 
 def parse_updates(stdin: bytes) -> list[RefUpdate]:
-    """What git tells the hook. The first field is whatever the user typed, spaces included."""
-    return [
-        RefUpdate(*(word.decode(errors="replace") for word in line.split()[-3:]))
-        for line in stdin.splitlines()
-    ]
+    """Parse the lines that git gives a pre-push hook."""
+    updates = []
+    for line in stdin.splitlines():
+        # The first field is whatever the user typed, so it may have spaces.
+        fields = [field.decode(errors="replace") for field in line.split()[-3:]]
+        updates.append(RefUpdate(*fields))
+    return updates
 
 
 def pre_commit_updates(environment: Mapping[str, str]) -> list[RefUpdate]:
-    """The one ref that pre-commit reveals. It gives no ids when the push includes the root commit."""
+    """Return the one ref that pre-commit passes on. It gives no ids if the push has the root commit."""
     local = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH", "")
     remote_ref = environment.get("PRE_COMMIT_REMOTE_BRANCH", "")
-    return [RefUpdate(local, remote_ref, environment.get("PRE_COMMIT_FROM_REF", ""))]
-
-
-def new_commits(repository: Repository, updates: Iterable[RefUpdate], model_ref: str) -> list[str]:
-    """Each commit that no remote is known to have, once, newest first."""
-    revisions = []
-    for update in updates:
-        if update.may_bring_code and update.remote_ref != model_ref:
-            revisions.append(update.local)
-        if update.remote.strip("0"):
-            revisions.append(f"^{update.remote}")
-    # Git peels tags, and passes over those of trees and blobs. A remote tip may never have been fetched.
-    query = ("rev-list", "--date-order", "--ignore-missing", "--stdin", "--not", "--remotes")
-    return repository.text(*query, stdin="".join(f"{line}\n" for line in revisions).encode()).split()
-
-
-DEFAULT_SECONDS = 15
-HISTORY_LIMIT = 1000  # The commits unknown to its model that the hook has time to read.
-_GRACE_SECONDS = 3
-
-
-class TimeLimitExceeded(BaseException):
-    """Time is up. Like an interrupt, this passes every `except Exception` on its way out."""
-
-
-def time_limit(repository: Repository) -> int:
-    value = repository.config.get("kcojit.timeout", [str(DEFAULT_SECONDS)])[-1]
-    if not (value.isdecimal() and 1 <= int(value) <= 3600):
-        raise KcojitError(f"kcojit.timeout is '{value}' in git's configuration. Give 1 to 3600 seconds.")
-    return int(value)
-
-
-@contextmanager
-def deadline(seconds: int) -> Iterator[None]:
-    def give_up(*_: object) -> NoReturn:
-        raise TimeLimitExceeded(seconds)
-
-    previous = signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(seconds)
-    # Python handles no signal while native code is stuck. This ends the process, and the launcher warns.
-    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
-    try:
-        yield
-    finally:
-        signal.alarm(0)
-        signal.signal(signal.SIGALRM, previous)
-        faulthandler.cancel_dump_traceback_later()
-
-
-if TYPE_CHECKING:
-    pass
-
-ENABLED_KEY = "hook.kcojit.enabled"
-TURNED_OFF = f"turned off in git's configuration. To turn it on, run 'git config {ENABLED_KEY} true'."
-
-
-def is_turned_off(repository: Repository) -> bool:
-    """Whether git's configuration turns the hook off. Git itself applies that only to configured hooks."""
-    if ENABLED_KEY not in repository.config:
-        return False
-    return repository.try_run("config", "--type=bool", ENABLED_KEY) == "false"
+    remote = environment.get("PRE_COMMIT_FROM_REF", "")
+    return [RefUpdate(local, remote_ref, remote)]
 
 
 def check_push(
     updates: Sequence[RefUpdate], *, from_pre_commit: bool, notify: Callable[[str], None]
-) -> "PushResult | None":
+) -> PushResult | None:
     """Score a push from the current folder within the time limit, or return None if it needs no scores."""
     if not any(update.may_bring_code for update in updates):
         return None
-    with deadline(DEFAULT_SECONDS):
+    with deadline(DEFAULT_TIMEOUT):
         repository = Repository.discover(Path.cwd())
         if is_turned_off(repository):
             return None
@@ -125,14 +103,97 @@ def check_push(
         ids = new_commits(repository, updates, settings.model_ref)
         if not ids:
             return None
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Starting numpy's threads costs more than scoring does.
-        from kcojit.hook.scoring import score_push_and_retrain
-
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Starting numpy's threads takes longer than scoring.
         return score_push_and_retrain(repository, settings, ids, notify)
 
 
+def new_commits(repository: Repository, updates: Iterable[RefUpdate], model_ref: str) -> list[str]:
+    """Return the pushed commits that no remote is known to have, newest first."""
+    revisions = ""
+    for update in updates:
+        if update.may_bring_code and update.remote_ref != model_ref:
+            revisions += f"{update.local}\n"
+        if update.remote.strip("0"):
+            revisions += f"^{update.remote}\n"
+    # Git peels tags, and ignores those of trees and blobs. A remote's tip may never have been fetched.
+    query = ("rev-list", "--date-order", "--ignore-missing", "--stdin", "--not", "--remotes")
+    return repository.text(*query, stdin=revisions.encode()).split()
+
+
+def score_push_and_retrain(
+    repository: Repository, settings: Settings, ids: Sequence[str], notify: Callable[[str], None]
+) -> PushResult:
+    """Score `ids`, which are newest first. `notify` is told about any work that starts in the background."""
+    from kcojit.hook.background import retrain_if_due
+    from kcojit.risk.store import load_newest
+
+    if repository.is_partial:
+        from kcojit.hook.model_download import load_and_download
+
+        stored = load_and_download(repository, notify)
+    else:
+        stored = load_newest(repository)
+
+    # Training starts first, because a new model also helps when scoring runs out of time.
+    is_training = retrain_if_due(repository, settings, stored)
+    if is_training:
+        notify(_TRAINING)
+    scores = score_push(repository, ids, stored)
+    is_too_far_behind = stored.model is not None and scores.stored.model is None
+    if is_too_far_behind and not is_training and retrain_if_due(repository, settings, stored, is_urgent=True):
+        notify(_TRAINING)
+
+    # Unlike --no-verify, this override still runs the other hooks, such as the upload of Git LFS.
+    if os.environ.get("KCOJIT_ALLOW") == "1":
+        return PushResult(scores, len(ids), block_above=None)
+    return PushResult(scores, len(ids), settings.block_above)
+
+
+def score_push(repository: Repository, ids: Sequence[str], stored: "LoadedModel") -> "Scores":
+    """Score the newest of `ids`, reading no more history than the hook has time for."""
+    from kcojit.risk.scoring import score_commits
+
+    return score_commits(repository, ids[:MAX_COMMITS], stored, history_limit=HISTORY_LIMIT)
+
+
+def is_turned_off(repository: Repository) -> bool:
+    """Return whether git's configuration turns the hook off. Git itself does not apply that to hook files."""
+    if ENABLED_KEY not in repository.config:
+        return False
+    return repository.try_run("config", "--type=bool", ENABLED_KEY) == "false"
+
+
+def time_limit(repository: Repository) -> int:
+    """Return the seconds that scoring may take."""
+    value = repository.config.get("kcojit.timeout", [str(DEFAULT_TIMEOUT)])[-1]
+    if not value.isdecimal() or not 1 <= int(value) <= MAX_TIMEOUT:
+        raise KcojitError(
+            f"kcojit.timeout is '{value}' in git's configuration. Give 1 to {MAX_TIMEOUT} seconds."
+        )
+    return int(value)
+
+
+@contextmanager
+def deadline(seconds: int) -> Iterator[None]:
+    """Raise TimeLimitExceeded inside the block once it has run for this long."""
+
+    def on_alarm(*_: object) -> NoReturn:
+        raise TimeLimitExceeded(seconds)
+
+    previous_handler = signal.signal(signal.SIGALRM, on_alarm)
+    signal.alarm(seconds)
+    # Python handles no signal while native code is stuck. This ends the process, and the launcher warns.
+    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous_handler)
+        faulthandler.cancel_dump_traceback_later()
+
+
 def describe_failure(error: Exception | TimeLimitExceeded) -> str:
-    """Why scoring failed, and what to do about it."""
+    """Return why scoring failed, and what to do about it."""
     if isinstance(error, KcojitError):
         return str(error)
     if isinstance(error, TimeLimitExceeded):
@@ -143,8 +204,8 @@ def describe_failure(error: Exception | TimeLimitExceeded) -> str:
 
 
 def _has_launcher(repository: Repository) -> bool:
-    """Whether `kcojit install` serves this push too. It sees every ref, so it is the one to score."""
+    """Return whether the launcher also runs for this push. It sees every ref, so it should score."""
     from kcojit.hook.routes import find_route
 
     route = find_route(repository)
-    return bool(route and route.launcher)
+    return route is not None and route.launcher is not None

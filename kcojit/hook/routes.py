@@ -1,7 +1,4 @@
-"""The ways from `git push` to kcojit, through git or a hook manager, and which of them is active.
-
-kcojit joins as a command: lefthook fails a push when it cannot find a script.
-"""
+"""The ways from `git push` to kcojit, through git or a hook manager, and which of them is active."""
 
 import os
 import re
@@ -37,65 +34,8 @@ _SIGNATURES = {
     "Git LFS": "git lfs pre-push",
 }
 
-
-def manager_of(hook: Path) -> str | None:
-    """The name of the manager that generated `hook`, if it is a known one."""
-    text = text_of(hook)
-    for name, signature in _SIGNATURES.items():
-        if signature in text:
-            return name
-    return None
-
-
-def runs_legacy_hook(hook: Path) -> bool:
-    """Whether `hook` runs `pre-push.legacy` first, with the whole standard input."""
-    return manager_of(hook) in ("pre-commit", "prek")
-
-
-_COMMAND_MARK = "kcojit/sourced.sh"
-
-
-def is_lefthook(hook: Path) -> bool:
-    return manager_of(hook) == "lefthook"
-
-
-def lefthook_has_pre_push(root: Path) -> bool:
-    """Whether `lefthook install` would take the hook, if it has not yet."""
-    return any("pre-push" in text_of(path) for path in _settings(root, "lefthook"))
-
-
-def _lefthook_runs_kcojit(root: Path) -> bool:
-    return _COMMAND_MARK in text_of(lefthook_local_config(root))
-
-
-def lefthook_local_config(root: Path) -> Path:
-    return next(iter(_settings(root, "lefthook-local")), root / "lefthook-local.yml")
-
-
-def lefthook_command(root: Path) -> str:
-    """Our entry. Unless it is given a file, lefthook skips it whenever the current branch has no changes."""
-    any_file = lefthook_local_config(root).relative_to(root)
-    return f"kcojit: {{use_stdin: true, files: echo {any_file}, run: ': {{files}}; {HOOK_LINE}'}}"
-
-
-def add_lefthook_command(root: Path) -> None:
-    """Add the command, unless that takes a merge with the user's own entries."""
-    import yaml  # A push through pre-commit loads this module, but joins nothing.
-
-    path, entry = lefthook_local_config(root), f"pre-push:\n  commands:\n    {lefthook_command(root)}"
-    content = without_block(content_of(path))
-    with suppress(yaml.YAMLError):
-        before, after = yaml.safe_load(content) or {}, yaml.safe_load(with_block(content, entry))
-        is_yaml_mapping = path.suffix in (".yml", ".yaml") and isinstance(before, dict)
-        if is_yaml_mapping and "pre-push" not in before and after == before | yaml.safe_load(entry):
-            add_block(path, entry)
-
-
-def _settings(root: Path, stem: str) -> list[Path]:
-    patterns = (f"{stem}.*", f".{stem}.*", f".config/{stem}.*")
-    found = (path for pattern in patterns for path in sorted(root.glob(pattern)))
-    return [path for path in found if path.suffix in (".yml", ".yaml", ".toml", ".json", ".jsonc")]
-
+_LEFTHOOK_MARKER = "kcojit/sourced.sh"
+_LEFTHOOK_SUFFIXES = (".yml", ".yaml", ".toml", ".json", ".jsonc")
 
 Manager = Literal["git configuration", "hook file", "husky", "lefthook", "pre-commit", "prek"]
 
@@ -105,51 +45,126 @@ _PRE_COMMIT_ENTRY = re.compile(r"""^[^#\n]*\bid *[:=] *['"]?kcojit\b""", re.MULT
 
 @dataclass(frozen=True)
 class Route:
+    """How a push reaches kcojit."""
+
     through: Manager
-    file: Path  # Where kcojit is named.
+    file: Path  # The file that calls kcojit.
     launcher: Path | None  # None when pre-commit runs kcojit from an environment of its own.
 
 
-def hooks_folder(repository: Repository) -> Path:
-    """Where git looks for hook files, given `core.hooksPath`, worktrees and symbolic links."""
-    return (repository.root / repository.text("rev-parse", "--git-path", "hooks")).resolve()
-
-
-def launcher_path(folder: Path) -> Path:
-    """The hook file, or the one that pre-commit and prek run first, with the whole standard input."""
-    hook = folder / "pre-push"
-    return folder / "pre-push.legacy" if runs_legacy_hook(hook) else hook
-
-
-def husky_script(folder: Path) -> Path | None:
-    """The script that runs if `folder` is the one that husky generates."""
-    return folder.parent / "pre-push" if folder.name == "_" and (folder / "h").is_file() else None
-
-
-def is_run_from_config(repository: Repository) -> bool:
-    """Whether git knows kcojit's hook from its configuration, turned on or off."""
-    listed = _configured_hooks(repository)
-    return "kcojit" in listed or "disabled\tkcojit" in listed
-
-
 def find_route(repository: Repository) -> Route | None:
-    """How the next push from this work tree reaches kcojit, if it does."""
+    """Return how the next push from this work tree reaches kcojit, or None if it does not."""
     shared = shared_launcher(repository)
     if is_run_from_config(repository):
-        return (
-            Route("git configuration", repository.common_dir / "config", shared)
-            if _is_executable(shared)
-            else None
-        )
-    if route := _route_through_file(repository):
+        if not _is_executable(shared):
+            return None
+        return Route("git configuration", repository.common_dir / "config", shared)
+    route = _route_through_file(repository)
+    if route is not None:
         return route
     if "prek-managed-pre-push" in _configured_hooks(repository):
         return _route_through_entry(repository, "prek")
     return None
 
 
+def is_run_from_config(repository: Repository) -> bool:
+    """Return whether git knows kcojit's hook from its configuration, turned on or off."""
+    listed = _configured_hooks(repository)
+    return "kcojit" in listed or "disabled\tkcojit" in listed
+
+
+def hooks_folder(repository: Repository) -> Path:
+    """Return where git looks for hook files, given `core.hooksPath`, worktrees and symbolic links."""
+    return (repository.root / repository.text("rev-parse", "--git-path", "hooks")).resolve()
+
+
+def launcher_path(folder: Path) -> Path:
+    """Return where the launcher belongs: at the hook itself, or at the file that pre-commit and prek run."""
+    hook = folder / "pre-push"
+    return folder / "pre-push.legacy" if runs_legacy_hook(hook) else hook
+
+
+def has_line(script: Path) -> bool:
+    """Return whether a script has the line that calls the launcher."""
+    return HOOK_LINE in map(str.strip, text_of(script).splitlines())
+
+
+def manager_of(hook: Path) -> str | None:
+    """Return the name of the manager that generated `hook`, if it is a known one."""
+    text = text_of(hook)
+    for name, signature in _SIGNATURES.items():
+        if signature in text:
+            return name
+    return None
+
+
+def runs_legacy_hook(hook: Path) -> bool:
+    """Return whether `hook` runs `pre-push.legacy` first, with the whole standard input."""
+    return manager_of(hook) in ("pre-commit", "prek")
+
+
+def husky_script(folder: Path) -> Path | None:
+    """Return the user's pre-push script, if `folder` is the one that husky generates."""
+    if folder.name == "_" and (folder / "h").is_file():
+        return folder.parent / "pre-push"
+    return None
+
+
+def is_lefthook(hook: Path) -> bool:
+    return manager_of(hook) == "lefthook"
+
+
+def lefthook_has_pre_push(root: Path) -> bool:
+    """Return whether the project configures lefthook for pre-push, even if lefthook is not installed yet."""
+    return any("pre-push" in text_of(path) for path in _lefthook_configs(root, "lefthook"))
+
+
+def lefthook_local_config(root: Path) -> Path:
+    """Return the user's personal lefthook configuration, which may not exist yet."""
+    existing = _lefthook_configs(root, "lefthook-local")
+    return existing[0] if existing else root / "lefthook-local.yml"
+
+
+def lefthook_command(root: Path) -> str:
+    """Return kcojit's entry for lefthook. It is a command, because a missing script would fail the push."""
+    # Unless it is given a file, lefthook skips the command whenever the current branch has no changes.
+    any_file = lefthook_local_config(root).relative_to(root)
+    return f"kcojit: {{use_stdin: true, files: echo {any_file}, run: ': {{files}}; {HOOK_LINE}'}}"
+
+
+def add_lefthook_command(root: Path) -> None:
+    """Add kcojit to the personal lefthook configuration, unless that would change the user's own entries."""
+    import yaml  # A push through pre-commit imports this module, but does not need yaml.
+
+    path = lefthook_local_config(root)
+    if path.suffix not in (".yml", ".yaml"):
+        return
+    entry = f"pre-push:\n  commands:\n    {lefthook_command(root)}"
+    content = without_block(content_of(path))
+    with suppress(yaml.YAMLError):
+        before = yaml.safe_load(content) or {}
+        if not isinstance(before, dict) or "pre-push" in before:
+            return
+        after = yaml.safe_load(with_block(content, entry))
+        if after == before | yaml.safe_load(entry):
+            add_block(path, entry)
+
+
+def _lefthook_runs_kcojit(root: Path) -> bool:
+    return _LEFTHOOK_MARKER in text_of(lefthook_local_config(root))
+
+
+def _lefthook_configs(root: Path, stem: str) -> list[Path]:
+    configs = []
+    for pattern in (f"{stem}.*", f".{stem}.*", f".config/{stem}.*"):
+        for path in sorted(root.glob(pattern)):
+            if path.suffix in _LEFTHOOK_SUFFIXES:
+                configs.append(path)
+    return configs
+
+
 def _configured_hooks(repository: Repository) -> list[str]:
-    """Git before 2.54 ignores hooks in its configuration, and cannot list them."""
+    """List the hooks in git's configuration. The list is empty before git 2.54, which ignores them."""
     listed = repository.try_run("-c", "help.autocorrect=0", "hook", "list", "pre-push") or ""
     return listed.splitlines()
 
@@ -157,18 +172,20 @@ def _configured_hooks(repository: Repository) -> list[str]:
 def _route_through_file(repository: Repository) -> Route | None:
     shared = shared_launcher(repository)
     folder = hooks_folder(repository)
-    hook, slot = folder / "pre-push", launcher_path(folder)
+    hook = folder / "pre-push"
+    target = launcher_path(folder)
     if not _is_executable(hook):
         return None
     through: Manager = "hook file"
-    if slot != hook:
+    if target != hook:
         through = "prek" if manager_of(hook) == "prek" else "pre-commit"
-    if _is_executable(slot) and is_launcher(slot):
-        return Route(through, slot, slot)
+    if _is_executable(target) and is_launcher(target):
+        return Route(through, target, target)
     if _is_executable(shared) and sourced_script(repository).is_file():
-        if _is_executable(slot) and has_line(slot):
-            return Route(through, slot, shared)
-        if (script := husky_script(folder)) and has_line(script):
+        if _is_executable(target) and has_line(target):
+            return Route(through, target, shared)
+        script = husky_script(folder)
+        if script and has_line(script):
             return Route("husky", script, shared)
         if is_lefthook(hook) and _lefthook_runs_kcojit(repository.root):
             return Route("lefthook", lefthook_local_config(repository.root), shared)
@@ -178,15 +195,11 @@ def _route_through_file(repository: Repository) -> Route | None:
 
 
 def _route_through_entry(repository: Repository, manager: Manager) -> Route | None:
-    """The route through kcojit's entry in the settings of pre-commit or prek, if there is one."""
+    """Return the route through kcojit's entry in the configuration of pre-commit or prek, if any."""
     for name in _PRE_COMMIT_SETTINGS:
         if _PRE_COMMIT_ENTRY.search(text_of(repository.root / name)):
             return Route(manager, repository.root / name, None)
     return None
-
-
-def has_line(script: Path) -> bool:
-    return HOOK_LINE in map(str.strip, text_of(script).splitlines())
 
 
 def _is_executable(path: Path) -> bool:

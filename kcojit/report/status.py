@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kcojit.hook.scoring import interval_days
+from kcojit.hook.background import interval_days
 from kcojit.hook.status import Status
 from kcojit.report import markdown, model
 from kcojit.terminal import paint, printable
@@ -11,11 +11,14 @@ from kcojit.wording import count
 
 def as_text(status: Status, *, colour: bool) -> str:
     lines = [f"{name:<11} {fact}" for name, fact in _facts(status, printable)]
-    problems = [
-        *(f"{paint('Problem', 'red', colour=colour)}     {printable(line)}" for line in status.problems),
-        *(f"{paint('Advice', 'yellow', colour=colour)}      {printable(line)}" for line in status.advice),
-    ]
-    return "\n".join([*lines, "", *(problems or ["No problems."])])
+    lines.append("")
+    for problem in status.problems:
+        lines.append(f"{paint('Problem', 'red', colour=colour)}     {printable(problem)}")
+    for advice in status.advice:
+        lines.append(f"{paint('Advice', 'yellow', colour=colour)}      {printable(advice)}")
+    if not status.problems and not status.advice:
+        lines.append("No problems.")
+    return "\n".join(lines)
 
 
 def as_markdown(status: Status) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from kcojit.git.repository import Repository
-from kcojit.hook import scoring
+from kcojit.hook import background, push
 from kcojit.risk.store import load_newest, save_local
 from kcojit.settings import load_settings
 
@@ -27,7 +27,7 @@ def stale(hooked, age_model):
 
 def wait_for_trainer(clone):
     give_up = time.monotonic() + 300
-    while scoring.is_running(clone.repository):
+    while background.is_running(clone.repository):
         assert time.monotonic() < give_up
         time.sleep(0.02)
 
@@ -50,7 +50,7 @@ echo No room >&2
         with monkeypatch.context() as patch:
             patch.setattr(sys, "executable", str(python))
             for _ in range(pushes):
-                scoring.retrain_if_due(stale.repository, settings, load_newest(stale.repository))
+                background.retrain_if_due(stale.repository, settings, load_newest(stale.repository))
                 between()
         gate.touch()
         wait_for_trainer(stale)
@@ -61,11 +61,11 @@ echo No room >&2
 
 def test_a_push_renews_a_day_old_model_without_waiting_for_it(stale):
     id = stale.change()
-    push = stale.push()
-    assert (push.went_through, push.scored) == (True, [id[:7]])
-    (line,) = push.warnings
+    result = stale.push()
+    assert (result.went_through, result.scored) == (True, [id[:7]])
+    (line,) = result.warnings
     assert "training a new model in the background" in line
-    assert scoring.is_running(stale.repository)
+    assert background.is_running(stale.repository)
     wait_for_trainer(stale)
     assert load_newest(stale.repository).model.info.commits == 2
     assert stale.kcojit("status", "--format=json").json["retraining"] == "on"
@@ -89,18 +89,18 @@ def test_a_large_history_retrains_less_often(stale, attempts, age_model, commits
 
 def test_a_large_history_does_not_wait_with_a_model_that_is_too_far_behind(stale, monkeypatch):
     grow_history(stale, 30_000)
-    monkeypatch.setattr(scoring, "HISTORY_LIMIT", 1)
+    monkeypatch.setattr(push, "HISTORY_LIMIT", 1)
     monkeypatch.setattr(sys, "executable", "true")
     settings, notes = load_settings(stale.path), []
-    scoring.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)
+    push.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)
     assert notes == []
-    scoring.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)
+    push.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)
     assert len(notes) == 1
 
 
 def test_one_runs_at_a_time_at_the_lowest_priority(stale, attempts):
     long_ago = (time.time() - DAY,) * 2
-    assert attempts(3, between=lambda: os.utime(scoring.log_path(stale.repository), long_ago)) == ["19"]
+    assert attempts(3, between=lambda: os.utime(background.log_path(stale.repository), long_ago)) == ["19"]
 
 
 def test_a_failure_is_reported_and_retried_only_hours_later(stale, attempts):

@@ -1,4 +1,4 @@
-"""Any fault of ours costs one warning, never the push."""
+"""An error in kcojit prints one warning, and never stops the push."""
 
 import json
 import os

@@ -1,5 +1,7 @@
 """How `install` gets a model, and how a published one keeps arriving."""
 
+import fcntl
+
 import pytest
 
 from kcojit.git.repository import Repository
@@ -68,6 +70,60 @@ def test_a_partial_clone_scores_without_a_model_or_with_one_that_is_behind(
     assert (push.went_through, push.scored) == (True, [id[:7]])
     if filter == "blob:none":
         assert push.warnings == []
+
+
+def fetch_a_new_model(clone, mate):
+    clone.change()
+    clone.push()
+    publish(clone)
+    mate.git("fetch")
+
+
+def push_and_wait_for_download(mate):
+    mate.commit("Add more", {f"more_{mate.clock}.py": source(2)})
+    push = mate.push("origin", "HEAD:topic")
+    for path in mate.path.glob(".git/kcojit/download.log"):
+        with path.open() as log:
+            fcntl.flock(log, fcntl.LOCK_EX)
+    return push
+
+
+@pytest.mark.parametrize("filter", ["blob:none", "tree:0"])
+def test_a_partial_clone_uses_the_last_model_while_it_downloads_a_new_one(clone, teammate, filter):
+    clone.change()
+    clone.push()
+    publish(clone)
+    mate = teammate(f"--filter={filter}")
+    mate.install()
+    mate.git("config", "kcojit.retrain", "true")
+
+    for commits in (2, 3):
+        fetch_a_new_model(clone, mate)
+        mate.git("gc", "--quiet", "--prune=now")
+        push = push_and_wait_for_download(mate)
+        assert f"on {commits} commits" in push.err
+        assert "downloading the new published model" in push.warnings[0]
+        assert "not in this clone" not in push.err
+
+    push = push_and_wait_for_download(mate)
+    assert "on 4 commits" in push.err
+    assert "downloading" not in push.err
+    mate.kcojit("uninstall")
+    assert not (mate.path / ".git/kcojit").exists()
+
+
+def test_a_partial_clone_downloads_nothing_if_background_work_is_off(clone, teammate):
+    clone.change()
+    clone.push()
+    publish(clone)
+    mate = teammate("--filter=blob:none")
+    mate.install()
+    fetch_a_new_model(clone, mate)
+
+    for _ in range(2):
+        push = push_and_wait_for_download(mate)
+        assert "on 2 commits" in push.err
+        assert "git cat-file -e" in push.warnings[0]
 
 
 def test_an_ordinary_fetch_works_before_any_model_and_brings_each_new_one(clone, teammate):

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from kcojit.hook.scoring import MAX_COMMITS
+from kcojit.hook.push import MAX_COMMITS
 
 from support import Repo, source
 
