@@ -1,12 +1,13 @@
-"""What an import took in, and what it could not."""
+"""The summary of an import, and warnings about what it left out."""
 
 from collections.abc import Iterator, Sequence
 
 from kcojit.traces.importers.pipeline import WRONG_LINES_HINT, ImportResult
 from kcojit.traces.trace import Trace
-from kcojit.wording import count, shorten
+from kcojit.wording import count, name_few, shorten
 
 MAX_NAMES = 5
+MAX_NAME_LENGTH = 100
 MIN_TESTS_TO_SHARE_A_LINE = 10
 
 
@@ -24,17 +25,18 @@ def warnings(result: ImportResult) -> Iterator[str]:
 
 def _about_tests(result: ImportResult) -> Iterator[str]:
     for outcome in ("failed", "passed"):
-        if ids := result.unmeasured.get(outcome):
-            yield f"no coverage was matched to {count(len(ids), outcome + ' test')}: {_some(ids)}."
+        ids = result.unmeasured.get(outcome)
+        if ids:
+            yield f"no coverage was matched to {count(len(ids), outcome + ' test')}: {_quoted(ids)}."
     if result.unmatched:
         yield (
-            f"left out the coverage of {count(len(result.unmatched), 'name')} that fit no test in the report, "
-            f"or several: {_some(result.unmatched)}."
+            f"left out the coverage of {count(len(result.unmatched), 'name')} that fit no test in the "
+            f"report, or several: {_quoted(result.unmatched)}."
         )
     if result.groups:
         yield (
             f"{count(result.groups, 'measurement')} covered several tests. Each counts as failed if any of "
-            "its tests failed. Measuring each test by itself gives a sharper diagnosis."
+            "its tests failed. Measuring each test by itself gives a more precise diagnosis."
         )
     if result.unnamed:
         yield (
@@ -45,17 +47,21 @@ def _about_tests(result: ImportResult) -> Iterator[str]:
 
 
 def _about_lines(result: ImportResult) -> Iterator[str]:
-    if paths := result.missing_files:
-        yield f"{count(len(paths), 'file')} could not be found from this folder: {_some(paths)}."
-    if paths := result.lines.misnumbered:
+    paths = result.missing_files
+    if paths:
+        yield f"{count(len(paths), 'file')} could not be found from this folder: {_quoted(paths)}."
+    paths = result.lines.misnumbered
+    if paths:
         yield (
             f"left out {count(len(paths), 'file')} whose covered lines do not fit the source: "
-            f"{_some(paths)}. {WRONG_LINES_HINT}"
+            f"{_quoted(paths)}. {WRONG_LINES_HINT}"
         )
-    if paths := result.lines.past_end:
-        yield f"left out covered lines past the end of {count(len(paths), 'file')}: {_some(paths)}."
-    if paths := result.lines.not_code:
-        yield f"left out covered comments and blank lines in {count(len(paths), 'file')}: {_some(paths)}."
+    paths = result.lines.past_end
+    if paths:
+        yield f"left out covered lines past the end of {count(len(paths), 'file')}: {_quoted(paths)}."
+    paths = result.lines.not_code
+    if paths:
+        yield f"left out covered comments and blank lines in {count(len(paths), 'file')}: {_quoted(paths)}."
     measured = sum(bool(test.lines.paths) for test in result.trace.tests)
     if measured >= MIN_TESTS_TO_SHARE_A_LINE and not _shares_a_line(result.trace):
         yield (
@@ -74,6 +80,6 @@ def _shares_a_line(trace: Trace) -> bool:
     return False
 
 
-def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(f"'{shorten(name.strip(), 100)}'" for name in names[:MAX_NAMES])
-    return shown + (f" and {len(names) - MAX_NAMES:,} more" if names[MAX_NAMES:] else "")
+def _quoted(names: Sequence[str]) -> str:
+    quoted = [f"'{shorten(name.strip(), MAX_NAME_LENGTH)}'" for name in names]
+    return name_few(quoted, MAX_NAMES)

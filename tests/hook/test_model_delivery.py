@@ -101,12 +101,12 @@ def test_a_partial_clone_uses_the_last_model_while_it_downloads_a_new_one(clone,
         fetch_a_new_model(clone, mate)
         mate.git("gc", "--quiet", "--prune=now")
         push = push_and_wait_for_download(mate)
-        assert f"on {commits} commits" in push.err
+        assert f"since {commits} commits" in push.err
         assert "downloading the new published model" in push.warnings[0]
         assert "not in this clone" not in push.err
 
     push = push_and_wait_for_download(mate)
-    assert "on 4 commits" in push.err
+    assert "since 4 commits" in push.err
     assert "downloading" not in push.err
     mate.kcojit("uninstall")
     assert not (mate.path / ".git/kcojit").exists()
@@ -122,7 +122,7 @@ def test_a_partial_clone_downloads_nothing_if_background_work_is_off(clone, team
 
     for _ in range(2):
         push = push_and_wait_for_download(mate)
-        assert "on 2 commits" in push.err
+        assert "since 2 commits" in push.err
         assert "git cat-file -e" in push.warnings[0]
 
 

@@ -118,9 +118,10 @@ def _failures(case: _Element) -> list[_Element]:
 
 
 def _outcome(case: _Element) -> Outcome:
-    """An expected failure counts as skipped: it neither blames nor clears the lines that it ran."""
+    """Return a test's outcome. An expected failure counts as skipped, since it is no evidence."""
     statuses = {case.attributes.get(key, "").lower() for key in ("status", "result")}
     skips = [child.attributes for child in case.children if child.tag == "skipped"]
+
     # node:test and Catch2 list both a skip and the failure of a test that is allowed to fail.
     if any(skip.get("type") == "todo" or "!mayfail" in skip.get("message", "") for skip in skips):
         return "skipped"
@@ -134,6 +135,7 @@ def _outcome(case: _Element) -> Outcome:
 
 
 def _with_runner(case: Case, ancestors: list[_Element]) -> Case:
+    """Return the case with the runner that its report comes from, if that can be recognized."""
     names = {outer.attributes.get("name", "") for outer in ancestors}
     if names & {"pytest", "pytest tests"}:
         return replace(case, runner="pytest")
@@ -169,10 +171,11 @@ def _parse(content: bytes, collector: _Collector) -> None:
 
 
 def _decode(content: bytes) -> str:
+    declared = _DECLARED_ENCODING.match(content)
     encoding = "utf-8"
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
-    elif declared := _DECLARED_ENCODING.match(content):
+    elif declared:
         encoding = declared[1].decode()
     try:
         return content.decode(encoding, errors="replace")
@@ -181,6 +184,7 @@ def _decode(content: bytes) -> str:
 
 
 def _allowed_reference(reference: re.Match[str]) -> str:
+    """Keep a character reference if XML allows it, and otherwise replace it."""
     code = int(reference[1], 16) if reference[1] else int(reference[2])
     if code > 0x10FFFF or _FORBIDDEN.match(chr(code)):
         return "\ufffd"

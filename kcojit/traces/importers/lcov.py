@@ -21,17 +21,17 @@ HINT = "Measure each test by itself, and name it in a TN: line or in its file's 
 
 
 def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
-    """Each `TN:` line starts a measurement, even if it repeats the name of the one before."""
+    """Read LCOV files. Each `TN:` line starts a measurement, even if it repeats the previous name."""
     coverage = Coverage()
     names: set[str] = set()
     for path, label in labelled_files(places, (".info", ".lcov", ".dat")).items():
         with checked_input(path, "an LCOV file"):
-            parser = _Parser(coverage, path, label, sources)
+            parser = _LcovParser(coverage, path, label, sources)
             for number, line in read_lines(path):
                 try:
                     parser.read(line)
                 except (ValueError, KeyError) as error:
-                    raise MalformedError(f"line {number} is no record that can stand there") from error
+                    raise MalformedError(f"line {number} is an invalid or misplaced record") from error
             if parser.source is not None:
                 raise MalformedError("it is cut short, with no last end_of_record")
         names.update(measurement.name or label for measurement in parser.measurements)
@@ -40,7 +40,9 @@ def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
     return coverage
 
 
-class _Parser:
+class _LcovParser:
+    """Reads one file, a line at a time. An invalid line raises ValueError or KeyError."""
+
     def __init__(self, coverage: Coverage, file: Path, label: str, sources: Sources) -> None:
         self._coverage = coverage
         self._file = file
@@ -49,7 +51,7 @@ class _Parser:
         self._paths: dict[str, str | None] = {}
         self._path: str | None = None  # None in a section about another project's file.
         self.measurements: list[Measurement] = []
-        self._leaders: dict[str, list[int]] = {}
+        self._function_lines: dict[str, list[int]] = {}  # From FNL records, by index.
         self.source: str | None = None
 
     def read(self, line: str) -> None:
@@ -57,7 +59,7 @@ class _Parser:
             case "DA", _, fields if self.source:
                 number, hits, *_ = fields.split(",")
                 if float(hits) > 0 and int(number):
-                    covered = _line(number)
+                    covered = _line_number(number)
                     if self._path:
                         self.measurements[-1].covered[self._path].append(covered)
             case "TN", _, name:
@@ -73,10 +75,11 @@ class _Parser:
                     self._add_function(name, int(first))
             case "FNL", _, fields:
                 index, first, *end = fields.split(",")
-                self._leaders[index] = [int(first), *map(int, end[:1])]
+                self._function_lines[index] = [int(first), *map(int, end[:1])]
             case "FNA", _, fields:
                 index, _, name = fields.split(",", 2)
-                if span := self._leaders[index]:
+                span = self._function_lines[index]
+                if span:
                     self._add_function(name, *span)
                     span.clear()  # Its other names are aliases.
             case "end_of_record", "", _:
@@ -93,18 +96,18 @@ class _Parser:
             self._paths[source] = self._sources.path_of(source, self._file)
         self.source = source
         self._path = self._paths[source]
-        self._leaders = {}
+        self._function_lines = {}
 
     def _add_function(self, name: str, first: int, last: int | None = None) -> None:
         if self.source is None:
             raise ValueError(name)
         if first and self._path:
-            self._coverage.functions[self._path].add(
-                FunctionSpan(name, _line(first), _line(last) if last else None)
-            )
+            end = _line_number(last) if last else None
+            self._coverage.functions[self._path].add(FunctionSpan(name, _line_number(first), end))
 
 
-def _line(number: str | int) -> int:
-    if not 1 <= (line := int(number)) <= MAX_LINE:
+def _line_number(number: str | int) -> int:
+    line = int(number)
+    if not 1 <= line <= MAX_LINE:
         raise ValueError(number)
     return line

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
@@ -14,95 +15,97 @@ MAX_NAME_PARTS = 12
 
 _SEPARATOR = re.compile("(?:\\.py)?::|[./\\\\#>\u203a\\s]")
 
-# A name, what it names (a test, or a class or the like), and one of the tests in that.
+# A name, the key of what it names (a test, or a group such as a class), and one of the tests in that.
 _Entry = tuple[str, object, Case]
 _Tests = tuple[Case, ...]
 
 
 @dataclass
 class Matches:
+    """The tests with their coverage, and the coverage that belongs to no test."""
+
     observations: list[Observation]  # Every test, in the order of the reports.
-    unmatched: list[Measurement] = field(default_factory=list)  # They fit no test, or several.
+    unmatched: list[Measurement] = field(default_factory=list)  # Their names fit no test, or several.
     groups: int = 0  # How many measurements covered several tests.
 
 
 def match(
     measurements: Sequence[Measurement], cases: Sequence[Case], inherited: Mapping[str, list[Case]]
 ) -> Matches:
-    """`inherited` gives the tests that run each method that a Python class inherits."""
-    finder = _Finder(measurements, cases, inherited)
+    """Pair measurements with tests. `inherited` gives the tests that run each inherited Python method."""
+    finder = _TestFinder(measurements, cases, inherited)
     matches = Matches([])
     measured: dict[_Tests, list[Measurement]] = defaultdict(list)
     for (name, _), parts in _by_name_and_file(measurements).items():
         found = finder.find(parts[0])
         if found:
-            measured[found[1]].extend(replace(part, name=found[0]) for part in parts)
+            found_name, tests = found
+            measured[tests].extend(replace(part, name=found_name) for part in parts)
         else:
             covered = union(part.covered for part in parts)
             matches.unmatched.append(replace(parts[0], name=name or parts[0].file_label, covered=covered))
 
-    taken = {case for tests in measured for case in tests}
+    matched = set(chain.from_iterable(measured))
     shared_tests = {tuple(tests) for tests in inherited.values()}
     for tests, parts in measured.items():
         is_one_name = len(set(map(_full_name, tests))) == 1
-        if is_one_name and (runs := _split(parts, len(tests))):
+        runs = _split(parts, len(tests)) if is_one_name else None
+        if runs:
             matches.observations += map(Observation, tests, runs)
             continue
         matches.groups += 1
         covered = union(part.covered for part in parts)
         if is_one_name or tests in shared_tests:
-            matches.observations += _sharing(tests, covered)
+            matches.observations += _share_lines(tests, covered)
         else:
             matches.observations.append(Observation(_as_group(tests, parts[0].name), covered))
 
-    matches.observations += [Observation(case, None) for case in cases if case not in taken]
+    matches.observations += [Observation(case, None) for case in cases if case not in matched]
     matches.observations = _without_go_duplicates(matches.observations)
     matches.observations.sort(key=lambda observation: observation.case.position)
     return matches
 
 
-class _Index:
+class _NameIndex:
     """Finds tests by a name: as it is spelled, or else without its case and punctuation."""
 
     def __init__(self, entries: Callable[[], Iterator[_Entry]]) -> None:
         self._entries = entries
 
     def find(self, name: str, coverage_file: Path) -> _Tests:
-        """Return the tests of the one thing that has this name."""
-        things = self._strict.get(_strictly(name)) or self._loose.get(_loosely(name)) or {}
-        fits = {tuple(tests.values()) for tests in things.values()}
-
-        # In a monorepo, a name means the test in the report that is nearest to the coverage.
-        reports = {case.report for tests in fits for case in tests}
-        if len(reports) > 1:
-            nearness = {report: _shared_length(report, coverage_file) for report in reports}
-            most = max(nearness.values())
-            fits = {tuple(case for case in tests if nearness[case.report] == most) for tests in fits} - {()}
+        """Return the tests of the one test or group that has this name."""
+        targets = self._strict.get(_strict_form(name)) or self._loose.get(_loose_form(name)) or {}
+        fits = {tuple(tests.values()) for tests in targets.values()}
+        fits = _in_nearest_report(fits, coverage_file)
         return fits.pop() if len(fits) == 1 else ()
 
     @cached_property
     def _strict(self) -> dict[str, dict[object, dict[int, Case]]]:
-        return self._build(_strictly)
+        return self._build(_strict_form)
 
     @cached_property
     def _loose(self) -> dict[str, dict[object, dict[int, Case]]]:
-        return self._build(_loosely)
+        return self._build(_loose_form)
 
-    def _build(self, spell: Callable[[str], str]) -> dict[str, dict[object, dict[int, Case]]]:
+    def _build(self, to_form: Callable[[str], str]) -> dict[str, dict[object, dict[int, Case]]]:
         index: dict[str, dict[object, dict[int, Case]]] = {}
-        for name, thing, case in self._entries():
-            if spelling := spell(name):
-                index.setdefault(spelling, {}).setdefault(thing, {})[case.position] = case
+        for name, key, case in self._entries():
+            form = to_form(name)
+            if form:
+                targets = index.setdefault(form, {})
+                targets.setdefault(key, {})[case.position] = case
         return index
 
 
-class _Finder:
+class _TestFinder:
+    """Finds the tests of a measurement: by inherited method, then by test, then by group."""
+
     def __init__(
         self, measurements: Sequence[Measurement], cases: Sequence[Case], inherited: Mapping[str, list[Case]]
     ) -> None:
-        self._methods = _Index(lambda: _method_names(inherited))
-        self._tests = _Index(lambda: _test_names(cases))
-        self._groups = _Index(lambda: _group_names(cases))
+        self._methods = _NameIndex(lambda: _method_names(inherited))
+        self._tests = _NameIndex(lambda: _test_names(cases))
+        self._groups = _NameIndex(lambda: _group_names(cases))
         self._names_by_file: dict[Path, set[str]] = defaultdict(set)
         self._files_by_name: dict[str, set[Path]] = defaultdict(set)
         for measurement in measurements:
@@ -120,9 +123,25 @@ class _Finder:
                 names.reverse()
         for index in (self._methods, self._tests, self._groups):
             for name in names:
-                if tests := index.find(name, measurement.file):
+                tests = index.find(name, measurement.file)
+                if tests:
                     return name, tests
         return None
+
+
+def _in_nearest_report(fits: set[_Tests], coverage_file: Path) -> set[_Tests]:
+    """Keep the tests of the report nearest to the coverage file. In a monorepo, several may have the name."""
+    reports = {case.report for case in chain.from_iterable(fits)}
+    if len(reports) < 2:
+        return fits
+    nearness = {report: _shared_length(report, coverage_file) for report in reports}
+    best = max(nearness.values())
+    kept = set()
+    for tests in fits:
+        nearest = tuple(case for case in tests if nearness[case.report] == best)
+        if nearest:
+            kept.add(nearest)
+    return kept
 
 
 def _by_name_and_file(measurements: Sequence[Measurement]) -> dict[tuple[str, Path], list[Measurement]]:
@@ -140,10 +159,12 @@ def _method_names(inherited: Mapping[str, list[Case]]) -> Iterator[_Entry]:
     for method, cases in inherited.items():
         for ending in _endings(method):
             if ending.count(" ") >= 2:  # A context has a module, a class and a method.
-                yield from ((ending, method, case) for case in cases)
+                for case in cases:
+                    yield ending, method, case
 
 
 def _test_names(cases: Sequence[Case]) -> Iterator[_Entry]:
+    """Yield every name that a tool might give each test."""
     for case in cases:
         suites = " ".join(case.suites)
         prefixes = {"", *_endings(case.owner), *_endings(suites), *_endings(case.file)}
@@ -152,40 +173,49 @@ def _test_names(cases: Sequence[Case]) -> Iterator[_Entry]:
         for outer in _endings(case.file):
             prefixes.add(f"{outer} {suites}")
             prefixes.add(f"{outer} {case.owner.rpartition('.')[2]}")
-        thing = _full_name(case)
+        key = _full_name(case)
         for prefix in prefixes:
-            yield f"{prefix} {case.name}", thing, case
+            yield f"{prefix} {case.name}", key, case
 
 
 def _group_names(cases: Sequence[Case]) -> Iterator[_Entry]:
-    """Name a test with all its parameters, a class, a file, a suite, and a whole report."""
+    """Yield the names of each test's groups: all its parameters, its class, file, suite and report."""
     for case in cases:
         file = PurePosixPath(case.file.replace("\\", "/"))
         test = f"{case.owner}.{case.name.partition('[')[0]}"
         stem = str(file.parent / file.stem)
         for group in (test, case.owner, case.file, stem, *case.suites[-1:], case.report_label):
-            yield from ((ending, group, case) for ending in _endings(group))
+            for ending in _endings(group):
+                yield ending, group, case
 
 
 def _endings(name: str) -> set[str]:
+    """Return the name without its first 0, 1, 2... parts, with spaces between the parts."""
+    if not name:
+        return set()
     parts = _SEPARATOR.split(name)
-    return {" ".join(parts[start:]) for start in (0, *range(len(parts))[-MAX_NAME_PARTS:]) if name}
+    endings = {" ".join(parts)}
+    for start in range(max(len(parts) - MAX_NAME_PARTS, 0), len(parts)):
+        endings.add(" ".join(parts[start:]))
+    return endings
 
 
-def _strictly(name: str) -> str:
-    """Parameters stay as they are, since `test[a.b]` is not `test[a/b]`."""
+def _strict_form(name: str) -> str:
+    """Make all separators spaces, except in parameters, since `test[a.b]` is not `test[a/b]`."""
     test, bracket, parameters = name.partition("[")
     return " ".join(filter(None, _SEPARATOR.split(test))) + bracket + parameters
 
 
-def _loosely(name: str) -> str:
+def _loose_form(name: str) -> str:
     """Keep only letters and digits, since lcov turns everything else into underscores."""
-    return re.sub(r"[\W_]+", "", re.sub(r"[._]py(::|__)", "", normalize("NFC", name))).casefold()
+    without_suffix = re.sub(r"[._]py(::|__)", "", normalize("NFC", name))
+    return re.sub(r"[\W_]+", "", without_suffix).casefold()
 
 
 def _shared_length(report: Path, coverage_file: Path) -> int:
     """Count the folders that two files share, and their name if that is the same too."""
-    first, second = ((*file.absolute().parent.parts, file.stem) for file in (report, coverage_file))
+    first = (*report.absolute().parent.parts, report.stem)
+    second = (*coverage_file.absolute().parent.parts, coverage_file.stem)
     length = 0
     while length < min(len(first), len(second)) and first[length] == second[length]:
         length += 1
@@ -207,7 +237,7 @@ def _split(parts: list[Measurement], count: int) -> list[Covered] | None:
     return runs if len(runs) == count else None
 
 
-def _sharing(tests: _Tests, covered: Covered) -> Iterator[Observation]:
+def _share_lines(tests: _Tests, covered: Covered) -> Iterator[Observation]:
     """Give lines that several tests ran between them to those that failed, or else to one of them."""
     worst = combine_cases(list(tests))
     for case in tests:
@@ -216,6 +246,7 @@ def _sharing(tests: _Tests, covered: Covered) -> Iterator[Observation]:
 
 
 def _as_group(tests: _Tests, name: str) -> Case:
+    """Return one case for tests that were measured together, named after what they have in common."""
     case = combine_cases(list(tests))
     if len({(test.owner, test.name.partition("[")[0]) for test in tests}) == 1:
         return replace(case, name=case.name.partition("[")[0])
@@ -227,7 +258,7 @@ def _as_group(tests: _Tests, name: str) -> Case:
 
 
 def _without_go_duplicates(observations: list[Observation]) -> list[Observation]:
-    """Go lists a test and also its subtests. Where only one level was measured, keep that one."""
+    """Keep only the measured level where Go lists both a test and its subtests."""
     subtests: dict[tuple[str, str], list[Observation]] = defaultdict(list)
     measured = set()
     for observation in observations:

@@ -20,8 +20,17 @@ from kcojit.traces.working_dir import WorkingDir
 MAX_WALKED_FILES = 200_000
 MAX_SOURCE_BYTES = 8 * 2**20
 
+# A file is left out whole if at least this many, and this share, of its covered lines are wrong.
+MIN_WRONG_LINES = 2
+MIN_WRONG_SHARE = 0.1
+
+_COMMENT_TOKEN = re.compile(r"Token\.Comment(?!\.Preproc)")
+_MAYBE_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|^[ \t]*(?://|#|--|;|%|!)", re.S | re.M)
+
 
 class Sources:
+    """The project's files. Paths are relative to the root."""
+
     def __init__(self, working_dir: WorkingDir) -> None:
         self._here = working_dir.here
         self._repository = working_dir.repository
@@ -37,10 +46,13 @@ class Sources:
         path = _normalize(given)
         if "node_modules/" in path or "\0" in path:
             return None
-        if found := self.existing(given, report):
+        found = self.existing(given, report)
+        if found:
             return found
         is_relative = not PureWindowsPath(path).anchor and not path.startswith("../")
-        return path if is_relative and not installed_path(f"/{path}") else None
+        if is_relative and not installed_path(f"/{path}"):
+            return path
+        return None
 
     def existing(self, given: str, report: Path) -> str | None:
         """Return the project's file that this report means by the path, if there is exactly one."""
@@ -82,7 +94,8 @@ class Sources:
         return Source(map(self.text, self.code_paths), self._paths)
 
     def _find(self, path: str, package: Path) -> list[str]:
-        if installed := installed_path(f"/{path}"):
+        installed = installed_path(f"/{path}")
+        if installed:
             return self._ending_in(installed)
 
         # In a monorepo, each package's paths start at its own folder.
@@ -107,7 +120,8 @@ class Sources:
         if len(paths) > 1:
             names = {*Path(os.path.relpath(report, self.root)).parent.parts, report.stem}
             shared = {path: len(names.intersection(path.split("/")[:-1])) for path in paths}
-            paths = [path for path in paths if shared[path] == max(shared.values())]
+            best = max(shared.values())
+            paths = [path for path in paths if shared[path] == best]
         return paths[0] if len(paths) == 1 else None
 
     def _ending_in(self, tail: str) -> list[str]:
@@ -136,8 +150,10 @@ class Sources:
 
     @cached_property
     def _code_folders(self) -> set[Path]:
-        folders = {Path(path).parent for path in self.code_paths}
-        return {self.root / above for folder in folders for above in (folder, *folder.parents)}
+        folders: set[Path] = set()
+        for path in self.code_paths:
+            folders.update(Path(path).parents)
+        return {self.root / folder for folder in folders}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -155,20 +171,10 @@ class Sources:
         return [file.relative_to(self.root).as_posix() for file in islice(files, MAX_WALKED_FILES)]
 
 
-def _normalize(path: str) -> str:
-    return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
-
-
-# From this many wrong lines, and this share of a file's covered lines, the others are not trusted either.
-MIN_WRONG_LINES = 2
-MIN_WRONG_SHARE = 0.1
-
-_COMMENT_TOKEN = re.compile(r"Token\.Comment(?!\.Preproc)")
-_MAYBE_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|^[ \t]*(?://|#|--|;|%|!)", re.S | re.M)
-
-
 @dataclass
 class LineCheck:
+    """The covered lines that fit the source, and the files in which some did not."""
+
     kept: dict[str, set[int]] = field(default_factory=dict)
     past_end: list[str] = field(default_factory=list)  # Files that lost lines past their end.
     not_code: list[str] = field(default_factory=list)  # Files that lost comments and blank lines.
@@ -176,7 +182,7 @@ class LineCheck:
 
 
 def check_lines(covered: dict[str, set[int]], run_as_python: set[str], sources: Sources) -> LineCheck:
-    """`covered` has the lines that any test ran. A file that cannot be read keeps them all."""
+    """Check the lines that any test ran against the source. A file that cannot be read keeps them all."""
     check = LineCheck()
     for path, lines in sorted(covered.items()):
         content = sources.read(path)
@@ -203,6 +209,10 @@ def check_lines(covered: dict[str, set[int]], run_as_python: set[str], sources: 
         if (lines & comments) - {1}:
             check.not_code.append(path)
     return check
+
+
+def _normalize(path: str) -> str:
+    return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
 
 
 def _lines_without_code(path: str, rows: list[str], covered: set[int]) -> set[int]:
