@@ -151,5 +151,7 @@ def test_the_hook_imports_only_what_it_needs(hooked, tmp_path):
     assert "numpy" not in log.read_text()
     assert hooked.scores_next_push()
     assert "numpy" in log.read_text()
-    needless = ("sklearn", "scipy", "requests", "yaml", "kcojit.hook.launcher")
-    assert [name for name in needless if name in log.read_text()] == []
+    imported = {line.split()[-1] for line in log.read_text().splitlines()}
+    needless = {"sklearn", "scipy", "requests", "yaml", "kcojit.hook.launcher", "kcojit.hook.model_download"}
+    assert "kcojit.hook.background" in imported
+    assert imported & needless == set()
