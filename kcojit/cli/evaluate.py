@@ -1,4 +1,4 @@
-"""Measure how well samplers and learners predict defects, beside lines added alone.
+"""Measure how well samplers and learners predict defects, compared with lines added alone.
 
 examples:
   kcojit evaluate                                replay nightly training on this history
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from kcojit.cli.options import add_format_option, add_revision_argument, print_as
 from kcojit.errors import KcojitError
+from kcojit.evaluation import ExtraSamplerName, ProtocolName
 from kcojit.git.commits import default_branch
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
@@ -23,10 +24,10 @@ from kcojit.terminal import columns, warn
 if TYPE_CHECKING:
     from kcojit.evaluation.protocols import Dataset
 
-SAMPLERS = tuple(name.value for name in SamplerName)
-LEARNERS = tuple(name.value for name in LearnerName)
-PROTOCOLS = ("replay", "holdout", "10-fold", "cross-project", "timewise")
-ALL_SAMPLERS = (*SAMPLERS, "undersampling", "smote", "borderline-smote", "adasyn", "mahakil", "mwmote", "orb")
+LEARNERS = [name.value for name in LearnerName]
+PROTOCOLS = [name.value for name in ProtocolName]
+TRAINING_SAMPLERS = [name.value for name in SamplerName]
+ALL_SAMPLERS = TRAINING_SAMPLERS + [name.value for name in ExtraSamplerName]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument(
         "--data", nargs="+", action="extend", type=Path, metavar="CSV", help="tables of labelled commits"
     )
-    parser.add_argument("--protocol", choices=PROTOCOLS, default="replay", help="default: replay")
+    parser.add_argument(
+        "--protocol", choices=PROTOCOLS, default=ProtocolName.REPLAY.value, help="default: %(default)s"
+    )
     parser.add_argument(
         "--sampler",
         nargs="+",
@@ -52,29 +55,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_positive,
         default=8,
         metavar="N",
-        help="the nights replayed; default: %(default)s",
+        help="how many nightly trainings to replay; default: %(default)s",
     )
     add_format_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Only now: --help should not wait for scikit-learn.
+    # Imported late, because --help should not wait for scikit-learn.
     from tqdm import tqdm
 
     from kcojit.evaluation.evaluate import ModelSpec, evaluate
     from kcojit.evaluation.samplers import sampler_named
     from kcojit.report import evaluation as views
 
-    chosen = arguments.sampler or []
-    samplers = ALL_SAMPLERS if "all" in chosen else chosen
+    samplers = arguments.sampler or []
+    if "all" in samplers:
+        samplers = ALL_SAMPLERS
     for name in samplers:
-        sampler_named(name)  # Names a missing extra before the long work.
-    datasets, settings = _tables(arguments.data) if arguments.data else _history(arguments.revision)
-    specs = [
-        ModelSpec(learner, sampler)
-        for learner in arguments.learner or [settings.learner]
-        for sampler in samplers or [settings.sampler, *SAMPLERS]
-    ]
+        sampler_named(name)  # This reports a missing library before the slow work starts.
+    if arguments.data:
+        datasets = _read_tables(arguments.data)
+        settings = Settings()
+    else:
+        dataset, settings = _read_history(arguments.revision)
+        datasets = [dataset]
+
+    specs = []
+    for learner in arguments.learner or [settings.learner]:
+        for sampler in samplers or [settings.sampler, *TRAINING_SAMPLERS]:
+            specs.append(ModelSpec(learner, sampler))
     with tqdm(desc="Evaluating", unit=" models", delay=0.5, leave=False, disable=None) as bar:
 
         def progress(fits: int) -> Callable[[], object]:
@@ -93,14 +102,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _tables(paths: list[Path]) -> tuple[list["Dataset"], Settings]:
+def _read_tables(paths: list[Path]) -> list["Dataset"]:
     from kcojit.evaluation.tables import read_table
 
-    distinct = {path.resolve(): path for path in paths}  # Or a project would be its own "other project".
-    return [read_table(path) for path in distinct.values()], Settings()
+    # With a table given twice, cross-project would test on its own training set.
+    distinct = {path.resolve(): path for path in paths}
+    return [read_table(path) for path in distinct.values()]
 
 
-def _history(revision: str | None) -> tuple[list["Dataset"], Settings]:
+def _read_history(revision: str | None) -> tuple["Dataset", Settings]:
     from kcojit.evaluation.protocols import Dataset
 
     if revision and revision.lower().endswith((".csv", ".csv.gz")):
@@ -111,7 +121,8 @@ def _history(revision: str | None) -> tuple[list["Dataset"], Settings]:
     history = mine(repository, name, settings)
     if len(history.history_index.graph) > settings.history_window:
         warn(f"only the newest {settings.history_window:,} commits count, as 'history_window' says.")
-    return [Dataset.of_history(name.removeprefix("refs/").removeprefix("heads/"), history)], settings
+    short_name = name.removeprefix("refs/").removeprefix("heads/")
+    return Dataset.of_history(short_name, history), settings
 
 
 def _positive(text: str) -> int:

@@ -8,7 +8,6 @@ import gzip
 import io
 import re
 import time
-import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from kcojit.arrays import Floats
+from kcojit.compression import GZIP_ERRORS, SizeLimitError, read_bounded
 from kcojit.errors import KcojitError
 from kcojit.wording import DAY
 
@@ -78,14 +78,14 @@ def read_cells(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFra
 def _read_lines(path: Path) -> list[str]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            content = read_bounded(file, MAX_BYTES)
+    except SizeLimitError as error:
+        raise TableError(f"over the limit of {MAX_BYTES >> 20} MiB. Keep fewer rows or columns.") from error
+    except GZIP_ERRORS as error:
         raise TableError("not a whole gzip file. Download it again, or remove .gz from its name.") from error
     except OSError as error:
         raise TableError(f"{error.strerror}. Give --data a CSV file that you can read.") from error
 
-    if len(content) > MAX_BYTES:
-        raise TableError(f"over the limit of {MAX_BYTES >> 20} MiB. Keep fewer rows or columns.")
     if b"\0" in content[:16]:
         raise TableError("not UTF-8 text (it may be UTF-16 or a workbook). Save it as 'CSV UTF-8'.")
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:

@@ -1,4 +1,4 @@
-"""How good some predictions are."""
+"""Measures of how well predictions match the labels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,9 +13,9 @@ _BINS = 10
 
 
 class Predictions(NamedTuple):
-    """One entry for each tested commit."""
+    """A model's output for the tested commits. Every array is (n_tested,)."""
 
-    rows: Integers  # In its dataset's samples.
+    rows: Integers  # Indices into the dataset's samples.
     labels: Flags
     lines_added: Floats
     scores: Floats  # Higher is riskier.
@@ -41,7 +41,9 @@ class Measures(NamedTuple):
 
     @classmethod
     def of(cls, predictions: Predictions) -> "Measures":
-        labels, scores, flagged = predictions.labels, predictions.scores, predictions.flagged
+        labels = predictions.labels
+        scores = predictions.scores
+        flagged = predictions.flagged
         commits, expected, observed = calibration_curve(predictions)
         caught_at_10, caught_at_20 = np.interp([0.1, 0.2], *gain_curve(predictions)).tolist()
         return cls(
@@ -62,23 +64,24 @@ class Measures(NamedTuple):
 
 
 def gain_curve(predictions: Predictions) -> tuple[Floats, Floats]:
-    """Shares of the commits, riskiest first, and of the defects among them. A tie is a straight line."""
+    """Return the (n_points,) shares of commits reviewed, riskiest first, and of defects found in them."""
     clean, caught, _ = metrics.roc_curve(predictions.labels, predictions.scores)
     rate = predictions.labels.mean()
     return caught * rate + clean * (1 - rate), caught
 
 
 def calibration_curve(predictions: Predictions) -> tuple[Integers, Floats, Floats]:
-    """For each tenth of the probability scale in use: its commits, expected and observed defect rate."""
+    """Return the (n_bins,) commits, expected and observed defect rates of each probability bin in use."""
     expected = predictions.probabilities * predictions.maturity
-    _, bins, commits = np.unique(
-        np.minimum(np.floor(expected * _BINS), _BINS - 1), return_inverse=True, return_counts=True
-    )
-    return commits, np.bincount(bins, expected) / commits, np.bincount(bins, predictions.labels) / commits
+    tenths = np.minimum(np.floor(expected * _BINS), _BINS - 1)
+    _, bins, commits = np.unique(tenths, return_inverse=True, return_counts=True)
+    expected_rates = np.bincount(bins, expected) / commits
+    observed_rates = np.bincount(bins, predictions.labels) / commits
+    return commits, expected_rates, observed_rates
 
 
 def best_threshold(labels: Flags, scores: Floats) -> float:
-    """The score from which flagging these commits gives the best F1."""
+    """Return the score threshold that gives the best F1."""
     if not labels.any():
         return np.inf
     precision, recall, thresholds = metrics.precision_recall_curve(labels, scores)
@@ -87,37 +90,40 @@ def best_threshold(labels: Flags, scores: Floats) -> float:
 
 
 def lead_margin(predictions: Predictions) -> float:
-    """Half the 95% interval of their AUC less that of lines added."""
+    """Return half the 95% interval of the AUC minus that of lines added."""
     return _margin(predictions, baseline=predictions.lines_added)
 
 
 def auc_margin(predictions: Predictions) -> float:
-    """Half the 95% interval of their AUC."""
+    """Return half the 95% interval of the AUC."""
     return _margin(predictions, baseline=np.zeros_like(predictions.scores))
 
 
 def _margin(predictions: Predictions, baseline: Floats) -> float:
-    """DeLong's method."""
+    """Return half the 95% interval of the AUC minus the baseline's, by DeLong's method."""
     variance = 0.0
     for own in (predictions.labels, ~predictions.labels):
-        model, other = _outranked(predictions.scores, own), _outranked(baseline, own)
-        variance += np.var(model - other, ddof=1) / own.sum()
+        difference = _outranked(predictions.scores, own) - _outranked(baseline, own)
+        variance += np.var(difference, ddof=1) / own.sum()
     return float(1.96 * np.sqrt(variance))
 
 
 def _outranked(scores: Floats, own: Flags) -> Floats:
-    """For each `own` row, the share of the other rows that score lower; a tie counts half."""
+    """Return, for each `own` row, the share of the other rows that score lower; a tie counts half."""
     return np.asarray((rankdata(scores)[own] - rankdata(scores[own])) / (~own).sum())
 
 
 def _same_size_auc(predictions: Predictions) -> float:
-    """AUC over the pairs of a defective and a clean commit in the same tenth by lines added."""
+    """Return the AUC over the pairs of a defective and a clean commit in the same tenth by lines added."""
     sizes = predictions.lines_added
     tenths = np.quantile(sizes, np.linspace(0, 1, _BINS + 1)[1:-1]).searchsorted(sizes)
-    right, pairs = 0.0, 0
+    correct_pairs = 0.0
+    all_pairs = 0
     for tenth in np.unique(tenths):
-        labels, scores = predictions.labels[tenths == tenth], predictions.scores[tenths == tenth]
-        if pairs_here := int(labels.sum() * (~labels).sum()):
-            right += pairs_here * float(metrics.roc_auc_score(labels, scores))
-            pairs += pairs_here
-    return right / pairs if pairs else 0.5
+        labels = predictions.labels[tenths == tenth]
+        scores = predictions.scores[tenths == tenth]
+        pairs = int(labels.sum() * (~labels).sum())
+        if pairs:
+            correct_pairs += pairs * float(metrics.roc_auc_score(labels, scores))
+            all_pairs += pairs
+    return correct_pairs / all_pairs if all_pairs else 0.5

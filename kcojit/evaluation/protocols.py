@@ -10,16 +10,20 @@ from sklearn.model_selection import StratifiedKFold
 
 from kcojit.arrays import Integers
 from kcojit.errors import KcojitError
+from kcojit.evaluation import ProtocolName
 from kcojit.history.mining import History
 from kcojit.risk.samples import FEATURES, TEST_SHARE, Samples, can_learn, samples_of
 from kcojit.wording import DAY, count
+
+_FOLDS = 10
+_PERIOD_COMMITS = 150
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    samples: Samples  # With every metric: one that the source lacks has a stand-in, for the built-in model.
-    features: Mapping[str, int]  # Those of the learner's that the source has.
+    samples: Samples  # A metric that the source lacks has a default value, for the built-in model.
+    features: Mapping[str, int]  # The learner's features that the source has.
     is_history: bool = False
     has_dates: bool = True  # Without them, each row counts as one day.
     has_fix_dates: bool = True  # Without them, a label is known from its commit on.
@@ -31,16 +35,15 @@ class Dataset:
 
     @property
     def size(self) -> str:
-        """In words. Of a history, only the commits that a fix could point at count."""
-        return count(len(self.samples), "commit") + (" to source code" if self.is_history else "")
+        """The number of commits, in words. In a history, only commits to source code count."""
+        commits = count(len(self.samples), "commit")
+        if self.is_history:
+            return f"{commits} to source code"
+        return commits
 
     @property
     def defect_rate(self) -> float:
         return float(self.samples.labels.mean())
-
-
-_FOLDS = 10
-_PERIOD_COMMITS = 150
 
 
 @dataclass(frozen=True)
@@ -53,54 +56,75 @@ class Split:
 Trial = Sequence[Split]  # Splits whose predictions are measured together.
 
 
+def make_trials(
+    protocol: str, dataset: Dataset, datasets: Sequence[Dataset], retrainings: int
+) -> list[Trial]:
+    """Return the trials in which `protocol` tests on `dataset`, which is one of `datasets`."""
+    match ProtocolName(protocol):
+        case ProtocolName.REPLAY:
+            return replay(dataset, retrainings)
+        case ProtocolName.HOLDOUT:
+            return holdout(dataset)
+        case ProtocolName.TEN_FOLD:
+            return ten_fold(dataset)
+        case ProtocolName.CROSS_PROJECT:
+            return cross_project(dataset, datasets)
+        case ProtocolName.TIMEWISE:
+            return timewise(dataset)
+
+
 def replay(dataset: Dataset, retrainings: int) -> list[Trial]:
-    """The later half, each commit scored by a model from an earlier midnight, and the fixes made by then."""
+    """Test each commit of the later half on a model that knows only what was known at an earlier midnight."""
     samples = dataset.samples
-    starts = np.linspace(len(samples) // 2, len(samples), min(retrainings, len(samples)), endpoint=False)
-    nights = np.unique(samples.times[starts.astype(int)] // DAY * DAY)
-    bounds = pairwise([*samples.times.searchsorted(nights), len(samples)])
-    eves = np.nextafter(nights, -np.inf).tolist()  # A fix at midnight sharp is among the tested commits.
-    splits = [
-        Split(samples.as_known_at(eve), dataset.features, np.arange(start, end))
-        for eve, (start, end) in zip(eves, bounds, strict=True)
-    ]
+    rows = np.linspace(len(samples) // 2, len(samples), min(retrainings, len(samples)), endpoint=False)
+    midnights = np.unique(samples.times[rows.astype(int)] // DAY * DAY)
+    bounds = pairwise([*samples.times.searchsorted(midnights), len(samples)])
+    splits = []
+    for midnight, (start, end) in zip(midnights, bounds, strict=True):
+        just_before = float(np.nextafter(midnight, -np.inf))  # A fix exactly at midnight is a tested commit.
+        splits.append(Split(samples.as_known_at(just_before), dataset.features, np.arange(start, end)))
     return [splits]
 
 
 def holdout(dataset: Dataset) -> list[Trial]:
+    """Train on the first 70% of the commits, and test on the rest."""
     samples = dataset.samples
     start = round(len(samples) * (1 - TEST_SHARE))
-    return [[Split(samples.as_known_before(start), dataset.features, np.arange(start, len(samples)))]]
+    split = Split(samples.as_known_before(start), dataset.features, np.arange(start, len(samples)))
+    return [[split]]
 
 
 def ten_fold(dataset: Dataset) -> list[Trial]:
-    """Training rows are shuffled, or calibration would suit the newest commits and be tested on all."""
+    """Test each stratified tenth on a model of the other nine."""
     samples = dataset.samples
     if samples.minority_size() < _FOLDS:
         return []
-    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(samples.times, samples.labels)
-    shuffled = np.random.default_rng(0).permutation
-    return [[Split(samples[shuffled(training)], dataset.features, tested) for training, tested in folds]]
+    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0)
+    random = np.random.default_rng(0)
+    splits = []
+    for training, tested in folds.split(samples.times, samples.labels):
+        # Without shuffling, calibration would fit the newest commits but be tested on all.
+        splits.append(Split(samples[random.permutation(training)], dataset.features, tested))
+    return [splits]
 
 
-def cross_project(dataset: Dataset, everyone: Sequence[Dataset]) -> list[Trial]:
-    """A trial for each other project, on the metrics that both have."""
-    if len(everyone) < 2:
+def cross_project(dataset: Dataset, datasets: Sequence[Dataset]) -> list[Trial]:
+    """Train on each other project in turn, on the metrics that both projects have."""
+    if len(datasets) < 2:
         raise KcojitError(
             "cross-project learns from one project for another. Give --data two or more tables."
         )
     trials: list[Trial] = []
-    for other in everyone:
-        if other is not dataset:
-            shared = {
-                name: direction for name, direction in other.features.items() if name in dataset.features
-            }
-            trials.append([Split(other.samples, shared, np.arange(len(dataset.samples)))])
+    for other in datasets:
+        if other is dataset:
+            continue
+        shared = {name: direction for name, direction in other.features.items() if name in dataset.features}
+        trials.append([Split(other.samples, shared, np.arange(len(dataset.samples)))])
     return trials
 
 
 def timewise(dataset: Dataset) -> list[Trial]:
-    """Periods i and i + 1 for i + 4 and i + 5. A period is a month, or more where commits are few."""
+    """Train on periods i and i + 1, and test on i + 4 and i + 5. A period is one month or more."""
     if not dataset.has_dates:
         raise KcojitError(f"{dataset.name} has no dates, which timewise needs. Add a 'time' column.")
     samples = dataset.samples

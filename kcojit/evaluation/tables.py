@@ -206,6 +206,7 @@ def _drop_leaks(values: dict[str, Floats], labels: Flags, columns: Mapping[str, 
 
 def _with_defaults(values: Mapping[str, Floats]) -> dict[str, Floats]:
     """Add the metrics that the built-in model needs: lines added as new code, and medians for the rest."""
-    _, norms = builtin_scorer([])
-    defaults = {metric: np.full(len(values["la"]), median) for metric, median in norms.medians.items()}
+    _, distribution = builtin_scorer([])
+    rows = len(values["la"])
+    defaults = {metric: np.full(rows, median) for metric, median in distribution.medians.items()}
     return {**defaults, "new_code": values["la"], **values}

@@ -4,20 +4,22 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
+from kcojit.evaluation import ProtocolName
 from kcojit.evaluation.evaluate import LINES_ADDED, Evaluation, Group, ModelScores, ModelSpec, SetResult
 from kcojit.evaluation.measures import lead_margin
 from kcojit.report import markdown
 from kcojit.terminal import printable
 from kcojit.wording import count, percent
 
-METHODS = {
-    "replay": "Replay of nightly training: each commit of the later half is scored by a model "
-    "that knew only the commits and fixes of earlier days.",
-    "holdout": "Holdout: one model learns from the first 70% of the commits, and is tested on the rest.",
-    "10-fold": "Stratified 10-fold: each tenth is scored by a model of the other nine. "
+METHODS: dict[str, str] = {
+    ProtocolName.REPLAY: "Replay of nightly training: each commit of the later half is scored by a "
+    "model that knew only the commits and fixes of earlier days.",
+    ProtocolName.HOLDOUT: "Holdout: one model learns from the first 70% of the commits, "
+    "and is tested on the rest.",
+    ProtocolName.TEN_FOLD: "Stratified 10-fold: each tenth is scored by a model of the other nine. "
     "It learns from later commits too, which no real model can.",
-    "cross-project": "Cross-project: each set is scored by a model of each other set in turn.",
-    "timewise": "Timewise: models learn from two periods, with today's labels, "
+    ProtocolName.CROSS_PROJECT: "Cross-project: each set is scored by a model of each other set in turn.",
+    ProtocolName.TIMEWISE: "Timewise: models learn from two periods, with today's labels, "
     "skip two, and are tested on the next two.",
 }
 LEGEND = (
@@ -27,38 +29,6 @@ LEGEND = (
     "the share of defects in the riskiest tenth of commits. Density is the share of balanced training "
     "values that are not zero."
 )
-
-
-def describe_set(result: SetResult) -> str:
-    dataset = result.dataset
-    first, *others = result.predictions[LINES_ADDED]
-    tested = (
-        f"Means of {len(others) + 1} trials"
-        if others
-        else f"Tested on {len(first.labels):,}, with {count(first.labels.sum(), 'known defect')}"
-    )
-    return f"{dataset.size}, {percent(dataset.defect_rate)} defective. {tested}."
-
-
-def describe_group(group: Group) -> str:
-    sets = count(len(group.sets), "set")
-    return f"Mean of all {sets}." if group.name == "all" else f"Mean of {sets} with {group.name}."
-
-
-def side(result: SetResult) -> str:
-    return "behind" if result.lead < 0 else "ahead of"
-
-
-def verdict(result: SetResult) -> str:
-    """Whether the first model ranks better than lines added, and whether chance could explain that."""
-    sentence = f"'{result.first}' is {abs(result.lead):.3f} AUC {side(result)} lines added alone"
-    first, *others = result.predictions[result.first]
-    if others:
-        return f"{sentence}."
-    margin = lead_margin(first)
-    judgement = "more than chance explains" if abs(result.lead) > margin else "which may be chance"
-    return f"{sentence}, {judgement} (95% margin: {margin:.3f})."
-
 
 Standings = Mapping[ModelSpec, ModelScores]
 
@@ -93,33 +63,67 @@ def as_markdown(evaluation: Evaluation) -> str:
 
 
 def as_json(evaluation: Evaluation) -> dict[str, object]:
-    sets = [
-        {
-            "name": result.dataset.name,
-            "commits": len(result.dataset.samples),
-            "defects": int(result.dataset.samples.labels.sum()),
-            "features": list(result.dataset.features),
-            "notes": list(result.notes),
-            "models": _models(result.standings),
-        }
-        for result in evaluation.sets
-    ]
-    groups = [
-        {
-            "name": group.name,
-            "sets": [result.dataset.name for result in group.sets],
-            "models": _models(group.standings),
-        }
-        for group in evaluation.groups
-    ]
+    sets = [_set_as_json(result) for result in evaluation.sets]
+    groups = [_group_as_json(group) for group in evaluation.groups]
     return {"protocol": evaluation.protocol, "sets": sets, "groups": groups}
 
 
-def _models(standings: Standings) -> list[dict[str, object]]:
-    return [
-        {**spec._asdict(), **standing.measures._asdict(), "density": standing.density}
-        for spec, standing in standings.items()
-    ]
+def side(result: SetResult) -> str:
+    """Return the words that compare the first model with lines added."""
+    return "behind" if result.lead < 0 else "ahead of"
+
+
+def _describe_set(result: SetResult) -> str:
+    dataset = result.dataset
+    trials = result.predictions[LINES_ADDED]
+    if len(trials) > 1:
+        tested = f"Means of {len(trials)} trials"
+    else:
+        labels = trials[0].labels
+        tested = f"Tested on {len(labels):,}, with {count(labels.sum(), 'known defect')}"
+    return f"{dataset.size}, {percent(dataset.defect_rate)} defective. {tested}."
+
+
+def _describe_group(group: Group) -> str:
+    sets = count(len(group.sets), "set")
+    if group.name == "all":
+        return f"Mean of all {sets}."
+    return f"Mean of {sets} with {group.name}."
+
+
+def _conclusion(result: SetResult) -> str:
+    """Say whether the first model ranks better than lines added, and whether chance could explain that."""
+    sentence = f"'{result.first}' is {abs(result.lead):.3f} AUC {side(result)} lines added alone"
+    trials = result.predictions[result.first]
+    if len(trials) > 1:
+        return f"{sentence}."
+    margin = lead_margin(trials[0])
+    significance = "more than chance explains" if abs(result.lead) > margin else "which may be chance"
+    return f"{sentence}, {significance} (95% margin: {margin:.3f})."
+
+
+def _set_as_json(result: SetResult) -> dict[str, object]:
+    dataset = result.dataset
+    return {
+        "name": dataset.name,
+        "commits": len(dataset.samples),
+        "defects": int(dataset.samples.labels.sum()),
+        "features": list(dataset.features),
+        "notes": list(result.notes),
+        "models": _models_as_json(result.standings),
+    }
+
+
+def _group_as_json(group: Group) -> dict[str, object]:
+    names = [result.dataset.name for result in group.sets]
+    return {"name": group.name, "sets": names, "models": _models_as_json(group.standings)}
+
+
+def _models_as_json(standings: Standings) -> list[dict[str, object]]:
+    models = []
+    for spec, scores in standings.items():
+        models.append({**spec._asdict(), **scores.measures._asdict(), "density": scores.density})
+    return models
 
 
 def _blocks(
@@ -130,35 +134,35 @@ def _blocks(
 ) -> Iterator[str]:
     yield paragraph(METHODS[evaluation.protocol])
     for result in evaluation.sets:
-        yield paragraph(f"{quote(result.dataset.name)}: {describe_set(result)}")
+        yield paragraph(f"{quote(result.dataset.name)}: {_describe_set(result)}")
         yield table(_rows(result.standings))
-        yield paragraph(verdict(result))
+        yield paragraph(_conclusion(result))
         if result.notes:
             yield "\n".join(paragraph(f"- {quote(note)}") for note in result.notes)
     for group in evaluation.groups:
-        yield paragraph(describe_group(group))
+        yield paragraph(_describe_group(group))
         yield table(_rows(group.standings))
     yield paragraph(LEGEND)
 
 
 def _rows(standings: Standings) -> list[Sequence[str]]:
     rows: list[Sequence[str]] = []
-    for spec, standing in standings.items():
-        *figures, caught_at_10, caught_at_20 = standing.measures
-        density = "-" if standing.density is None else f"{standing.density:.3f}"
-        cells = [*(f"{figure:.3f}" for figure in figures), f"{caught_at_10:.0%}", f"{caught_at_20:.0%}"]
-        rows.append([str(spec), *cells, density])
+    for spec, scores in standings.items():
+        *figures, caught_at_10, caught_at_20 = scores.measures
+        density = "-" if scores.density is None else f"{scores.density:.3f}"
+        cells = [f"{figure:.3f}" for figure in figures]
+        rows.append([str(spec), *cells, f"{caught_at_10:.0%}", f"{caught_at_20:.0%}", density])
     return rows
 
 
 def _aligned(rows: list[Sequence[str]], width: int) -> str:
-    """Columns that would pass `width` go to another table below, with the names again."""
+    """Return an aligned table. Columns beyond `width` go to another table below, with the names again."""
     names, *columns = zip(_HEADER, *rows, strict=True)
-    margin = [name.ljust(max(map(len, names))) for name in names]
-    tables = [margin]
+    name_column = [name.ljust(max(map(len, names))) for name in names]
+    tables = [name_column]
     for column in columns:
         cells = [_GAP + cell.rjust(max(map(len, column))) for cell in column]
-        if len(tables[-1][0] + cells[0]) > width and tables[-1] is not margin:
-            tables.append(margin)
+        if len(tables[-1][0] + cells[0]) > width and tables[-1] is not name_column:
+            tables.append(name_column)
         tables[-1] = [line + cell for line, cell in zip(tables[-1], cells, strict=True)]
     return "\n\n".join("\n".join(table) for table in tables)

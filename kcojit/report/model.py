@@ -1,4 +1,4 @@
-"""What a reader should know about the model behind a score."""
+"""The description of the model that gave a score, as text and JSON."""
 
 import time
 from dataclasses import asdict
@@ -9,7 +9,7 @@ from kcojit.wording import DAY, count, duration
 
 
 def describe(stored: LoadedModel) -> str:
-    """One line on the model's source, age and measured quality."""
+    """Return one line on the model's source, age and measured quality."""
     if stored.model is None:
         return "Built-in model; 'kcojit train' learns from this history."
     info = stored.model.info
@@ -20,7 +20,8 @@ def describe(stored: LoadedModel) -> str:
     else:
         age = duration((time.time() - info.trained_at) / DAY)
         line = f"{stored.source.capitalize()} model, trained {age} ago on {history}."
-    if quality := info.quality:
+    quality = info.quality
+    if quality:
         line += f" AUC {quality.auc:.2f} on later commits; lines added alone {quality.baseline_auc:.2f}."
     return line
 

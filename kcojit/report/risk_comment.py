@@ -17,12 +17,12 @@ from kcojit.report.markdown import (
 from kcojit.report.risk_result import CommitRisk, RiskResult
 from kcojit.risk.branch import FileRisk
 from kcojit.risk.model import Level
-from kcojit.wording import count, percent, shorten
+from kcojit.wording import and_more, count, percent, shorten
 
 MARKER = "<!-- kcojit:risk -->"
 _LIGHTS: dict[Level, str] = {"high": "🔴", "medium": "🟡", "low": "🟢"}
 _FILES_IN_VIEW = 3
-_MAX_ROWS = 30
+MAX_ROWS = 30
 _SUBJECT_LENGTH = 72
 
 
@@ -31,22 +31,22 @@ class RiskView:
     result: RiskResult
     repository_url: str
     diff_url: str
-    reported_by: str | None = None  # A link to the run whose word we take for the result.
+    reported_by: str | None = None  # A link to the fork's run, if that reported the result.
 
     def comment(self) -> str:
-        """A low risk is not worth a reviewer's scrolling."""
+        """Return the comment, which is one line for a low risk."""
         if self.result.change.level == "low":
-            return f"{MARKER}\n{self._verdict()}<br>{self._footer()}"
+            return f"{MARKER}\n{self._headline()}<br>{self._footer()}"
         return f"{MARKER}\n{self.in_full()}"
 
     def in_full(self) -> str:
-        return within(MAX_COMMENT_BYTES - len(MARKER) - 1, self._render, _MAX_ROWS)
+        return within(MAX_COMMENT_BYTES - len(MARKER) - 1, self._render, MAX_ROWS)
 
     def _render(self, rows: int) -> str:
         result = self.result
         first = result.files[: min(rows, _FILES_IN_VIEW)]
         return paragraphs(
-            self._verdict(),
+            self._headline(),
             "\n".join(f"- {_sentence(reason)}" for reason in result.change.reasons),
             self._file_table("Review first", first) if result.file_count > 1 else "",
             self._other_files(len(first), rows),
@@ -54,16 +54,16 @@ class RiskView:
             self._footer(),
         )
 
-    def _verdict(self) -> str:
+    def _headline(self) -> str:
         change = self.result.change
-        verdict = f"{_LIGHTS[change.level]} **{change.level.capitalize()} risk**"
+        headline = f"{_LIGHTS[change.level]} **{change.level.capitalize()} risk**"
         if not change.probability:
-            return f"{verdict}: no source code changes."
+            return f"{headline}: no source code changes."
         chance = f"{percent(change.probability)} chance of needing a fix later"
         if change.level == "low":
-            return f"{verdict}: {chance}."
+            return f"{headline}: {chance}."
         rank = min(int(change.percentile), 99)
-        return f"{verdict}: {chance}. Taken as one change, it is riskier than {rank}% of commits."
+        return f"{headline}: {chance}. Taken as one change, it is riskier than {rank}% of commits."
 
     def _other_files(self, shown: int, rows: int) -> str:
         rest = self.result.file_count - shown
@@ -82,21 +82,24 @@ class RiskView:
 
     def _commits(self, rows: int) -> str:
         result = self.result
-        if result.commit_count < 2:  # A lone commit is the change that the verdict describes.
+        if result.commit_count < 2:  # A lone commit is the change that the headline describes.
             return ""
         # Merges, and commits that change no source, have nothing to show.
         shown = [commit for commit in result.commits[:rows] if commit.probability]
+        if not shown:
+            return ""
         listing = "\n".join(map(self._commit_item, shown))
         summary = f"{count(result.commit_count, 'commit')}, riskiest first"
-        return (
-            folded(summary, paragraphs(listing, _left_out(result.commit_count - len(shown)))) if shown else ""
-        )
+        return folded(summary, paragraphs(listing, _left_out(result.commit_count - len(shown))))
 
     def _commit_item(self, commit: CommitRisk) -> str:
         risk = f"{_LIGHTS[commit.level]} {commit.level.capitalize()}, {percent(commit.probability)}:"
         subject = code(shorten(commit.subject, _SUBJECT_LENGTH))
-        reasons = "".join(f"\n  - {_sentence(reason)}" for reason in commit.reasons if commit.level != "low")
-        return f"- {risk} {commit_link(self.repository_url, commit.id)} {subject}{reasons}"
+        item = f"- {risk} {commit_link(self.repository_url, commit.id)} {subject}"
+        if commit.level != "low":
+            for reason in commit.reasons:
+                item += f"\n  - {_sentence(reason)}"
+        return item
 
     def _footer(self) -> str:
         scored = f"kcojit scored {commit_link(self.repository_url, self.result.change.id)}"
@@ -115,4 +118,6 @@ def _sentence(reason: str) -> str:
 
 
 def _left_out(number: int) -> str:
-    return f"And {number:,} more, none riskier." if number else ""
+    if not number:
+        return ""
+    return f"{and_more(number).capitalize()}, none riskier."

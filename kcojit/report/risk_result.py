@@ -1,48 +1,48 @@
 """A scored pull request as plain data, which a fork's run can leave for someone else to post."""
 
 import json
-import re
-from dataclasses import asdict, dataclass
-from typing import Any, Self, get_args
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Self
+
+import msgspec
 
 from kcojit.errors import KcojitError
 from kcojit.report.model import describe
-from kcojit.risk.branch import BranchScore, FileRisk
-from kcojit.risk.model import Level
+from kcojit.risk.branch import MAX_SENTENCE_LENGTH, BranchScore, FileRisk, Sentence
+from kcojit.risk.model import Count, Level, Probability
 from kcojit.risk.scoring import MAX_REASONS, Score
 from kcojit.wording import shorten
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**20
-_MAX_ROWS = 250
-_MAX_SENTENCE = 300
-_MAX_PATH = 4096
+MAX_ROWS = 250
+
 _UNTRAINED = "Built-in model, until the training workflow has published one for this repository."
 
 
 @dataclass(frozen=True)
 class CommitRisk:
-    id: str
-    subject: str
-    probability: float
-    percentile: float
+    id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
+    subject: Sentence
+    probability: Probability
+    percentile: Annotated[float, msgspec.Meta(ge=0, le=100)]
     level: Level
-    reasons: list[str]
+    reasons: list[Sentence]
 
     @classmethod
     def of(cls, score: Score) -> Self:
-        subject = shorten(score.subject, _MAX_SENTENCE)
+        subject = shorten(score.subject, MAX_SENTENCE_LENGTH)
         return cls(score.id, subject, score.probability, score.percentile, score.level, score.reasons)
 
 
 @dataclass(frozen=True)
 class RiskResult:
-    change: CommitRisk  # Of the whole as one commit, with the head's id.
+    change: CommitRisk  # The whole branch as one commit, with the head's id.
     commits: list[CommitRisk]  # Riskiest first, like the files. Both lists may be cut short.
-    commit_count: int
+    commit_count: Count
     files: list[FileRisk]
-    file_count: int
-    model: str  # Its source, age and quality, in words.
+    file_count: Count
+    model: Sentence  # The model's source, age and quality, in words.
 
     @classmethod
     def of(cls, branch_score: BranchScore) -> Self:
@@ -50,9 +50,9 @@ class RiskResult:
         riskiest = sorted(scores.commits, key=lambda score: -score.probability)
         return cls(
             CommitRisk.of(branch_score.score),
-            [CommitRisk.of(score) for score in riskiest[:_MAX_ROWS]],
+            [CommitRisk.of(score) for score in riskiest[:MAX_ROWS]],
             len(riskiest),
-            branch_score.files[:_MAX_ROWS],
+            branch_score.files[:MAX_ROWS],
             len(branch_score.files),
             describe(scores.stored) if scores.stored.model else _UNTRAINED,
         )
@@ -63,55 +63,21 @@ def encode(result: RiskResult) -> bytes:
 
 
 def decode(content: bytes) -> RiskResult:
-    """Anyone may have written `content`. Unknown keys are ignored, so later releases can add some."""
+    """Read an untrusted result. Unknown keys are ignored, so that later releases can add some."""
     try:
         data = json.loads(content)
         if data["format"] > FORMAT:
             raise KcojitError("a newer kcojit wrote the fork's risk result. Upgrade kcojit to post it.")
-        commits = [_verdict(commit) for commit in data["commits"][:_MAX_ROWS]]
-        files = [_file(file) for file in data["files"][:_MAX_ROWS]]
-        return RiskResult(
-            _verdict(data["change"]),
-            commits,
-            int(_number(data["commit_count"], least=len(commits))),
-            files,
-            int(_number(data["file_count"], least=len(files))),
-            _text(data["model"]),
-        )
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        data["commits"] = data["commits"][:MAX_ROWS]
+        data["files"] = data["files"][:MAX_ROWS]
+        result = msgspec.convert(data, RiskResult)
+        if result.commit_count < len(result.commits) or result.file_count < len(result.files):
+            raise ValueError("a list is longer than its count")
+    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise KcojitError("the fork's risk result is not one that kcojit wrote, so it is ignored.") from error
+    commits = [_limit_reasons(commit) for commit in result.commits]
+    return replace(result, change=_limit_reasons(result.change), commits=commits)
 
 
-def _verdict(data: Any) -> CommitRisk:
-    if not re.fullmatch("[0-9a-f]{40,64}", data["id"]) or data["level"] not in get_args(Level):
-        raise ValueError
-    return CommitRisk(
-        data["id"],
-        _text(data["subject"]),
-        _number(data["probability"], most=1),
-        _number(data["percentile"], most=100),
-        data["level"],
-        [_text(reason) for reason in data["reasons"][:MAX_REASONS]],
-    )
-
-
-def _file(data: Any) -> FileRisk:
-    return FileRisk(
-        _text(data["path"], _MAX_PATH),
-        int(_number(data["added"])),
-        int(_number(data["removed"])),
-        _number(data["probability"], most=1),
-        _text(data["why"]),
-    )
-
-
-def _text(value: object, most: int = _MAX_SENTENCE) -> str:
-    if not isinstance(value, str) or len(value) > most:
-        raise ValueError
-    return value
-
-
-def _number(value: object, *, least: float = 0, most: float = 1e12) -> float:
-    if not isinstance(value, int | float) or not least <= value <= most:
-        raise ValueError
-    return value
+def _limit_reasons(commit: CommitRisk) -> CommitRisk:
+    return replace(commit, reasons=commit.reasons[:MAX_REASONS])

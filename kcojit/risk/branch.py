@@ -3,6 +3,9 @@
 import uuid
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+from msgspec import Meta
 
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import open_files
@@ -12,17 +15,23 @@ from kcojit.git.partial_clone import add_available_lines, read_available
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.history.metrics import MetricsCalculator
 from kcojit.history.paths import FileKind
+from kcojit.risk.model import Count, Probability
 from kcojit.risk.scoring import Score, Scorer, Scores
 from kcojit.risk.store import LoadedModel
+
+# The limits are checked when a fork's risk result is read.
+MAX_PATH_LENGTH = 4096
+MAX_SENTENCE_LENGTH = 300
+Sentence = Annotated[str, Meta(max_length=MAX_SENTENCE_LENGTH)]
 
 
 @dataclass(frozen=True)
 class FileRisk:
-    path: str
-    added: int
-    removed: int
-    probability: float  # Of a commit that changed this file alone.
-    why: str  # The strongest reason besides the line counts; may be empty.
+    path: Annotated[str, Meta(max_length=MAX_PATH_LENGTH)]
+    added: Count
+    removed: Count
+    probability: Probability  # Of a commit that changed this file alone.
+    why: Sentence  # The strongest reason besides the line counts; may be empty.
 
 
 @dataclass(frozen=True)

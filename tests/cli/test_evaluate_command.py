@@ -68,7 +68,7 @@ def test_a_short_table_gets_the_built_in_model_and_its_text_stays_text(tmp_path,
 
     assert "`@team.csv`: 120 commits" in shown
     assert r"`ignored columns: \x1b[2J*x*`" in shown
-    assert "the built-in model stood in for 8 of 8 trainings" in shown
+    assert "used the built-in model for 8 of 8 trainings" in shown
 
 
 def test_a_narrow_terminal_gets_every_figure_within_its_width(tmp_path, kcojit, monkeypatch):

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
 
 from kcojit.cli.evaluate import ALL_SAMPLERS
+from kcojit.evaluation import samplers
 from kcojit.evaluation.samplers import boost, mahakil, mwmote, orb, sampler_named
 
 
@@ -14,13 +16,13 @@ def table(defects, size=300):
 
 
 @pytest.mark.parametrize("defects", [40, 150, 260])
-@pytest.mark.parametrize("name", sorted(set(ALL_SAMPLERS) - {"none"}))
+@pytest.mark.parametrize("name", sorted(set(ALL_SAMPLERS) - {"none", "orb"}))
 def test_each_sampler_evens_the_classes_the_same_way_each_time(name, defects):
     rows, labels = table(defects)
 
     new_rows, new_labels = sampler_named(name)(rows, labels)
 
-    assert new_labels.mean() == pytest.approx(0.5, abs=0.3 if name == "orb" else 0.03)
+    assert new_labels.mean() == pytest.approx(0.5, abs=0.03)
     assert new_rows[new_labels, :3].mean() > new_rows[~new_labels, :3].mean() + 0.4
     assert_array_equal(sampler_named(name)(*table(defects))[0], new_rows)
     assert_array_equal(rows, table(defects)[0])
@@ -44,6 +46,26 @@ def test_mwmote_breeds_inside_clusters_mostly_at_the_border_and_never_from_noise
     assert len(children) == 369
     assert 11 <= children.min() < children.max() <= 12
     assert not np.isin(children, border).all()
+
+
+@pytest.mark.parametrize("defects", [200, 500, 1800])
+def test_orb_without_its_boost_evens_the_classes(monkeypatch, defects):
+    monkeypatch.setattr(samplers, "boost", lambda share, is_defective: 1)
+
+    _, new_labels = orb(*table(defects, size=2000))
+
+    assert new_labels.mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("defects", [200, 1000])
+def test_orb_makes_a_learner_flag_about_its_target_share_the_same_way_each_time(defects):
+    rows, labels = table(defects, size=2000)
+
+    new_rows, new_labels = sampler_named("orb")(rows, labels)
+
+    flagged = LogisticRegression().fit(new_rows, new_labels).predict(rows)
+    assert flagged.mean() == pytest.approx(0.4, abs=0.1)
+    assert_array_equal(orb(*table(defects, size=2000))[0], new_rows)
 
 
 def test_orb_boosts_only_the_class_that_is_predicted_too_seldom():

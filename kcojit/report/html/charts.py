@@ -22,7 +22,7 @@ _INK, _FAINT, _RULE, _OURS, _OTHER = _PALETTE.values()
 _INCHES = (4.7, 3.7)  # Half the page, or the whole of a phone.
 _MIN_IN_BIN = 10
 _PERIODS = 12
-_MAX_POINTS = 1500  # More would only be a blot, and a heavy one.
+_MAX_POINTS = 1500  # More would overlap, and make the page large.
 
 
 def gain_chart(ours: Predictions, lines_added: Predictions) -> str:
@@ -50,7 +50,7 @@ def calibration_chart(predictions: Predictions) -> str:
 
 
 def timeline_chart(predictions: Predictions, times: Floats) -> str:
-    """Each point is an equal number of commits, so that a quiet month makes no spike."""
+    """Plot risk over time. Each point has as many commits, so that a quiet month makes no spike."""
     periods = np.array_split(np.arange(len(times)), max(min(_PERIODS, len(times) // 25), 1))
 
     def means(values: Floats) -> Floats:
@@ -83,17 +83,18 @@ def balancing_chart(balancing: Balancing) -> str:
             axes.plot(*chosen[::step].T, marker, color=colour, markersize=4, alpha=0.6, label=label)
         for cluster in np.unique(clusters):
             members = clusters == cluster
+            has_parents = cluster in clusters[parents]
             axes.annotate(
                 f"{labels[members].mean():.0%}",
                 tuple(np.median(points[members], axis=0)),
                 ha="center",
                 va="center",
                 size="small",
-                weight="bold" if cluster in clusters[parents] else "normal",
+                weight="bold" if has_parents else "normal",
                 bbox={
                     "boxstyle": "round",
                     "facecolor": _RULE,
-                    "edgecolor": _INK if cluster in clusters[parents] else _RULE,
+                    "edgecolor": _INK if has_parents else _RULE,
                 },
             )
         axes.set_axis_off()
@@ -101,15 +102,16 @@ def balancing_chart(balancing: Balancing) -> str:
 
 
 @contextmanager
-def _chart(name: str, across: str, upward: str) -> Iterator[tuple[Axes, io.StringIO]]:
-    """Axes to draw on, and the buffer that holds their SVG afterwards."""
+def _chart(name: str, x_label: str, y_label: str) -> Iterator[tuple[Axes, io.StringIO]]:
+    """Yield axes to draw on, and the buffer that holds their SVG afterwards."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # The user's own matplotlibrc must not restyle the page.
         matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": name, "text.color": _INK})
-        figure, svg = Figure(figsize=_INCHES, layout="constrained"), io.StringIO()
+        figure = Figure(figsize=_INCHES, layout="constrained")
+        svg = io.StringIO()
         axes = figure.subplots()
-        axes.set_xlabel(across, color=_INK)
-        axes.set_ylabel(upward, color=_INK)
+        axes.set_xlabel(x_label, color=_INK)
+        axes.set_ylabel(y_label, color=_INK)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.locator_params(steps=[1, 2, 5, 10])  # Steps of 2.5 would be labelled 2%, 5%, 8%.
         axes.spines[:].set_visible(False)

@@ -13,7 +13,8 @@ from kcojit.report.html import charts
 from kcojit.terminal import printable
 from kcojit.wording import count, percent
 
-_CHANCE_AUC, _USEFUL_AUC = 0.5, 0.65
+_CHANCE_AUC = 0.5
+_USEFUL_AUC = 0.65
 _TOO_EARLY = "Too early to tell."
 
 
@@ -24,6 +25,7 @@ class Answer(NamedTuple):
 
 
 def answer_from(replay: SetResult | None) -> Answer:
+    """Return the answer to "Can I trust the risk score?"."""
     if replay is None:
         return Answer(
             "unknown",
@@ -32,23 +34,25 @@ def answer_from(replay: SetResult | None) -> Answer:
             "what other projects suggest.",
         )
     (predictions,) = replay.predictions[replay.first]
-    auc, doubt = replay.standings[replay.first].measures.auc, auc_margin(predictions)
-    if auc - doubt < _CHANCE_AUC and auc + doubt > _USEFUL_AUC:
-        detail = f"With so few known defects, its AUC of {auc:.2f} may be off by {doubt:.2f} either way."
+    auc = replay.standings[replay.first].measures.auc
+    auc_error = auc_margin(predictions)
+    if auc - auc_error < _CHANCE_AUC and auc + auc_error > _USEFUL_AUC:
+        detail = f"With so few known defects, its AUC of {auc:.2f} may be off by {auc_error:.2f} either way."
         return Answer("unknown", _TOO_EARLY, detail)
 
     margin = lead_margin(predictions)
     if auc < _USEFUL_AUC:
-        tone, headline = "bad", "Not much. It is little better than chance here."
+        tone = "bad"
+        headline = "Not much. It is little better than chance here."
     elif replay.lead < -margin:
-        tone, headline = "bad", "Less than the size of the diff, which ranks commits better here."
+        tone = "bad"
+        headline = "Less than the size of the diff, which ranks commits better here."
     elif replay.lead > margin:
-        tone, headline = "good", "Yes. It finds defective commits better than the size of the diff does."
+        tone = "good"
+        headline = "Yes. It finds defective commits better than the size of the diff does."
     else:
-        tone, headline = (
-            "unknown",
-            "As a ranking, yes, but it is not clearly better than the size of the diff.",
-        )
+        tone = "unknown"
+        headline = "As a ranking, yes, but it is not clearly better than the size of the diff."
     detail = (
         f"Its AUC is {abs(replay.lead):.3f} {side(replay)} ranking by lines added; "
         f"chance alone could make a gap of {margin:.3f}."
@@ -78,7 +82,8 @@ def _day(moment: float) -> str:
 
 
 def _replay_view(replay: SetResult) -> dict[str, object]:
-    (ours,), (baseline,) = replay.predictions[replay.first], replay.predictions[LINES_ADDED]
+    (ours,) = replay.predictions[replay.first]
+    (baseline,) = replay.predictions[LINES_ADDED]
     return {
         "commits": len(ours.labels),
         "defects": ours.labels.sum(),
