@@ -17,8 +17,8 @@ from kcojit.traces.trace import Lines
 def baselines(case: Case) -> dict[tuple[bool, str], Hits]:
     """By whether the method sees the diff, and its name."""
     line_index = LineIndex(case.trace)
-    spectrum = Spectrum(replace(case.trace, import_lines=Lines()), line_index, line_index.keys_of({}))
-    keys, failing, passing = spectrum.keys, spectrum.failing.lines, spectrum.passing.lines
+    spectrum = Spectrum(replace(case.trace, import_lines=Lines()), line_index, line_index.ids_of({}))
+    keys, failing, passing = spectrum.ids, spectrum.failing.lines, spectrum.passing.lines
     functions = [line_index.functions[number] for number in line_index.function_of(keys)]
 
     def hits(scores: Floats, combine: Callable[[Iterable[float]], float] = max) -> Hits:
@@ -42,9 +42,9 @@ def baselines(case: Case) -> dict[tuple[bool, str], Hits]:
     in_traceback = np.zeros(len(keys))
     for test in spectrum.explained:
         for height, frame in enumerate(reversed(test.traceback), 1):
-            here = np.isin(keys, line_index.keys_of({frame.path: [frame.line]}))
+            here = np.isin(keys, line_index.ids_of({frame.path: [frame.line]}))
             in_traceback = np.maximum(in_traceback, here / height)
-    changed = np.isin(keys, line_index.keys_of(case.diff.changes))
+    changed = np.isin(keys, line_index.ids_of(case.diff.changed_lines()))
     ochiai = failing / np.sqrt(failing + passing)
     dstar = failing**2 / (passing + len(spectrum.explained) - failing + 1e-6)
     likelihood = np.exp(fit_alone(failing, passing))

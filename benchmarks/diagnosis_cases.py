@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from kcojit.diagnosis.diagnose import Diff
 from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.git.commits import resolve_commit
+from kcojit.git.diffs import Changes, Diff, Edit, FileDiff
 from kcojit.git.repository import Repository
 from kcojit.history.metrics import Metrics
 from kcojit.history.mining import History, mine
@@ -41,12 +41,12 @@ class Case:
     def innocent_diff(self) -> Diff:
         """The diff without the faulty functions, as when a change only exposes an old fault."""
         line_index, changes = LineIndex(self.trace), dict[str, set[int]]()
-        keys = line_index.keys_of(self.diff.changes)
+        keys = line_index.ids_of(self.diff.changed_lines())
         for line, number in zip(line_index.line_of(keys).tolist(), line_index.function_of(keys), strict=True):
             path, name, _, _ = line_index.functions[number]
             if f"{path}::{name}" not in self.functions:
                 changes.setdefault(path, set()).add(line)
-        return Diff(changes, self.diff.name)
+        return diff_of(changes)
 
     def hits(self, found: Diagnosis) -> Hits:
         return (
@@ -59,6 +59,14 @@ class Project(NamedTuple):
     name: str
     cases: list[Case]
     commits: list[ScoredCommit]  # Those that add source, in order.
+
+
+def diff_of(changes: Changes) -> Diff:
+    """Make a diff from line numbers alone."""
+    files = {}
+    for path, lines in changes.items():
+        files[path] = FileDiff(path, path, [Edit(line - 1, [b""], line - 1, [b""]) for line in sorted(lines)])
+    return Diff(files, "the diff")
 
 
 def is_first(scores: Iterable[tuple[str, float]], faulty: set[str]) -> bool:
@@ -77,7 +85,7 @@ def load_project(folder: Path, clones: Path) -> Project:
     cases = [
         Case(
             parse_trace(content, folder.name),
-            Diff({path: set(lines) for path, lines in truth["changed"].items()}, "the diff"),
+            diff_of({path: set(lines) for path, lines in truth["changed"].items()}),
             set(truth["faulty"]),
             set(truth["faulty_functions"]),
             priors[truth["buggy_commit"]],

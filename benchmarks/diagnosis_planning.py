@@ -39,7 +39,7 @@ def experiment(case: Case, weights: Weights, observed: int) -> Iterator[tuple[st
         ("synthetic", synthetic, UNIFORM._replace(history=1)),
     ):
         diagnoser = partial(diagnose, file_priors=priors, weights=weighting)
-        search = troubleshoot(start, diagnoser, run_first, most_tests=MAX_TESTS)
+        search = troubleshoot(start, diagnoser, run_first, max_tests=MAX_TESTS)
         first = diagnoser(start) if search.steps else search.diagnosis
         yield name, [*_weighted(case, first), len(search.steps), _weighted(case, search.diagnosis)[0]]
 

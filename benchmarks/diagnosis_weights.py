@@ -25,15 +25,13 @@ class Trial:
     def __init__(self, case: Case, *, with_diff: bool) -> None:
         line_index = LineIndex(case.trace)
         spectrum = Spectrum(
-            case.trace, line_index, line_index.keys_of(case.diff.changes if with_diff else {})
+            case.trace, line_index, line_index.ids_of(case.diff.changed_lines() if with_diff else {})
         )
-        features = prior_features(line_index, spectrum, case.priors, [])
+        features = prior_features(spectrum, case.priors, [])
         priors = line_priors(features, START)
-        posterior = barinel(spectrum.failure_bits()[0], spectrum.passes_that_count(), priors)
+        posterior = barinel(spectrum.failure_bits()[0], spectrum.effective_passes(), priors)
         is_faulty = np.array([f"{each.path}::{each.name}" in case.functions for each in line_index.functions])
-        lines = np.column_stack(
-            [*features, is_faulty[line_index.function_of(spectrum.keys)], posterior.group]
-        )
+        lines = np.column_stack([*features, is_faulty[line_index.function_of(spectrum.ids)], posterior.group])
         rows, self.counts = np.unique(lines, axis=0, return_counts=True)
         self.features, self.is_faulty = rows[:, :-2], rows[:, -2]
         self.groups = csr_array((np.ones(len(rows)), (rows[:, -1].astype(int), np.arange(len(rows)))))

@@ -15,17 +15,19 @@ import argparse
 import sys
 from pathlib import Path
 
-from kcojit.cli.diagnosis_options import add_prior_options, diagnoser
 from kcojit.cli.options import add_format_option, print_as
-from kcojit.diagnosis.checkout import edited_since
+from kcojit.diagnosis.checkout import PriorOptions, edited_since, make_diagnoser
+from kcojit.errors import KcojitError
+from kcojit.git.diffs import MAX_BYTES, Diff, DiffError, parse_diff
 from kcojit.report.diagnosis_json import as_json
 from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 from kcojit.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.reading import load_traces
+from kcojit.traces.trace import Trace
 from kcojit.traces.working_dir import WorkingDir
-from kcojit.wording import count
+from kcojit.wording import name_few
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,18 +43,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    site = WorkingDir.current()
-    places = arguments.traces or [site.nearest_traces()]
-    trace = load_traces(places, lambda path: warn(f"skipped {path}, which is not a trace."))
-    diagnosis = diagnoser(arguments, site.repository, trace)(trace)
+    working_dir = WorkingDir.current()
+    paths = arguments.traces or [working_dir.nearest_traces()]
+    trace = load_traces(paths, lambda path: warn(f"skipped {path}, which is not a trace."))
+    diagnose = make_diagnoser(working_dir.repository, trace, prior_options(arguments, trace))
+    diagnosis = diagnose(trace)
 
-    if edited := edited_since(trace, site.root):
-        others = f" and {count(len(edited) - 1, 'other file')}" if edited[1:] else ""
-        warn(f"{edited[0]}{others} changed after the trace was recorded. Trace again for today's result.")
+    edited = edited_since(trace, working_dir.root)
+    if edited:
+        warn(f"{name_few(edited, 1)} changed after the trace was recorded. Trace again for a current result.")
     print_as(
         arguments.format,
-        text=lambda: as_text(diagnosis, here=site.way_from_root, colour=wants_colour(sys.stdout)),
+        text=lambda: as_text(diagnosis, here=working_dir.way_from_root, colour=wants_colour(sys.stdout)),
         markdown=lambda: as_markdown(diagnosis),
         json=lambda: as_json(diagnosis),
     )
     return 0
+
+
+def add_prior_options(parser: argparse.ArgumentParser) -> None:
+    diff = parser.add_mutually_exclusive_group()
+    diff.add_argument("--base", metavar="REV", help="suspect what changed since the code forked from REV")
+    diff.add_argument("--diff", metavar="FILE", help="suspect what this unified diff changes; - for stdin")
+    diff.add_argument("--no-diff", action="store_true", help="suspect changed lines no more than others")
+    parser.add_argument(
+        "--priors",
+        choices=("learned", "uniform"),
+        default="learned",
+        help="uniform ranks by the test results alone (default: %(default)s)",
+    )
+
+
+def prior_options(arguments: argparse.Namespace, trace: Trace) -> PriorOptions:
+    if arguments.priors == "uniform":
+        if arguments.diff is not None or arguments.base is not None:
+            warn("'--priors uniform' ignores the changes, so only the test results count.")
+        return PriorOptions(is_uniform=True)
+    if arguments.diff is not None:
+        return PriorOptions(diff=_read_diff(arguments.diff, trace))
+    return PriorOptions(base=arguments.base, no_diff=arguments.no_diff)
+
+
+def _read_diff(name: str, trace: Trace) -> Diff:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            files = parse_diff(file.read(MAX_BYTES + 1), trace.files)
+    except OSError as error:
+        raise KcojitError(f"cannot read {name}: {error.strerror}. Give --diff a unified diff.") from error
+    except DiffError as error:
+        raise KcojitError(f"{name}: {error}") from error
+    if files.keys().isdisjoint(trace.files):
+        warn(f"{name} changes no file that the tests ran. Its paths must start at the repository's root.")
+    return Diff(files, "the changes in the diff")

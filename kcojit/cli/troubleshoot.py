@@ -1,7 +1,7 @@
-"""Run tests until one fails, then only those that best tell the suspects apart.
+"""Run tests until one fails, then only those that best separate the suspects.
 
-An earlier trace of the whole suite, from `kcojit trace`, tells what each test
-runs. It is left as it is.
+An earlier trace of the whole suite, from `kcojit trace`, shows what each test
+runs. That trace is not modified.
 
 example:
   kcojit troubleshoot -- pytest
@@ -12,8 +12,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kcojit.cli.diagnosis_options import add_prior_options, diagnoser
+from kcojit.cli.diagnose import add_prior_options, prior_options
 from kcojit.cli.options import add_command, add_format_option, command_in, print_as
+from kcojit.diagnosis.checkout import make_diagnoser
 from kcojit.diagnosis.planner import troubleshoot, with_unrun
 from kcojit.errors import KcojitError
 from kcojit.report.troubleshooting import as_json, as_markdown, as_text
@@ -52,37 +53,38 @@ def run(arguments: argparse.Namespace) -> int:
     runner = PlannedTests(command_in(arguments, "troubleshoot"))
     if arguments.max_tests < 0:
         raise KcojitError("--max-tests is below zero. Give it a number of tests.")
-    site = WorkingDir.current()
-    if earlier := _earlier_trace(arguments.trace, site):
+    working_dir = WorkingDir.current()
+    earlier = _earlier_trace(arguments.trace, working_dir)
+    if earlier:
         failed = [test.id for test in earlier.tests if test.outcome == "failed"]
         trace = with_unrun(runner.until_failure(first=failed), earlier)
     else:
         trace = runner.everything()
 
     def run_first(ids: Sequence[str]) -> Trace:
-        news = runner.first_of(ids)
-        for test in news.tests:
+        new_trace = runner.first_of(ids)
+        for test in new_trace.tests:
             warn(f"{test.outcome}: {test.id}")
-        return news
+        return new_trace
 
-    diagnose = diagnoser(arguments, site.repository, trace)
+    diagnose = make_diagnoser(working_dir.repository, trace, prior_options(arguments, trace))
     goal = arguments.until
-    search = troubleshoot(trace, diagnose, run_first, most_tests=arguments.max_tests, goal=goal)
+    search = troubleshoot(trace, diagnose, run_first, max_tests=arguments.max_tests, goal=goal)
 
     print_as(
         arguments.format,
-        text=lambda: as_text(search, goal, here=site.way_from_root, colour=wants_colour(sys.stdout)),
+        text=lambda: as_text(search, goal, here=working_dir.way_from_root, colour=wants_colour(sys.stdout)),
         markdown=lambda: as_markdown(search, goal),
         json=lambda: as_json(search, goal),
     )
     return 0
 
 
-def _earlier_trace(named: Path | None, site: WorkingDir) -> Trace | None:
+def _earlier_trace(path: Path | None, working_dir: WorkingDir) -> Trace | None:
     try:
-        return load_traces([named or site.nearest_traces()], on_other_file=lambda _: None)
+        return load_traces([path or working_dir.nearest_traces()], on_other_file=lambda _: None)
     except KcojitError as error:
-        if named:
+        if path:
             raise
         warn(f"{error} Until then, every test of the command runs.")
         return None

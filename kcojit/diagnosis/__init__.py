@@ -1,1 +1,1 @@
-"""From failed tests to ranked suspects."""
+"""Spectrum-based fault localization: from failed tests to ranked suspects. Only `checkout` does I/O."""

@@ -1,84 +1,22 @@
 """From a trace, and perhaps a diff and file priors, to ranked suspects."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from kcojit.diagnosis.authorship import CommitChanges
-from kcojit.diagnosis.barinel import Posterior, barinel
+from kcojit.diagnosis.authorship import attribute
+from kcojit.diagnosis.barinel import barinel
 from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.planner import next_tests
 from kcojit.diagnosis.priors import FITTED, Weights, line_priors, prior_features
-from kcojit.diagnosis.ranking import (
-    Ranking,
-    alternative_to,
-    explanations,
-    likeliest_faults,
-    suspect_commits,
-    without_diff,
-)
+from kcojit.diagnosis.ranking import Ranking, alternative_to, without_diff
 from kcojit.diagnosis.result import Cause, Diagnosis, Failure
 from kcojit.diagnosis.spectrum import Spectrum
-from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides
+from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides, is_named_after
 from kcojit.git.diffs import Changes
+from kcojit.git.diffs import Diff as Diff
 from kcojit.traces.trace import MODULE, Function, TestResult, Trace
-
-
-def describe(
-    test: TestResult, line_index: LineIndex, spectrum: Spectrum, changes: Changes, unknown: Set[str]
-) -> Failure:
-    """`unknown` are the changed files whose changed lines are not known."""
-    keys = spectrum.keys_of(test)
-    functions = line_index.function_of(keys)
-    # A function is changed as a whole, but the lines of a module have little to do with each other.
-    in_changed = np.isin(functions, spectrum.changed_functions) & ~line_index.is_module[functions]
-    touched = keys[in_changed | np.isin(keys, spectrum.changed)]
-
-    ran_change: bool | None = len(spectrum.source_among(touched)) > 0
-    if not ran_change and not unknown.isdisjoint(test.lines.paths):
-        ran_change = None
-
-    home = test.id.partition("::")[0]
-    if home in test.lines.paths:
-        changed = [line_index.functions[number] for number in np.unique(line_index.function_of(touched))]
-        is_changed = any(_is_body_of(test, function) for function in changed)
-    else:  # Its own lines were not recorded, so a change anywhere in its file may be to the test.
-        is_changed = home in changes
-
-    return Failure(
-        id=test.id,
-        exception=test.exception,
-        place=(test.traceback[-1].path, test.traceback[-1].line) if test.traceback else None,
-        folder=test.folder,
-        runner=test.runner,
-        is_measured=test.is_measured,
-        ran_change=ran_change,
-        is_changed=is_changed,
-    )
-
-
-def _is_body_of(test: TestResult, function: Function) -> bool:
-    """Whether a function that the test ran is the test itself, and not a fixture or a helper."""
-    path, *names = test.id.split("::")
-    if function.name == MODULE or not path.endswith(".py"):
-        return function.path == path
-    if not names:
-        return False
-    # By its last name alone, since the test may be inherited from a class in another file.
-    own_name = function.name.partition(".<locals>")[0].rpartition(".")[2]
-    test_name = names[-1].partition("[")[0]
-    if test_name.endswith("*"):  # A library added a value to the name.
-        return test_name.startswith(own_name)
-    return test_name == own_name
-
-
-class Diff(NamedTuple):
-    changes: Changes  # Numbered as in the tested source.
-    name: str  # For a sentence: "the changes since main".
-    commits: Sequence[CommitChanges] = ()  # Oldest first.
-    unknown: frozenset[str] = frozenset()  # Changed files whose changed lines are not known.
 
 
 def diagnose(
@@ -88,7 +26,7 @@ def diagnose(
     weights: Weights = FITTED,
     overrides: Overrides = NO_OVERRIDES,
 ) -> Diagnosis:
-    changes, _, commits, unknown = diff or Diff({}, "")
+    """Rank the files, functions and commits that may have made the trace's tests fail."""
     result = Diagnosis(
         commit=trace.commit,
         passed=sum(test.outcome == "passed" for test in trace.tests),
@@ -102,47 +40,43 @@ def diagnose(
     trace = _with_hangs_as_failures(trace)
     if not any(test.outcome == "failed" for test in trace.tests):
         return result
-    line_index = LineIndex(trace)
-    spectrum = Spectrum(trace, line_index, line_index.keys_of(changes), overrides)
-    unexplained = tuple(
-        describe(test, line_index, spectrum, changes, unknown) for test in spectrum.unexplained
-    )
-    result = replace(result, unexplained=unexplained, unknown_changes=unknown)
-    if not spectrum.explained:
+
+    diff = diff or Diff({}, "")
+    changes = diff.changed_lines()
+    index = LineIndex(trace)
+    spectrum = Spectrum(trace, index, index.ids_of(changes), overrides)
+    failures = [_describe(test, spectrum, changes, diff.unknown) for test in spectrum.explained]
+    unexplained = [_describe(test, spectrum, changes, diff.unknown) for test in spectrum.unexplained]
+    result = replace(result, unexplained=tuple(unexplained), unknown_changes=diff.unknown)
+    if not failures:
         return result
 
+    commits = attribute(diff)
+    features = prior_features(spectrum, file_priors or {}, commits)
     bits, is_sample = spectrum.failure_bits()
-    features, passes = (
-        prior_features(line_index, spectrum, file_priors or {}, commits),
-        spectrum.passes_that_count(),
-    )
+    passes = spectrum.effective_passes()
+    posterior = barinel(bits, passes, line_priors(features, weights))
+    ranking = Ranking(spectrum, posterior)
+    if ranking.functions[0].changed:
+        other = Ranking(spectrum, barinel(bits, passes, line_priors(features, without_diff(weights))))
+        result = replace(result, alternative=alternative_to(ranking.functions[0], other.functions))
 
-    def weigh(weights: Weights) -> Posterior:
-        return barinel(bits, passes, line_priors(features, weights))
-
-    posterior = weigh(weights)
-    ranking = Ranking(line_index, spectrum, posterior)
-    if (best := ranking.functions[0]).changed:
-        ranked_without_diff = Ranking(line_index, spectrum, weigh(without_diff(weights)))
-        result = replace(result, alternative=alternative_to(best, ranked_without_diff.functions))
-    faults = int(np.bincount([*map(len, posterior.diagnoses)], posterior.probabilities).argmax())
-    lines = likeliest_faults(posterior, line_index.function_of(spectrum.keys), faults)
-
-    failures = [describe(test, line_index, spectrum, changes, unknown) for test in spectrum.explained]
+    lines = ranking.likeliest_faults()
     ran = np.array([np.isin(lines, spectrum.lines_run_by(test)) for test in spectrum.explained])
-    causes = tuple(
-        Cause(ranking.function_at(line), tuple(failures[test] for test in np.flatnonzero(tests)))
-        for line, tests in zip(lines, ran.T, strict=True)
-    )
+    causes = []
+    for line, tests in zip(lines, ran.T, strict=True):
+        explained = tuple(failures[test] for test in np.flatnonzero(tests))
+        causes.append(Cause(ranking.function_at(line), explained))
+    order = np.argsort(~ran[:, 0], kind="stable")
     return replace(
         result,
-        failures=tuple(failures[test] for test in np.argsort(~ran[:, 0], kind="stable")),
+        failures=tuple(failures[test] for test in order),
         files=ranking.files(),
         functions=ranking.functions,
-        explanations=explanations(posterior, line_index.file_of(spectrum.keys), line_index.paths),
-        faults=faults,
-        causes=causes,
-        suspect_commits=suspect_commits(commits, posterior, line_index, spectrum),
+        explanations=ranking.explanations(),
+        faults=posterior.likeliest_size(),
+        causes=tuple(causes),
+        suspect_commits=ranking.commits(commits),
         next_tests=next_tests(trace.tests, spectrum, posterior.fault_probabilities()),
         truncated=posterior.truncated or is_sample,
     )
@@ -157,6 +91,56 @@ def _with_hangs_as_failures(trace: Trace) -> Trace:
         return trace
     tests = []
     for test in trace.tests:
-        is_hang = test.outcome == "unfinished" and bool(test.lines.paths)
-        tests.append(replace(test, outcome="failed") if is_hang else test)
+        if test.outcome == "unfinished" and test.lines.paths:
+            test = replace(test, outcome="failed")
+        tests.append(test)
     return replace(trace, tests=tests)
+
+
+def _describe(test: TestResult, spectrum: Spectrum, changes: Changes, unknown: frozenset[str]) -> Failure:
+    """Relate a failed test to the diff. `unknown` are the changed files whose changed lines are not known."""
+    index = spectrum.index
+    ran = spectrum.ids_run_by(test)
+    functions = index.function_of(ran)
+    # A function is changed as a whole, but the lines of a module have little to do with each other.
+    in_changed_function = np.isin(functions, spectrum.changed_functions) & ~index.is_module[functions]
+    ran_changed = ran[in_changed_function | np.isin(ran, spectrum.changed)]
+
+    ran_change: bool | None = len(spectrum.source_among(ran_changed)) > 0
+    if not ran_change and not unknown.isdisjoint(test.lines.paths):
+        ran_change = None
+
+    if test.parts.file in test.lines.paths:
+        changed = [index.functions[number] for number in np.unique(index.function_of(ran_changed))]
+        is_changed = _is_test_among(test, changed, index.functions)
+    else:  # Its own lines were not recorded, so a change anywhere in its file may be to the test.
+        is_changed = test.parts.file in changes
+
+    place = None
+    if test.traceback:
+        place = test.traceback[-1].path, test.traceback[-1].line
+    return Failure(
+        id=test.id,
+        exception=test.exception,
+        place=place,
+        folder=test.folder,
+        runner=test.runner,
+        is_measured=test.is_measured,
+        ran_change=ran_change,
+        is_changed=is_changed,
+    )
+
+
+def _is_test_among(test: TestResult, changed: Sequence[Function], functions: Sequence[Function]) -> bool:
+    """Return whether one of the `changed` functions is the test itself, and not a fixture or a helper."""
+    parts = test.parts
+    if any(is_named_after(function, parts) for function in changed):
+        return True
+    in_its_file = [function.name for function in changed if function.path == parts.file]
+    if not in_its_file:
+        return False
+    if MODULE in in_its_file:
+        return True
+    # Where a test is an anonymous function, as in JavaScript, any function of its file may be the test.
+    paths = set(test.lines.paths)
+    return not any(function.path in paths and is_named_after(function, parts) for function in functions)

@@ -1,7 +1,6 @@
-"""Numbering a trace's lines, and finding the function, the file and the changes of each."""
+"""One integer for each line of a trace, and the function and the file that each line is in."""
 
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,83 +8,100 @@ from numpy.typing import NDArray
 from kcojit.arrays import Integers
 from kcojit.traces.trace import MODULE, Function, Lines, Trace
 
-LineIds = NDArray[np.int64]  # A file's number in the high half, a line's in the low one.
+LineIds = NDArray[np.int64]  # The file's number is in the high half, and the line number in the low half.
 
 _LINE_BITS = 32
-_END = 2**_LINE_BITS - 2
+_MAX_LINE = 2**_LINE_BITS - 2
 
 
 class LineIndex:
-    """Every line lies in one function: the innermost, or else its file's `<module>`."""
+    """Finds each line's function: the innermost one, or else its file's `<module>`.
+
+    Files are numbered by their position in `paths`, and functions by theirs in `functions`.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self.paths = sorted(trace.files)
-        self._starts = {path: number << _LINE_BITS for number, path in enumerate(self.paths)}
-        spans = [Function(path, MODULE, 0, _END) for path in self.paths]
-        spans += [span for span in trace.functions if span.name != MODULE and span.first <= span.last]
-        spans.sort(key=lambda span: (span.path, span.first, -span.last))
-        self.functions = spans
-        self.is_module = np.array([span.name == MODULE for span in spans], bool)
+        self._file_starts = {path: number << _LINE_BITS for number, path in enumerate(self.paths)}
 
-        edges: list[tuple[int, int]] = []  # From this key on, lines are this function's.
-        enclosing: list[tuple[int, int]] = []  # The last key of each function that is still open.
-        for number, span in enumerate(spans):
-            first = self._starts[span.path] + span.first
-            while enclosing and enclosing[-1][0] < first:
-                end, _ = enclosing.pop()
-                if enclosing:
-                    edges.append((end + 1, enclosing[-1][1]))
-            last = self._starts[span.path] + span.last
-            enclosing.append((min(last, enclosing[-1][0]) if enclosing else last, number))
-            edges.append((first, number))
-        edges += [(inner[0] + 1, outer[1]) for inner, outer in pairwise(reversed(enclosing))]
-        self._firsts = np.array([self._starts[span.path] + span.first for span in spans], np.int64)
-        self._edges = np.array([key for key, _ in edges], np.int64)
-        self._owners = np.array([owner for _, owner in edges], np.intp)
+        self.functions = [Function(path, MODULE, 0, _MAX_LINE) for path in self.paths]
+        for function in trace.functions:
+            if function.name != MODULE and function.first <= function.last:
+                self.functions.append(function)
+        self.functions.sort(key=lambda function: (function.path, function.first, -function.last))
+        self.is_module = np.array([function.name == MODULE for function in self.functions], bool)
 
-    def keys(self, lines: Lines) -> LineIds:
-        starts = np.fromiter(map(self._starts.__getitem__, lines.paths), np.int64, len(lines.paths))
+        starts = [self._file_starts[function.path] + function.first for function in self.functions]
+        self._function_starts = np.array(starts, np.int64)
+        self._range_starts, self._range_owners = np.array(self._ranges(), np.int64).reshape(-1, 2).T.copy()
+
+    def ids(self, lines: Lines) -> LineIds:
+        starts = np.fromiter(map(self._file_starts.__getitem__, lines.paths), np.int64, len(lines.paths))
         return starts.repeat(lines.counts) + lines.numbers
 
-    def keys_of(self, lines: Mapping[str, Iterable[int]]) -> LineIds:
-        """Files that the trace lacks are left out."""
-        known = ((self._starts[path], numbers) for path, numbers in lines.items() if path in self._starts)
-        return np.array([start + number for start, numbers in known for number in numbers], np.int64)
+    def ids_of(self, lines: Mapping[str, Iterable[int]]) -> LineIds:
+        """Return the ids of line numbers given by path. Files that the trace lacks are left out."""
+        ids: list[int] = []
+        for path, numbers in lines.items():
+            if path in self._file_starts:
+                ids.extend(self._file_starts[path] + number for number in numbers)
+        return np.array(ids, np.int64)
 
-    def function_of(self, keys: LineIds) -> Integers:
-        owners: Integers = self._owners[self._edges.searchsorted(keys, "right") - 1]
+    def function_of(self, ids: LineIds) -> Integers:
+        owners: Integers = self._range_owners[self._range_starts.searchsorted(ids, "right") - 1]
         return owners
 
-    def next_function(self, keys: LineIds) -> Integers:
-        """The first to begin below each line; below a file's last, some file's `<module>`."""
-        return self._firsts.searchsorted(keys, "right") % len(self._firsts)
+    def next_function(self, ids: LineIds) -> Integers:
+        """Return the first function that starts below each line. After a file's last, it is a `<module>`."""
+        return self._function_starts.searchsorted(ids, "right") % len(self._function_starts)
 
     @staticmethod
-    def file_of(keys: LineIds) -> Integers:
-        return keys >> _LINE_BITS
+    def file_of(ids: LineIds) -> Integers:
+        return ids >> _LINE_BITS
 
     @staticmethod
-    def line_of(keys: LineIds) -> Integers:
-        return keys % (1 << _LINE_BITS)
+    def line_of(ids: LineIds) -> Integers:
+        return ids % (1 << _LINE_BITS)
 
+    def with_statements(self, changed: LineIds, imported: LineIds) -> LineIds:
+        """Add the first line of each changed top-level statement. In a long string or table, only it runs."""
+        statements = np.concatenate([[0], np.sort(imported)])
+        top_level = changed[self.is_module[self.function_of(changed)]]
+        above = statements[statements.searchsorted(top_level, "right") - 1]
+        in_same_module = (above > 0) & (self.function_of(above) == self.function_of(top_level))
+        return np.union1d(changed, above[in_same_module])
 
-def with_statements(changed: LineIds, imported: LineIds, line_index: LineIndex) -> LineIds:
-    """Adds the first line of each changed top-level statement: in a long string or table, no other runs."""
-    starts = np.concatenate([[0], np.sort(imported)])
-    loose = changed[line_index.is_module[line_index.function_of(changed)]]
-    above = starts[starts.searchsorted(loose, "right") - 1]
-    return np.union1d(
-        changed, above[(above > 0) & (line_index.function_of(above) == line_index.function_of(loose))]
-    )
+    def neighbours(self, changed: LineIds, suspects: LineIds) -> LineIds:
+        """Return the nearest suspects above and below each changed line that is no suspect, in its function.
 
+        They stand for a deletion between two comments, or for the branch that should have reached new code.
+        """
+        suspects = np.sort(suspects)
+        not_run = np.setdiff1d(changed, suspects)
+        not_run = not_run[~self.is_module[self.function_of(not_run)]]
+        below = suspects.searchsorted(not_run)
+        nearest = suspects.take(np.concatenate([below - 1, below]), mode="clip")
+        return nearest.compress(self.function_of(nearest) == np.tile(self.function_of(not_run), 2))
 
-def beside(changed: LineIds, suspects: LineIds, line_index: LineIndex) -> LineIds:
-    """For each changed line that is no suspect, the nearest suspects above and below it in its function.
+    def _ranges(self) -> list[tuple[int, int]]:
+        """Cut the ids into ranges that each belong to one function. Return each first id and function."""
+        ranges = []
+        enclosing: list[tuple[int, int]] = []  # The last id and the number of each function that is open.
 
-    They stand for a deletion between two comments, and for the branch that should have reached new code.
-    """
-    unseen, suspects = np.setdiff1d(changed, suspects), np.sort(suspects)
-    unseen = unseen[~line_index.is_module[line_index.function_of(unseen)]]
-    below = suspects.searchsorted(unseen)
-    nearest = suspects.take(np.concatenate([below - 1, below]), mode="clip")
-    return nearest.compress(line_index.function_of(nearest) == np.tile(line_index.function_of(unseen), 2))
+        def close_innermost() -> None:
+            end, _ = enclosing.pop()
+            if enclosing:
+                ranges.append((end + 1, enclosing[-1][1]))
+
+        for number, function in enumerate(self.functions):
+            first = self._file_starts[function.path] + function.first
+            last = self._file_starts[function.path] + function.last
+            while enclosing and enclosing[-1][0] < first:
+                close_innermost()
+            if enclosing:
+                last = min(last, enclosing[-1][0])
+            enclosing.append((last, number))
+            ranges.append((first, number))
+        while enclosing:
+            close_innermost()
+        return ranges

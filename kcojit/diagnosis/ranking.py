@@ -1,4 +1,7 @@
-"""From the posterior of lines to ranked functions, files and commits."""
+"""From the posterior of lines to ranked functions, files and commits.
+
+A *unit* is any of those three: a set of lines that is ranked as a whole.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,116 +11,130 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kcojit.arrays import Floats, Integers
-from kcojit.diagnosis.authorship import CommitChanges
+from kcojit.diagnosis.authorship import CommitLines
 from kcojit.diagnosis.barinel import Posterior
-from kcojit.diagnosis.line_index import LineIndex, beside, with_statements
 from kcojit.diagnosis.priors import Weights
-from kcojit.diagnosis.result import FLAT_BELOW, Explanation, Suspect, SuspectCommit, TestCounts
+from kcojit.diagnosis.result import MIN_CLEAR, Explanation, Suspect, SuspectCommit, TestCounts
 from kcojit.diagnosis.spectrum import Spectrum
 
-SMALLEST = 1e-5  # Sets of several files multiply, so the less likely ones go unlisted.
+MAX_CAUSES = 20
+MIN_EXPLANATION = 1e-5  # There are very many sets of several files, so the less likely ones are not listed.
+MIN_LINE_SHARE = 0.6  # A suspect's likeliest lines have at least this share of its best line's probability.
+MIN_ALTERNATIVE_ODDS = 100  # A lower value would cast doubt on many right answers.
+
 _DIGITS = 12  # Beyond these, sums differ by their order alone.
-_CHUNK = 1_000
-
-
-def chance_of_fault(posterior: Posterior, unit_of: Integers, units: int) -> Floats:
-    """For each function or file, the sum over its lines, except that two faults in one count once."""
-    innocence = _shares(posterior, unit_of, units)
-    innocence.data = np.log1p(-np.minimum(innocence.data, 1 - 1e-15))
-    total = np.zeros(units)
-    for start in range(0, len(posterior.diagnoses), _CHUNK):
-        diagnoses = posterior.diagnoses[start : start + _CHUNK]
-        groups, ends = np.concatenate(diagnoses), np.cumsum([0, *map(len, diagnoses)])
-        members = csr_array((np.ones(len(groups)), groups, ends), (len(diagnoses), innocence.shape[0]))
-        guilt = members @ innocence
-        guilt.data = -np.expm1(guilt.data)
-        total += guilt.T @ posterior.probabilities[start : start + _CHUNK]
-    return np.array([settled(chance) for chance in total.tolist()])
-
-
-def explanations(posterior: Posterior, file_of: Integers, paths: Sequence[str]) -> tuple[Explanation, ...]:
-    """The posterior of each set of files, best first."""
-    shares = _shares(posterior, file_of, len(paths))
-    spread = {}  # For each group, its files by their share.
-    for group in {group for diagnosis in posterior.diagnoses for group in diagnosis}:
-        row = slice(*shares.indptr[group : group + 2])
-        pairs = zip(shares.data[row].tolist(), shares.indices[row].tolist(), strict=True)
-        spread[group] = sorted(pairs, reverse=True)
-
-    totals: dict[frozenset[int], float] = defaultdict(float)
-    best = posterior.probabilities.max()
-    for diagnosis, probability in zip(posterior.diagnoses, posterior.probabilities.tolist(), strict=True):
-        floor = SMALLEST if len(diagnosis) > 1 else 0
-        if probability < min(floor, best):
-            continue
-        sets: dict[frozenset[int], float] = {frozenset(): probability}
-        for group in diagnosis:
-            sets = _extended(sets, spread[group], floor)
-        for files, chance in sets.items():
-            totals[files] += chance
-    found = (
-        Explanation(tuple(paths[file] for file in sorted(files)), settled(p)) for files, p in totals.items()
-    )
-    return tuple(sorted(found, key=lambda explanation: (-explanation.probability, explanation.files)))
-
-
-def settled(probability: float) -> float:
-    """Without rounding noise, so that equals tie and nothing exceeds 1."""
-    return min(float(f"{probability:.{_DIGITS}g}"), 1.0)
-
-
-def _shares(posterior: Posterior, unit_of: Integers, units: int) -> csr_array:
-    """How each group's probability divides among the units."""
-    return csr_array((posterior.share, (posterior.group, unit_of)), (posterior.group.max() + 1, units))
-
-
-def _extended(
-    sets: dict[frozenset[int], float], files: Sequence[tuple[float, int]], floor: float
-) -> dict[frozenset[int], float]:
-    """Each set with each file added, down to `floor`. A set always keeps its likeliest extension."""
-    larger: dict[frozenset[int], float] = defaultdict(float)
-    for members, chance in sets.items():
-        for rank, (share, file) in enumerate(files):
-            if rank and chance * share < floor:
-                break
-            larger[members | {file}] += chance * share
-    return larger
-
-
-LIKELY = 0.6  # A line is among a suspect's likeliest from this share of the best one's probability.
+_CHUNK_SIZE = 1_000  # Diagnoses in memory at once.
 
 
 class Ranking:
-    def __init__(self, line_index: LineIndex, spectrum: Spectrum, posterior: Posterior) -> None:
-        self._line_index, self._spectrum, self._posterior = line_index, spectrum, posterior
-        self._health = posterior.fault_probabilities()
-        failing, passing = spectrum.failing.lines, spectrum.passing.lines
-        # Ochiai orders what Barinel leaves equal, such as the lines that are in no diagnosis.
-        self._ochiai = failing / np.sqrt(failing + passing)
-        self._lines = np.lexsort((-self._ochiai, -self._health))  # Best first.
+    """The posterior of a spectrum's lines, summed by function, by file and by commit."""
 
-        places = [(span.path, span.name, max(span.first, 1)) for span in line_index.functions]
-        tallies = spectrum.failing.functions, spectrum.passing.functions
-        self._function_of = line_index.function_of(spectrum.keys)
-        self._functions = self._ranked(places, self._function_of, spectrum.changed_functions, *tallies)
+    def __init__(self, spectrum: Spectrum, posterior: Posterior) -> None:
+        self._spectrum = spectrum
+        self._index = spectrum.index
+        self._posterior = posterior
+        self._line_probabilities = posterior.fault_probabilities()
+        # Ochiai orders what Barinel leaves equal, such as the lines that are in no diagnosis.
+        self._ochiai = spectrum.failing.lines / np.sqrt(spectrum.failing.lines + spectrum.passing.lines)
+        self._best_lines_first = np.lexsort((-self._ochiai, -self._line_probabilities))
+        self._function_of = self._index.function_of(spectrum.ids)
+        self._file_of = self._index.file_of(spectrum.ids)
+
+        self._functions = self._rank(
+            places=[(each.path, each.name, max(each.first, 1)) for each in self._index.functions],
+            unit_of=self._function_of,
+            changed_units=spectrum.changed_functions,
+            failing=spectrum.failing.functions,
+            passing=spectrum.passing.functions,
+        )
         self.functions = tuple(self._functions.values())
 
     def files(self) -> tuple[Suspect, ...]:
-        line_index, spectrum = self._line_index, self._spectrum
-        places = [(path, "", 1) for path in line_index.paths]
-        tallies = spectrum.failing.files, spectrum.passing.files
-        ranked = self._ranked(
-            places, line_index.file_of(spectrum.keys), line_index.file_of(spectrum.changed), *tallies
+        files = self._rank(
+            places=[(path, "", 1) for path in self._index.paths],
+            unit_of=self._file_of,
+            changed_units=self._index.file_of(self._spectrum.changed),
+            failing=self._spectrum.failing.files,
+            passing=self._spectrum.passing.files,
         )
-        return tuple(ranked.values())
+        return tuple(files.values())
+
+    def commits(self, commits: Sequence[CommitLines]) -> tuple[SuspectCommit, ...]:
+        """Rank the commits by the probability that a line which they changed last is faulty."""
+        if not commits:
+            return ()
+        spectrum = self._spectrum
+        changes = [self._index.ids_of(lines) for _, lines in commits]
+        neighbours = [self._index.neighbours(ids, spectrum.ids) for ids in changes]
+        statements = [self._index.with_statements(ids, spectrum.imported) for ids in changes]
+        commit_of = np.full(len(spectrum.ids), len(commits))  # The last unit is the lines of no commit.
+        for claims in (neighbours, statements, changes):  # A more direct claim overrides the ones before.
+            for number, ids in enumerate(claims):
+                commit_of[np.isin(spectrum.ids, ids)] = number
+
+        probabilities = self._unit_probabilities(commit_of, len(commits) + 1).tolist()
+        suspects = []
+        for (commit, _), probability in zip(commits, probabilities, strict=False):
+            suspects.append(SuspectCommit(commit.id, commit.subject, probability))
+        return tuple(sorted(suspects, key=lambda suspect: -suspect.probability))
+
+    def explanations(self) -> tuple[Explanation, ...]:
+        """Return the posterior of each set of files, best first."""
+        posterior = self._posterior
+        shares = self._shares(self._file_of, len(self._index.paths))
+        files_of_group = {}  # Pairs of a share and a file, the largest share first.
+        for group in set().union(*posterior.diagnoses):
+            row = slice(*shares.indptr[group : group + 2])
+            pairs = zip(shares.data[row].tolist(), shares.indices[row].tolist(), strict=True)
+            files_of_group[group] = sorted(pairs, reverse=True)
+
+        totals: dict[frozenset[int], float] = defaultdict(float)
+        best = posterior.probabilities.max()
+        for diagnosis, probability in zip(posterior.diagnoses, posterior.probabilities.tolist(), strict=True):
+            minimum = MIN_EXPLANATION if len(diagnosis) > 1 else 0
+            if probability < min(minimum, best):
+                continue
+            sets: dict[frozenset[int], float] = {frozenset(): probability}
+            for group in diagnosis:
+                sets = _extend_sets(sets, files_of_group[group], minimum)
+            for files, share in sets.items():
+                totals[files] += share
+
+        explanations = []
+        for files, total in totals.items():
+            paths = tuple(self._index.paths[file] for file in sorted(files))
+            explanations.append(Explanation(paths, rounded(total)))
+        return tuple(sorted(explanations, key=lambda each: (-each.probability, each.files)))
+
+    def likeliest_faults(self) -> list[int]:
+        """Return the lines of one diagnosis of the likeliest size, as positions in the spectrum.
+
+        Each is the best line of the likeliest function, given the lines before it.
+        """
+        posterior = self._posterior
+        size = posterior.likeliest_size()
+        lines: list[int] = []
+        groups: set[int] = set()
+        for _ in range(min(size, MAX_CAUSES)):
+            matches = [
+                len(diagnosis) == size and groups.issubset(diagnosis) for diagnosis in posterior.diagnoses
+            ]
+            given = replace(posterior, probabilities=posterior.probabilities * matches)
+            probabilities = given.fault_probabilities()
+            probabilities[np.isin(posterior.group, list(groups))] = 0
+            function = np.bincount(self._function_of, probabilities).argmax()
+            line = int((probabilities * (self._function_of == function)).argmax())
+            lines.append(line)
+            groups.add(int(posterior.group[line]))
+        return lines
 
     def function_at(self, line: int) -> Suspect:
-        """The function of one of the spectrum's lines, pointing at that line alone."""
+        """Return the function of one of the spectrum's lines, pointing at that line alone."""
         function = self._functions[self._function_of[line]]
-        number = int(self._line_index.line_of(self._spectrum.keys)[line])
+        number = int(self._index.line_of(self._spectrum.ids)[line])
         return replace(function, lines=(number,))
 
-    def _ranked(
+    def _rank(
         self,
         places: list[tuple[str, str, int]],
         unit_of: Integers,
@@ -125,81 +142,67 @@ class Ranking:
         failing: Integers,
         passing: Integers,
     ) -> dict[int, Suspect]:
-        """By unit, best first."""
-        spectrum, health, ochiai = self._spectrum, self._health, self._ochiai
-        chances = chance_of_fault(self._posterior, unit_of, len(places))
+        """Return the suspects by unit, best first.
+
+        `unit_of` has shape (lines,). `places`, `failing` and `passing` have an entry for each unit.
+        """
+        spectrum = self._spectrum
+        probabilities = self._unit_probabilities(unit_of, len(places))
         changed = set(changed_units.tolist())
-        numbers = self._line_index.line_of(spectrum.keys)
-        by_unit = self._lines[np.argsort(unit_of[self._lines], kind="stable")]
+        numbers = self._index.line_of(spectrum.ids)
+        by_unit = self._best_lines_first[np.argsort(unit_of[self._best_lines_first], kind="stable")]
+        unit_starts = np.flatnonzero(np.diff(unit_of[by_unit])) + 1
+
         ranked = []
-        for lines in np.split(by_unit, np.flatnonzero(np.diff(unit_of[by_unit])) + 1):
-            best, unit = lines[0], int(unit_of[lines[0]])
-            merit = health if health[best] else ochiai
+        for lines in np.split(by_unit, unit_starts):
+            best = lines[0]
+            unit = int(unit_of[best])
+            scores = self._line_probabilities if self._line_probabilities[best] else self._ochiai
+            likeliest = lines[scores[lines] >= MIN_LINE_SHARE * scores[best]]
             of_line = TestCounts(int(spectrum.failing.lines[best]), int(spectrum.passing.lines[best]))
+            # A line that ran at import is credited with tests that its function is not.
+            of_unit = TestCounts(
+                max(int(failing[unit]), of_line.failing), max(int(passing[unit]), of_line.passing)
+            )
             suspect = Suspect(
                 *places[unit],
-                probability=float(chances[unit]),
-                # A line that ran at import is credited with tests that its function is not.
-                evidence=TestCounts(
-                    max(int(failing[unit]), of_line.failing), max(int(passing[unit]), of_line.passing)
-                ),
+                probability=float(probabilities[unit]),
+                evidence=of_unit,
                 changed=unit in changed,
-                lines=tuple(sorted(numbers[lines[merit[lines] >= LIKELY * merit[best]]].tolist())),
+                lines=tuple(sorted(numbers[likeliest].tolist())),
                 line_evidence=of_line,
                 at_import=bool(spectrum.at_import[best]),
             )
-            ranked.append(((-suspect.probability, -ochiai[best], unit), suspect))
-        return {unit: suspect for (_, _, unit), suspect in sorted(ranked)}
+            ranked.append((-suspect.probability, -self._ochiai[best], unit, suspect))
+        return {unit: suspect for _, _, unit, suspect in sorted(ranked)}
+
+    def _unit_probabilities(self, unit_of: Integers, units: int) -> Floats:
+        """Return the probability that each unit holds a fault. Two faults in one unit count once."""
+        posterior = self._posterior
+        log_elsewhere = self._shares(unit_of, units)  # That a group's fault is outside a unit.
+        log_elsewhere.data = np.log1p(-np.minimum(log_elsewhere.data, 1 - 1e-15))
+        total = np.zeros(units)
+        for start in range(0, len(posterior.diagnoses), _CHUNK_SIZE):
+            chunk = slice(start, start + _CHUNK_SIZE)
+            diagnoses = posterior.diagnoses[chunk]
+            groups = np.concatenate(diagnoses)
+            row_ends = np.cumsum([0, *map(len, diagnoses)])
+            shape = len(diagnoses), log_elsewhere.shape[0]
+            members = csr_array((np.ones(len(groups)), groups, row_ends), shape)
+            inside = members @ log_elsewhere  # Shape (diagnoses, units).
+            inside.data = -np.expm1(inside.data)
+            total += inside.T @ posterior.probabilities[chunk]
+        return np.array([rounded(probability) for probability in total.tolist()])
+
+    def _shares(self, unit_of: Integers, units: int) -> csr_array:
+        """Return how each group's probability divides among the units, with shape (groups, units)."""
+        posterior = self._posterior
+        return csr_array((posterior.share, (posterior.group, unit_of)), (posterior.group.max() + 1, units))
 
 
-MAX_CAUSES = 20
-
-
-def likeliest_faults(posterior: Posterior, function_of: Integers, faults: int) -> list[int]:
-    """One diagnosis of that size: each line is the best of the likeliest function, given those before."""
-    lines: list[int] = []
-    taken: set[int] = set()
-    for _ in range(min(faults, MAX_CAUSES)):
-        kept = [
-            number
-            for number, diagnosis in enumerate(posterior.diagnoses)
-            if len(diagnosis) == faults and taken.issubset(diagnosis)
-        ]
-        diagnoses = [posterior.diagnoses[number] for number in kept]
-        health = replace(
-            posterior, diagnoses=diagnoses, probabilities=posterior.probabilities[kept]
-        ).fault_probabilities()
-        health[np.isin(posterior.group, list(taken))] = 0
-        function = np.bincount(function_of, health).argmax()
-        lines.append(int((health * (function_of == function)).argmax()))
-        taken.add(int(posterior.group[lines[-1]]))
-    return lines
-
-
-def suspect_commits(
-    commits: Sequence[CommitChanges], posterior: Posterior, line_index: LineIndex, spectrum: Spectrum
-) -> tuple[SuspectCommit, ...]:
-    """Each commit with the chance that a line which it changed last is faulty, the likeliest first."""
-    if not commits:
-        return ()
-    changes = [line_index.keys_of(commit.changes) for commit in commits]
-    author = np.full(len(spectrum.keys), len(commits))
-    # The more direct claim to a line overrides the others.
-    for claims in (
-        [beside(keys, spectrum.keys, line_index) for keys in changes],
-        [with_statements(keys, spectrum.imported, line_index) for keys in changes],
-        changes,
-    ):
-        for number, keys in enumerate(claims):
-            author[np.isin(spectrum.keys, keys)] = number
-    chances = chance_of_fault(posterior, author, len(commits) + 1)[:-1].tolist()
-    found = (
-        SuspectCommit(each.id, each.subject, chance) for each, chance in zip(commits, chances, strict=True)
-    )
-    return tuple(sorted(found, key=lambda suspect_commit: -suspect_commit.probability))
-
-
-_ODDS = 100  # A lower bar would cast doubt on many a right answer.
+def rounded(probability: float) -> float:
+    """Remove floating-point noise, so that equal probabilities tie and none exceeds 1."""
+    return min(float(f"{probability:.{_DIGITS}g}"), 1.0)
 
 
 def without_diff(weights: Weights) -> Weights:
@@ -209,10 +212,21 @@ def without_diff(weights: Weights) -> Weights:
 def alternative_to(best: Suspect, ranked_without_diff: Sequence[Suspect]) -> Suspect | None:
     """Return the unchanged function that leads the ranking without the diff, if `best` is far behind."""
     leader = ranked_without_diff[0]
-    same = next(
-        each
-        for each in ranked_without_diff
-        if (each.path, each.line, each.name) == (best.path, best.line, best.name)
-    )
-    is_clear = leader.probability >= max(FLAT_BELOW, _ODDS * same.probability)
-    return leader if is_clear and not leader.changed else None
+    probabilities = {(each.path, each.line, each.name): each.probability for each in ranked_without_diff}
+    minimum = max(MIN_CLEAR, MIN_ALTERNATIVE_ODDS * probabilities[best.path, best.line, best.name])
+    if leader.changed or leader.probability < minimum:
+        return None
+    return leader
+
+
+def _extend_sets(
+    sets: dict[frozenset[int], float], files: Sequence[tuple[float, int]], minimum: float
+) -> dict[frozenset[int], float]:
+    """Add each file to each set, down to a `minimum` probability. A set always keeps its likeliest file."""
+    extended: dict[frozenset[int], float] = defaultdict(float)
+    for members, probability in sets.items():
+        for rank, (share, file) in enumerate(files):
+            if rank and probability * share < minimum:
+                break
+            extended[members | {file}] += probability * share
+    return extended

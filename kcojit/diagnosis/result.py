@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-FLAT_BELOW = 0.2
-NEAR_TIE = 0.9
+MIN_CLEAR = 0.2  # A less likely suspect does not stand out.
+MAX_TIED = 0.55  # Two suspects that are likelier than this are two faults, not a tie.
+MIN_TIE_RATIO = 0.9
 
 
 class TestCounts(NamedTuple):
@@ -21,11 +22,11 @@ class Suspect:
     path: str
     name: str
     line: int  # Where it begins.
-    probability: float  # That it holds a fault, relative to the other suspects.
+    probability: float  # That it holds a fault.
     evidence: TestCounts
     changed: bool
-    lines: tuple[int, ...]  # The likeliest in it, in order.
-    line_evidence: TestCounts  # For the very likeliest.
+    lines: tuple[int, ...]  # Its likeliest lines, in order.
+    line_evidence: TestCounts  # For its likeliest line.
     at_import: bool  # That line ran at import, so its tests are those that may depend on it.
 
 
@@ -56,7 +57,7 @@ class Cause(NamedTuple):
 
 
 class SuspectCommit(NamedTuple):
-    """A commit of the diff, and the chance that a line which it changed last is faulty."""
+    """A commit of the diff, and the probability that a line which it changed last is faulty."""
 
     id: str
     subject: str
@@ -65,27 +66,25 @@ class SuspectCommit(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Rankings are complete and best first. They are empty when no failure ran any source."""
+    """The rankings are complete and best first. They are empty if no failed test ran any source."""
 
     commit: str | None
     passed: int
-    diff: str | None  # Words for the diff that served as a prior.
+    diff: str | None  # The name of the diff that was used as a prior.
     unknown_changes: frozenset[str] = frozenset()  # Changed files whose changed lines are not known.
     is_partial: bool = False  # The recording was cut short, or has gaps.
     gaps: tuple[str, ...] = ()  # Codes for what could not be recorded.
-    has_history: bool = False  # A model's file priors served too.
+    has_history: bool = False  # A model's file priors were used.
     failures: tuple[Failure, ...] = ()  # Those that ran the likeliest line come first.
     unexplained: tuple[Failure, ...] = ()  # Failures that ran no source, and blame nothing.
     flaky: tuple[str, ...] = ()
     unfinished: tuple[str, ...] = ()
     files: tuple[Suspect, ...] = ()
     functions: tuple[Suspect, ...] = ()
-    alternative: Suspect | None = (
-        None  # Where the tests point instead, if the diff only exposed an older fault.
-    )
+    alternative: Suspect | None = None  # An unchanged function, if the diff only exposed an older fault.
     explanations: tuple[Explanation, ...] = ()
     faults: int = 0  # The likeliest number of separate faults.
-    causes: tuple[Cause, ...] = ()  # The likeliest of those, best first.
+    causes: tuple[Cause, ...] = ()  # The likeliest faults, best first.
     suspect_commits: tuple[SuspectCommit, ...] = ()
     next_tests: tuple[str, ...] = ()
     truncated: bool = False
@@ -102,11 +101,16 @@ class Diagnosis:
 
     @property
     def suspect_commit(self) -> SuspectCommit | None:
-        """The commit worth naming, if any."""
-        return next((each for each in self.suspect_commits if each.probability >= FLAT_BELOW), None)
+        """The likeliest commit, if it is likely enough to name."""
+        if self.suspect_commits and self.suspect_commits[0].probability >= MIN_CLEAR:
+            return self.suspect_commits[0]
+        return None
 
     @property
     def is_flat(self) -> bool:
-        """Whether no function stands out. Two that are each likely are two faults, not a tie."""
-        best, second, *_ = [*(suspect.probability for suspect in self.functions[:2]), 0.0, 0.0]
-        return 0 < best < FLAT_BELOW or (best < 0.55 and second > NEAR_TIE * best)
+        """Whether no function stands out."""
+        if not self.functions:
+            return False
+        best = self.functions[0].probability
+        second = self.functions[1].probability if len(self.functions) > 1 else 0
+        return best < MIN_CLEAR or (best < MAX_TIED and second > MIN_TIE_RATIO * best)

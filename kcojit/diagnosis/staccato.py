@@ -13,7 +13,7 @@ from operator import or_
 from typing import NamedTuple
 
 MAX_MEMBERS = 6_000  # Over all sets of two or more.
-MAX_STEPS = 1_000_000  # Looks at a component.
+MAX_STEPS = 1_000_000  # A step is one look at a component.
 
 
 class HittingSets(NamedTuple):
@@ -30,27 +30,35 @@ class _Branch(NamedTuple):
 
 
 def staccato(hits: Sequence[int], passes: Sequence[int], weights: Sequence[float]) -> HittingSets:
-    """The minimal sets of components that hit every conflict. Sets of one are never cut.
+    """Return the minimal sets of components that hit every conflict. Sets of one are never cut.
 
     Components are tried by their Ochiai score on the conflicts still unhit, times their weight.
     """
 
     def branch(chosen: tuple[int, ...], sole_hits: list[int], unhit: int, pool: Iterable[int]) -> _Branch:
-        scores = {
-            component: weights[component] * failures / sqrt(failures + passes[component])
-            for component in pool
-            if (failures := (hits[component] & unhit).bit_count())
-        }
+        scores = {}
+        for component in pool:
+            failures = (hits[component] & unhit).bit_count()
+            if failures:
+                scores[component] = weights[component] * failures / sqrt(failures + passes[component])
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        useful, missed = len(ranked), unhit
-        while useful and missed:
-            useful -= 1
-            missed &= ~hits[ranked[useful]]
-        return _Branch(chosen, sole_hits, unhit, ranked, 0 if missed else useful + 1)
+
+        missed = unhit
+        for rank in reversed(range(len(ranked))):
+            missed &= ~hits[ranked[rank]]
+            if not missed:
+                return _Branch(chosen, sole_hits, unhit, ranked, useful=rank + 1)
+        return _Branch(chosen, sole_hits, unhit, ranked, useful=0)
 
     conflicts = reduce(or_, hits, 0)
-    singles = [(component,) for component, hit in enumerate(hits) if hit == conflicts]
-    root = branch((), [], conflicts, (component for component, hit in enumerate(hits) if hit != conflicts))
+    singles = []
+    others = []
+    for component, hit in enumerate(hits):
+        if hit == conflicts:
+            singles.append((component,))
+        else:
+            others.append(component)
+    root = branch((), [], conflicts, others)
     if not root.useful:
         return HittingSets(singles, truncated=False)
 
@@ -64,12 +72,15 @@ def staccato(hits: Sequence[int], passes: Sequence[int], weights: Sequence[float
             heapq.heappush(queue, (cost + 1, next(tiebreak), parent, rank + 1))
         component = parent.ranked[rank]
         hit = hits[component]
-        sole_hits = [*(sole & ~hit for sole in parent.sole_hits), parent.unhit & hit]
+        sole_hits = [sole & ~hit for sole in parent.sole_hits]
+        sole_hits.append(parent.unhit & hit)
         steps += 10 + len(sole_hits)
-        if not all(sole_hits):
+        if not all(sole_hits):  # The set would not be minimal.
             continue
+
         chosen = (*parent.chosen, component)
-        if unhit := parent.unhit & ~hit:
+        unhit = parent.unhit & ~hit
+        if unhit:
             steps += len(parent.ranked) - rank
             child = branch(chosen, sole_hits, unhit, parent.ranked[rank + 1 :])
             if child.useful:
@@ -81,13 +92,16 @@ def staccato(hits: Sequence[int], passes: Sequence[int], weights: Sequence[float
 
 
 def _greedy_set(ranked: Sequence[int], hits: Sequence[int]) -> tuple[int, ...]:
+    """Take components in order until all is hit, then drop those that the others make unnecessary."""
     taken: list[tuple[int, int]] = []  # Each component, and what those before it hit.
     so_far = 0
     for component in ranked:
         if hits[component] & ~so_far:
             taken.append((component, so_far))
             so_far |= hits[component]
-    kept, by_later = [], 0
+
+    kept = []
+    by_later = 0
     for component, by_earlier in reversed(taken):
         if hits[component] & ~(by_earlier | by_later):
             kept.append(component)

@@ -8,13 +8,13 @@ import io
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import pygit2
 
-from kcojit.diagnosis.authorship import MAX_COMMITS, CommitChanges, Edits, attribute
-from kcojit.git.diffs import read_edits
+from kcojit.diagnosis.authorship import MAX_COMMITS
+from kcojit.git.diffs import CommitDiff, Diff, FileDiff, FileDiffs, read_edits
 from kcojit.github.api import ChangedFile
 from kcojit.github.artifacts import failures, files_of
 from kcojit.github.client import GitHubError, TooLargeError
@@ -25,14 +25,14 @@ MAX_DOWNLOADED_FILES = 30  # For one diagnosis. Each takes two requests.
 MAX_FILE_BYTES = 2 * 2**20
 _MAX_PULL_FILES = 3000  # GitHub lists no more.
 
+_NAME = "this pull request"
 
-@dataclass
-class Patches:
-    hunks: dict[str, bytes] = field(default_factory=dict)  # By path.
-    unknown: set[str] = field(default_factory=set)  # Paths whose hunks are missing or only an estimate.
 
-    def edits(self) -> Edits:
-        return {path: read_edits(io.BytesIO(hunks)) for path, hunks in self.hunks.items()}
+class Patches(NamedTuple):
+    """This goes when `workflow_run` calls `DiffReader.read_diff` and `DiffReader.read_commits`."""
+
+    hunks: FileDiffs
+    unknown: frozenset[str]
 
 
 class DiffReader:
@@ -50,7 +50,14 @@ class DiffReader:
         self._needed = [path for path, _ in counts.most_common()]
 
     def read_patches(self) -> Patches:
-        """The pull request's own changes, with the line numbers of the tested commit."""
+        diff = self.read_diff()
+        return Patches(diff.files, diff.unknown)
+
+    def read_contributions(self, patches: Patches) -> list[CommitDiff]:
+        return self.read_commits(Diff(patches.hunks, _NAME, unknown=patches.unknown))
+
+    def read_diff(self) -> Diff:
+        """Return the pull request's own changes, with the line numbers of the tested commit."""
         tested = self._tested
         if tested.is_head:
             return self._complete(self._read_pull_files(), self._needed, tested.id)
@@ -64,28 +71,30 @@ class DiffReader:
         # The pull request's own list is longer, but its line numbers are those of its head.
         listed = {file.path for file in compared}
         others = [file for file in self._read_pull_files() if file.path not in listed]
-        files = compared + [file._replace(patch=None) for file in others]
-        patches = self._complete(files, self._needed, tested.id)
+        without_patches = [file._replace(patch=None) for file in others]
+        diff = self._complete(compared + without_patches, self._needed, tested.id)
+        files = dict(diff.files)
         for file in others:
-            if file.path in patches.unknown and file.patch:
-                patches.hunks[file.path] = file.patch
-        return patches
+            if file.path in diff.unknown:
+                files[file.path] = _file_diff(file)
+        return diff._replace(files=files)
 
-    def read_contributions(self, whole: Patches) -> list[CommitChanges]:
-        """Each commit's part of `whole`. Scoring a commit takes a clone, so they come without a risk.
+    def read_commits(self, diff: Diff) -> list[CommitDiff]:
+        """Return the commits that made `diff`. Scoring a commit needs a clone, so they have no risk.
 
         The list is empty if a change that matters is unknown, since the wrong commit could be named.
         """
-        if not whole.unknown.isdisjoint(self._needed):
+        if not diff.unknown.isdisjoint(self._needed):
             return []
         history = list(islice(self._project.pull_commits(self._tested.pull.number), MAX_COMMITS + 1))
         if len(history) > MAX_COMMITS:
             return []
 
-        needed = [path for path in self._needed if path in whole.hunks]
-        commits = [commit for commit in history if len(commit["parents"]) == 1]
-        parts = []
-        for commit in commits:
+        needed = [path for path in self._needed if path in diff.files]
+        commits = []
+        for commit in history:
+            if len(commit["parents"]) != 1:
+                continue
             parent = commit["parents"][0]["sha"]
             comparison = self._project.compare(parent, commit["sha"])
             files = comparison.files
@@ -94,13 +103,9 @@ class DiffReader:
             part = self._complete(files, needed, commit["sha"], parent)
             if not part.unknown.isdisjoint(needed):
                 return []
-            parts.append(part.edits())
-
-        contributions = []
-        for commit, changes in zip(commits, attribute(whole.edits(), parts), strict=True):
             subject = commit["commit"]["message"].partition("\n")[0]
-            contributions.append(CommitChanges(commit["sha"], subject, changes))
-        return contributions
+            commits.append(CommitDiff(commit["sha"], subject, part.files))
+        return commits
 
     def _read_pull_files(self) -> list[ChangedFile]:
         files = list(self._project.pull_files(self._tested.pull.number))
@@ -110,31 +115,30 @@ class DiffReader:
 
     def _complete(
         self, files: Sequence[ChangedFile], needed: Sequence[str], commit: str, base: str | None = None
-    ) -> Patches:
-        """The patches of `files`, with those that are `needed` and missing made from the files' versions."""
-        patches = Patches()
+    ) -> Diff:
+        """Return the diff of `files`. A patch that is `needed` and missing is made from the two versions."""
+        diffs = {}
         missing = {}
         for file in files:
-            if file.status == "removed":
-                continue
-            if file.patch is None:
+            diffs[file.path] = _file_diff(file)
+            if file.patch is None and file.status != "removed":
                 missing[file.path] = file
-            else:
-                patches.hunks[file.path] = file.patch
 
-        patches.unknown.update(missing)
         for path in needed:
             if path not in missing:
                 continue
-            hunks = self._make_patch(missing[path], commit, base)
-            if hunks is not None:
-                patches.unknown.remove(path)
-            if hunks:
-                patches.hunks[path] = hunks
-        return patches
+            patch = self._make_patch(missing[path], commit, base)
+            if patch is None:
+                continue
+            file = missing.pop(path)
+            if patch or file.old_path != path:
+                diffs[path] = _file_diff(file._replace(patch=patch))
+            else:
+                del diffs[path]
+        return Diff(diffs, _NAME, unknown=frozenset(missing))
 
     def _make_patch(self, file: ChangedFile, commit: str, base: str | None) -> bytes | None:
-        """The diff of a file between `base`, by default the tested base, and `commit`. None if unknown."""
+        """Diff a file between `base`, by default the tested base, and `commit`. Return None on failure."""
         if self._downloads_left <= 0:
             return None
         self._downloads_left -= 1
@@ -156,7 +160,13 @@ class DiffReader:
         return pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT).data
 
 
+def _file_diff(file: ChangedFile) -> FileDiff:
+    old_path = None if file.status == "added" else file.old_path
+    new_path = None if file.status == "removed" else file.path
+    return FileDiff(old_path, new_path, read_edits(io.BytesIO(file.patch or b"")))
+
+
 def _unlisted(paths: Sequence[str], files: Sequence[ChangedFile]) -> list[ChangedFile]:
-    """Entries for the `paths` that a list of files lacks, which may have changed if it was cut short."""
+    """Return entries for the `paths` that `files` lacks. They may have changed, if it was cut short."""
     listed = {file.path for file in files}
     return [ChangedFile(path, path, "modified", None) for path in paths if path not in listed]

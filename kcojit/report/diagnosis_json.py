@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from kcojit.diagnosis.result import Diagnosis, Failure, Suspect
-from kcojit.report.diagnosis_words import reproduce, tally, why_no_ranking
+from kcojit.diagnosis.result import Cause, Diagnosis, Explanation, Failure, Suspect
+from kcojit.report.diagnosis_words import reproduce, summary, why_no_ranking
 
 
 def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
+    sentences = [summary(diagnosis)]
+    if not diagnosis.files:
+        sentences.append(why_no_ranking(diagnosis))
     return {
-        "summary": tally(diagnosis) + ("" if diagnosis.files else f" {why_no_ranking(diagnosis)}"),
-        "files": [{"path": file.path, **_findings(file)} for file in diagnosis.files],
+        "summary": " ".join(sentences),
+        "files": [{"path": file.path, **_evidence(file)} for file in diagnosis.files],
         "functions": [_function(function) for function in diagnosis.functions],
         "rival": _function(diagnosis.alternative) if diagnosis.alternative else None,
-        "diagnoses": [
-            {"files": list(files), "probability": chance} for files, chance in diagnosis.explanations
-        ],
+        "diagnoses": [_explanation(explanation) for explanation in diagnosis.explanations],
         "next_tests": list(diagnosis.next_tests),
         "commit": diagnosis.commit,
         "diff": diagnosis.diff,
@@ -24,11 +25,8 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "flaky": list(diagnosis.flaky),
         "unfinished": list(diagnosis.unfinished),
         "faults": diagnosis.faults,
-        "causes": [
-            {**_function(suspect), "explains": [failure.id for failure in failures]}
-            for suspect, failures in diagnosis.causes
-        ],
-        "commits": [suspect_commit._asdict() for suspect_commit in diagnosis.suspect_commits],
+        "causes": [_cause(cause) for cause in diagnosis.causes],
+        "commits": [commit._asdict() for commit in diagnosis.suspect_commits],
         "history": diagnosis.has_history,
         "flat": diagnosis.is_flat,
         "partial": diagnosis.is_partial,
@@ -38,10 +36,10 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
 
 
 def _function(function: Suspect) -> dict[str, Any]:
-    return {"path": function.path, "name": function.name, "line": function.line, **_findings(function)}
+    return {"path": function.path, "name": function.name, "line": function.line, **_evidence(function)}
 
 
-def _findings(suspect: Suspect) -> dict[str, Any]:
+def _evidence(suspect: Suspect) -> dict[str, Any]:
     return {
         "probability": suspect.probability,
         "failing_tests": suspect.evidence.failing,
@@ -49,6 +47,14 @@ def _findings(suspect: Suspect) -> dict[str, Any]:
         "changed": suspect.changed,
         "lines": list(suspect.lines),
     }
+
+
+def _explanation(explanation: Explanation) -> dict[str, Any]:
+    return {"files": list(explanation.files), "probability": explanation.probability}
+
+
+def _cause(cause: Cause) -> dict[str, Any]:
+    return {**_function(cause.suspect), "explains": [failure.id for failure in cause.failures]}
 
 
 def _failure(failure: Failure) -> dict[str, Any]:

@@ -1,6 +1,5 @@
-"""A diagnosis as Markdown, for a terminal and for the pull request comment."""
+"""A diagnosis as Markdown, in two layouts: for `--format markdown`, and for the pull request comment."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ from kcojit.report import diagnosis_words as words
 from kcojit.report.markdown import (
     MAX_COMMENT_BYTES,
     code,
+    code_block,
     commit_link,
     folded,
     name,
@@ -19,148 +19,36 @@ from kcojit.report.markdown import (
     table,
     within,
 )
-from kcojit.wording import count, shorten
+from kcojit.wording import and_more, count, first_few, name_few, percent, shorten
 
-_SUBJECT_LENGTH = 100
-
-
-@dataclass(frozen=True)
-class Blocks:
-    """Each is empty when it has nothing to say."""
-
-    diagnosis: Diagnosis
-    name: Callable[[str], str] = code
-    link: Callable[[str, str, Sequence[int]], str] = lambda label, path, lines: label
-    commit: Callable[[str], str] = lambda id: code(id[:7])
-
-    def place(self, suspect: Suspect) -> str:
-        return f"{self._linked(suspect)} ({words.chance(suspect)})"
-
-    def _linked(self, suspect: Suspect) -> str:
-        lines = f"{'lines' if suspect.lines[1:] else 'line'} {words.line_ranges(suspect.lines)}"
-        label = f"{self.name(suspect.name)} in {self.name(suspect.path)}, {lines}"
-        return self.link(label, suspect.path, suspect.lines)
-
-    def alternative(self) -> str:
-        alternative = self.diagnosis.alternative
-        return (
-            f"**{words.RIVAL}:** {self._linked(alternative)}<br>{words.evidence(alternative)}"
-            if alternative
-            else ""
-        )
-
-    def suspect_commit(self) -> str:
-        if not (suspect_commit := self.diagnosis.suspect_commit):
-            return ""
-        subject = prose(shorten(suspect_commit.subject, _SUBJECT_LENGTH))
-        lead = f"Likeliest commit{words.proviso(self.diagnosis)}"
-        return f"{lead}: {self.commit(suspect_commit.id)} {subject} ({words.chance(suspect_commit)})"
-
-    def causes(self, most: int) -> str:
-        causes = self.diagnosis.causes[:most] if self.diagnosis.faults > 1 else ()
-        return "\n".join(
-            f"{number}. {self.place(suspect)} explains {count(len(failures), 'failure')}: "
-            + words.some([self.name(failure.id) for failure in failures])
-            for number, (suspect, failures) in enumerate(causes, 1)
-        )
-
-    def table(self, suspects: Sequence[Suspect]) -> str:
-        rows = [
-            {
-                "Chance": words.chance(suspect),
-                **({"Function": self.name(suspect.name)} if suspect.name else {}),
-                "File": self.link(self.name(suspect.path), suspect.path, suspect.lines),
-                "Likeliest lines": words.line_ranges(suspect.lines),
-                "Failing tests": f"{suspect.evidence.failing:,}",
-                "Passing tests": f"{suspect.evidence.passing:,}",
-                **({"Changed": self._changed(suspect)} if self.diagnosis.diff else {}),
-            }
-            for suspect in suspects
-        ]
-        return table(list(rows[0]), [list(row.values()) for row in rows])
-
-    def _changed(self, suspect: Suspect) -> str:
-        if suspect.path in self.diagnosis.unknown_changes:
-            return "not known"
-        return "**yes**" if suspect.changed else "no"
-
-    def reproduction(self) -> str:
-        if not (command := words.reproduce(self.diagnosis)):
-            return ""
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
-        return f"To reproduce:\n{fence}sh\n{command}\n{fence}"
-
-    def tests(self, most: int, *others: tuple[str, Sequence[str]]) -> Iterator[str]:
-        """Folded lists of the failures, then of the `others`' ids, then of those set apart."""
-        for heading, failures in words.failure_lists(self.diagnosis):
-            yield _listing(heading, [self._failure(failure) for failure in failures[:most]], len(failures))
-        for heading, ids in (*others, *words.set_apart(self.diagnosis)):
-            yield _listing(heading, [self.name(id) for id in ids[:most]], len(ids))
-
-    def _failure(self, failure: Failure) -> str:
-        text = self.name(failure.id) + (f": {self.name(failure.exception)}" if failure.exception else "")
-        if failure.place:
-            path, line = failure.place
-            text += f" at {self.link(self.name(f'{path}:{line}'), path, [line])}"
-        return text + "".join(f" ({remark})" for remark in words.remarks(self.diagnosis, failure))
-
-
-def _listing(heading: str, items: Sequence[str], total: int) -> str:
-    omitted = [f"and {total - len(items):,} more"] if total > len(items) else []
-    listing = "\n".join(f"- {item}" for item in [*items, *omitted])
-    return folded(f"{heading} ({total:,})", listing) if total else ""
-
-
-MAX_BYTES = MAX_COMMENT_BYTES - 1_000  # Leaving some to whoever posts it.
+MAX_BYTES = MAX_COMMENT_BYTES - 1_000  # Whoever posts the text may add a little.
 MAX_ROWS = 8
+
+# For one workflow's section of the pull request comment.
+MAX_SECTION_BYTES = 30_000
+MAX_SECTION_SUSPECTS = 5
+MAX_SECTION_TESTS = 10
+
+MAX_TESTS_PER_CAUSE = 3
+MAX_SUBJECT_LENGTH = 100
+MAX_WORKFLOW_LENGTH = 80
 
 
 def as_markdown(diagnosis: Diagnosis) -> str:
-    """Names are never shortened: fewer are listed instead, and the top suspect always is."""
-    for most in range(MAX_ROWS, -1, -1):
-        text = paragraphs(*_blocks(diagnosis, most))
-        if len(text.encode()) <= MAX_BYTES:
-            break
-    return text
-
-
-def _blocks(diagnosis: Diagnosis, most: int) -> Iterator[str]:
-    blocks = Blocks(diagnosis)
-
-    def table(suspects: Sequence[Suspect]) -> str:
-        shown = words.shortlist(suspects, most)
-        hidden = len(suspects) - len(shown)
-        return paragraphs(blocks.table(shown), f"And {hidden:,} more." if hidden else "")
-
-    if not diagnosis.functions:
-        yield f"**{words.tally(diagnosis)}** {words.why_no_ranking(diagnosis)}"
-    else:
-        best = diagnosis.functions[0]
-        yield f"**{words.lead(diagnosis)}:** {blocks.place(best)}"
-        yield " ".join([words.tally(diagnosis), words.evidence(best), *words.caveats(diagnosis)])
-        yield blocks.alternative() if most else ""
-        yield blocks.causes(most)
-        yield blocks.suspect_commit()
-        if most:
-            yield table(diagnosis.functions)
-            yield folded("By file", table(diagnosis.files))
-    yield blocks.reproduction()
-    yield from blocks.tests(most)
-
-
-MAX_SECTION_BYTES = 30_000
-_MAX_SUSPECTS = 5
-_MAX_TESTS = 10
-_WORKFLOW_LENGTH = 80
+    """To fit a comment, this lists fewer rows. Names are never shortened, and the top suspect stays."""
+    blocks = _Blocks(diagnosis)
+    return within(MAX_BYTES, lambda rows: paragraphs(*_document(blocks, rows)), MAX_ROWS)
 
 
 @dataclass(frozen=True)
 class RunView:
+    """One workflow run's section of the pull request comment."""
+
     workflow: str
     run_url: str
     repository_url: str
-    commit: str  # The one that was tested: for a pull request, usually its merge with the base.
-    head: str  # The one that the author pushed.
+    commit: str  # The commit that was tested: for a pull request, usually its merge with the base.
+    head: str  # The commit that the author pushed.
     base_branch: str
     is_queued: bool = False
 
@@ -171,51 +59,56 @@ class RunView:
         return f"❌ {self._status('failed')}, but no traced test did."
 
     def failed(self, diagnosis: Diagnosis, inherited: Sequence[str], gaps: Sequence[str] = ()) -> str:
-        """`inherited` tests fail on the base branch too. `gaps` say what the diagnosis had to do without."""
-        blocks = Blocks(diagnosis, name, self._link, partial(commit_link, self.repository_url))
+        """`inherited` tests fail on the base branch too. `gaps` are sentences on what could not be read."""
+        blocks = _Blocks(diagnosis, name, self._link, partial(commit_link, self.repository_url))
+        heading = "<br>".join(filter(None, [self._heading(blocks, inherited), blocks.alternative()]))
+        overview = " ".join([*self._overview(diagnosis, inherited), *gaps])
 
         def render(rows: int) -> str:
-            suspects = words.shortlist(diagnosis.functions, min(rows, _MAX_SUSPECTS))
+            suspect_rows = min(rows, MAX_SECTION_SUSPECTS)
+            suspects = words.shortlist(diagnosis.functions, suspect_rows)
             return paragraphs(
-                # A crowded comment keeps only these two.
-                "<br>".join(filter(None, [self._heading(blocks, inherited), blocks.alternative()])),
-                " ".join([*self._account(diagnosis, inherited), *gaps]),
-                blocks.causes(min(rows, _MAX_SUSPECTS)),
+                # A comment with many sections keeps only the first two paragraphs of each.
+                heading,
+                overview,
+                blocks.causes(suspect_rows),
                 blocks.suspect_commit(),
-                blocks.table(suspects) if suspects[1:] else "",
+                blocks.table(suspects) if len(suspects) > 1 else "",
                 blocks.reproduction(),
-                *blocks.tests(rows, ("Failing on the base branch too", inherited)),
+                *blocks.tests(rows, inherited),
             )
 
-        return within(MAX_SECTION_BYTES, render, _MAX_TESTS)
+        return within(MAX_SECTION_BYTES, render, MAX_SECTION_TESTS)
 
     def _status(self, verb: str) -> str:
-        place = (
-            "in the merge queue" if self.is_queued else f"at {commit_link(self.repository_url, self.head)}"
-        )
-        return f"[{prose(shorten(self.workflow, _WORKFLOW_LENGTH))}]({self.run_url}) {verb} {place}"
+        run = f"[{prose(shorten(self.workflow, MAX_WORKFLOW_LENGTH))}]({self.run_url})"
+        if self.is_queued:
+            return f"{run} {verb} in the merge queue"
+        return f"{run} {verb} at {commit_link(self.repository_url, self.head)}"
 
-    def _heading(self, blocks: Blocks, inherited: Sequence[str]) -> str:
+    def _heading(self, blocks: "_Blocks", inherited: Sequence[str]) -> str:
         diagnosis = blocks.diagnosis
+        if inherited and not diagnosis.failed and not diagnosis.unfinished:
+            return f"⚠️ **Already failing on {name(self.base_branch)}**"
         if not diagnosis.functions:
-            is_innocent = inherited and not diagnosis.failed and not diagnosis.unfinished
-            return (
-                f"⚠️ **Already failing on {name(self.base_branch)}**" if is_innocent else "❌ **No suspect**"
-            )
+            return "❌ **No suspect**"
+
         best = diagnosis.functions[0]
-        likeliest = f"Likeliest cause{words.proviso(diagnosis)}:**"
-        lead = "No clear suspect.** First among many:" if diagnosis.is_flat else likeliest
+        headline = f"**Likeliest cause{words.condition(diagnosis)}:**"
+        if diagnosis.is_flat:
+            headline = "**No clear suspect.** Top candidate:"
         evidence = words.evidence(best)
         if diagnosis.diff and best.path not in diagnosis.unknown_changes:
-            evidence += f" This pull request {'changes' if best.changed else 'does not change'} the function."
-        return f"❌ **{lead} {blocks.place(best)}<br>{evidence}"
+            verb = "changes" if best.changed else "does not change"
+            evidence += f" This pull request {verb} the function."
+        return f"❌ {headline} {blocks.suspect(best)}<br>{evidence}"
 
-    def _account(self, diagnosis: Diagnosis, inherited: Sequence[str]) -> Iterator[str]:
+    def _overview(self, diagnosis: Diagnosis, inherited: Sequence[str]) -> Iterator[str]:
         failed = words.failure_count(diagnosis, len(inherited))
         yield f"{self._status('failed')}: {failed.lower()} and {diagnosis.passed:,} passed."
         yield from words.what_is_missing(diagnosis)
         if inherited:
-            shared = count(len(inherited), "failure") if inherited[1:] else "one failure"
+            shared = count(len(inherited), "failure") if len(inherited) > 1 else "one failure"
             yield f"No code is blamed for the {shared} that {name(self.base_branch)} has too."
         if diagnosis.functions:
             yield from words.caveats(diagnosis)
@@ -223,5 +116,130 @@ class RunView:
             yield words.why_no_ranking(diagnosis)
 
     def _link(self, label: str, path: str, lines: Sequence[int]) -> str:
-        anchor = f"#L{lines[0]}" + (f"-L{lines[-1]}" if lines[1:] else "")
+        anchor = ""
+        if lines:
+            anchor = f"#L{lines[0]}"
+        if len(lines) > 1:
+            anchor += f"-L{lines[-1]}"
         return source_link(label, f"{self.repository_url}/blob/{self.commit}", path, anchor)
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """The parts that both layouts use. A part is an empty string if it has nothing to say."""
+
+    diagnosis: Diagnosis
+    name: Callable[[str], str] = code
+    link: Callable[[str, str, Sequence[int]], str] = lambda label, path, lines: label
+    commit: Callable[[str], str] = lambda id: code(id[:7])
+
+    def suspect(self, suspect: Suspect) -> str:
+        return f"{self._place(suspect)} ({percent(suspect.probability)})"
+
+    def alternative(self) -> str:
+        alternative = self.diagnosis.alternative
+        if not alternative:
+            return ""
+        return f"**{words.ALTERNATIVE}:** {self._place(alternative)}<br>{words.evidence(alternative)}"
+
+    def suspect_commit(self) -> str:
+        commit = self.diagnosis.suspect_commit
+        if not commit:
+            return ""
+        heading = f"Likeliest commit{words.condition(self.diagnosis)}"
+        subject = prose(shorten(commit.subject, MAX_SUBJECT_LENGTH))
+        return f"{heading}: {self.commit(commit.id)} {subject} ({percent(commit.probability)})"
+
+    def causes(self, limit: int) -> str:
+        if self.diagnosis.faults < 2:
+            return ""
+        lines = []
+        for number, (suspect, failures) in enumerate(self.diagnosis.causes[:limit], 1):
+            tests = name_few([self.name(failure.id) for failure in failures], MAX_TESTS_PER_CAUSE)
+            lines.append(
+                f"{number}. {self.suspect(suspect)} explains {count(len(failures), 'failure')}: {tests}"
+            )
+        return "\n".join(lines)
+
+    def table(self, suspects: Sequence[Suspect]) -> str:
+        rows = [self._row(suspect) for suspect in suspects]
+        return table(list(rows[0]), [list(row.values()) for row in rows])
+
+    def shortlist(self, suspects: Sequence[Suspect], limit: int) -> str:
+        """Return a table of the likeliest suspects, and the number of the others."""
+        shown = words.shortlist(suspects, limit)
+        if len(shown) == len(suspects):
+            return self.table(shown)
+        return paragraphs(self.table(shown), f"{and_more(len(suspects) - len(shown)).capitalize()}.")
+
+    def reproduction(self) -> str:
+        command = words.reproduce(self.diagnosis)
+        if not command:
+            return ""
+        return f"To reproduce:\n{code_block(command, 'sh')}"
+
+    def tests(self, limit: int, inherited: Sequence[str] = ()) -> Iterator[str]:
+        """Yield a folded list for each kind of test: the failures, the `inherited` ones, then the others."""
+        for heading, failures in words.failure_lists(self.diagnosis):
+            items = [self._failure(failure) for failure in failures[:limit]]
+            yield _folded_list(heading, items, len(failures))
+        lists = [("Failing on the base branch too", inherited), *words.other_test_lists(self.diagnosis)]
+        for heading, ids in lists:
+            yield _folded_list(heading, [self.name(id) for id in ids[:limit]], len(ids))
+
+    def _place(self, suspect: Suspect) -> str:
+        noun = "lines" if len(suspect.lines) > 1 else "line"
+        label = f"{self.name(suspect.name)} in {self.name(suspect.path)}"
+        return self.link(f"{label}, {noun} {words.line_ranges(suspect.lines)}", suspect.path, suspect.lines)
+
+    def _row(self, suspect: Suspect) -> dict[str, str]:
+        """Return a suspect's cells by column."""
+        row = {"Chance": percent(suspect.probability)}
+        if suspect.name:
+            row["Function"] = self.name(suspect.name)
+        row["File"] = self.link(self.name(suspect.path), suspect.path, suspect.lines)
+        row["Likeliest lines"] = words.line_ranges(suspect.lines)
+        row["Failing tests"] = f"{suspect.evidence.failing:,}"
+        row["Passing tests"] = f"{suspect.evidence.passing:,}"
+        if suspect.path in self.diagnosis.unknown_changes:
+            row["Changed"] = "not known"
+        elif self.diagnosis.diff:
+            row["Changed"] = "**yes**" if suspect.changed else "no"
+        return row
+
+    def _failure(self, failure: Failure) -> str:
+        text = self.name(failure.id)
+        if failure.exception:
+            text += f": {self.name(failure.exception)}"
+        if failure.place:
+            path, line = failure.place
+            text += f" at {self.link(self.name(f'{path}:{line}'), path, [line])}"
+        for remark in words.remarks(self.diagnosis, failure):
+            text += f" ({remark})"
+        return text
+
+
+def _document(blocks: _Blocks, rows: int) -> Iterator[str]:
+    """Yield the paragraphs of `as_markdown`."""
+    diagnosis = blocks.diagnosis
+    if not diagnosis.functions:
+        yield f"**{words.summary(diagnosis)}** {words.why_no_ranking(diagnosis)}"
+    else:
+        best = diagnosis.functions[0]
+        yield f"**{words.headline(diagnosis)}:** {blocks.suspect(best)}"
+        yield " ".join([words.summary(diagnosis), words.evidence(best), *words.caveats(diagnosis)])
+        if rows:
+            yield blocks.alternative()
+            yield blocks.causes(rows)
+            yield blocks.suspect_commit()
+            yield blocks.shortlist(diagnosis.functions, rows)
+            yield folded("By file", blocks.shortlist(diagnosis.files, rows))
+    yield blocks.reproduction()
+    yield from blocks.tests(rows)
+
+
+def _folded_list(heading: str, items: Sequence[str], total: int) -> str:
+    if not total:
+        return ""
+    lines = [f"- {item}" for item in first_few(items, len(items), total=total)]
+    return folded(f"{heading} ({total:,})", "\n".join(lines))

@@ -7,36 +7,44 @@ from urllib.parse import quote
 from kcojit.terminal import printable
 from kcojit.wording import shorten
 
-
-def code(text: str) -> str:
-    """A code span, the one place where GitHub makes no link, mention, emoji or emphasis."""
-    text = printable(text) or " "
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    padding = " " if text.strip() and {text[0], text[-1]} & {"`", " "} else ""
-    return f"{fence}{padding}{text}{padding}{fence}"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Cells are Markdown. Their pipes are escaped here, since one splits a cell even in a code span."""
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
-
-
 MAX_COMMENT_BYTES = 60_000  # GitHub refuses 65,536 characters, and does not say how it counts them.
-_NAME_LENGTH = 160
+_MAX_NAME_LENGTH = 160
 _MAX_URL_PATH = 600
 # No mention, reference, emoji, link or markup can be spelled with these, within a line.
 _PLAIN = re.compile(r"[A-Za-z](?:[A-Za-z0-9 ,;'()%+]|-(?!\d)|\.(?![A-Za-z]))*")
 
 
+def code(text: str) -> str:
+    """Return a code span, the one place where GitHub makes no link, mention, emoji or emphasis."""
+    text = printable(text) or " "
+    fence = "`" * (_longest_backticks(text) + 1)
+    if text.strip() and {text[0], text[-1]} & {"`", " "}:
+        text = f" {text} "  # Markdown removes one space from each end.
+    return f"{fence}{text}{fence}"
+
+
+def code_block(text: str, language: str) -> str:
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a table of Markdown cells. Pipes are escaped, since one splits a cell even in a code span."""
+    lines = []
+    for row in (header, ["---"] * len(header), *rows):
+        cells = [cell.replace("|", r"\|") for cell in row]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
 def prose(text: str) -> str:
-    """Words that a stranger may have written: as they are if harmless, else in a code span."""
+    """Return untrusted words as they are if they are harmless, or else in a code span."""
     return text if not text or _PLAIN.fullmatch(text) else code(text)
 
 
 def name(text: str) -> str:
-    """A path, a function or a test. The end of a long one tells more than its start."""
-    return code(shorten(text[::-1], _NAME_LENGTH)[::-1])
+    """Return a path, a function or a test as a code span. A long one loses its start, not its end."""
+    return code(shorten(text[::-1], _MAX_NAME_LENGTH)[::-1])
 
 
 def commit_link(repository_url: str, id: str) -> str:
@@ -44,7 +52,7 @@ def commit_link(repository_url: str, id: str) -> str:
 
 
 def source_link(label: str, tree_url: str, path: str, anchor: str) -> str:
-    """`label`, linked to a file under `tree_url` if the path can lie there."""
+    """Link `label` to a file under `tree_url`, if the path can be there."""
     address = quote(path, errors="replace")
     if len(address) > _MAX_URL_PATH or not {"", ".."}.isdisjoint(path.split("/")):
         return label
@@ -52,7 +60,7 @@ def source_link(label: str, tree_url: str, path: str, anchor: str) -> str:
 
 
 def folded(summary: str, content: str) -> str:
-    """`summary` is HTML, so it must hold none of a user's text."""
+    """Return a collapsed section. `summary` is HTML, so it must hold none of a user's text."""
     return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>"
 
 
@@ -61,7 +69,13 @@ def paragraphs(*parts: str) -> str:
 
 
 def within(max_bytes: int, render: Callable[[int], str], rows: int) -> str:
-    """The fullest of `render(rows)`, `render(rows // 2)`, ... that fits. One row always does."""
-    while len((text := render(rows)).encode()) > max_bytes and rows > 1:
+    """Return the first of `render(rows)`, `render(rows // 2)`, ... that fits, or else `render(0)`."""
+    text = render(rows)
+    while len(text.encode()) > max_bytes and rows > 0:
         rows //= 2
+        text = render(rows)
     return text
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,8 +1,8 @@
-"""What the planner ran and why it stopped, to follow the diagnosis that it reached."""
+"""The result of `troubleshoot`: the diagnosis, the tests that the planner ran, and why it stopped."""
 
 from typing import Any
 
-from kcojit.diagnosis.planner import ENOUGH, Goal, Search, confidence
+from kcojit.diagnosis.planner import CONFIDENT, Goal, Search, confidence
 from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text
 from kcojit.report.markdown import code
 from kcojit.terminal import paint, printable
@@ -31,13 +31,15 @@ def as_markdown(search: Search, goal: Goal) -> str:
 
 def conclusion(search: Search, goal: Goal) -> str:
     best = f"the best diagnosis is at {percent(confidence(search.diagnosis, goal))}"
-    on_trust = search.diagnosis.functions and search.diagnosis.functions[0].changed
-    proviso = ", if the change is at fault. --no-diff puts that to the test" if on_trust else ""
+    functions = search.diagnosis.functions
+    condition = ""
+    if functions and functions[0].changed:
+        condition = ", if the change is at fault. Use --no-diff to check that"
     reason = {
-        "confident": f"the best diagnosis is above {percent(ENOUGH)}{proviso}",
+        "confident": f"the best diagnosis is above {percent(CONFIDENT)}{condition}",
         "no_suspect": "no failure points at the source" if search.diagnosis.failed else "no test failed",
-        "no_telling_test": f"{best}, and no other known test can tell the suspects apart",
-        "cannot_run": f"{best}, and the tests that could tell more are gone or filtered out by the command",
+        "no_telling_test": f"{best}, and no other known test can separate the suspects",
+        "cannot_run": f"{best}, and the tests that would help are gone or filtered out by the command",
         "limit": f"{best}, and --max-tests allows no more",
     }[search.stop]
     return f"Stopped after {count(len(search.steps), 'planned test')}: {reason}."

@@ -51,20 +51,17 @@ def test_known_posteriors(rows, priors, expected):
     assert not posterior.truncated
 
 
-@pytest.mark.parametrize(
-    ("faults", "goodness", "likelihood"), [([0, 1], [1 / 2, 0], 1 / 4), ([0, 2], [1 / 3, 1 / 2], 1 / 27)]
-)
-def test_known_goodness(faults, goodness, likelihood):
+@pytest.mark.parametrize(("faults", "likelihood"), [([0, 1], 1 / 4), ([0, 2], 1 / 27)])
+def test_known_likelihood(faults, likelihood):
     ran, failed = spectrum("110F 011F 100F 101P")
     overlap = Overlap.of(np.packbits(ran[failed].T[faults], axis=1))
 
-    fit = fit_together([(overlap, ran[~failed].sum(axis=0)[None, faults])])
+    log_likelihood = fit_together([(overlap, ran[~failed].sum(axis=0)[None, faults])])
 
-    assert fit.goodness == pytest.approx(goodness, abs=1e-3)
-    assert np.exp(fit.log_likelihood) == pytest.approx([likelihood], abs=1e-6)
+    assert np.exp(log_likelihood) == pytest.approx([likelihood], abs=1e-6)
 
 
-def test_known_health():
+def test_known_fault_probabilities():
     assert solve(*spectrum("1100F 0011F 1000P")).fault_probabilities() == pytest.approx([0.2, 0.8, 0.5, 0.5])
 
 

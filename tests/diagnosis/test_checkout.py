@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+from kcojit.diagnosis.checkout import diagnose_checkout, diff_since
+from kcojit.git.diffs import Edit, FileDiff
+from kcojit.git.repository import Repository
 from kcojit.recorder.source import checksum
+from kcojit.risk.store import LoadedModel
 
-from plain_traces import saved
+from plain_traces import saved, trace_of
 from support import source
 
 FILES = ["a.py", "b.py", "c.py"]
@@ -66,13 +70,29 @@ def test_on_the_default_branch_it_is_what_is_not_pushed(repo, base, changed, tmp
     assert changed(clone) == {"a.py": [5], "new.py": list(range(1, 10))}
 
 
+def test_the_diff_holds_every_changed_file_whether_traced_or_not(repo, base):
+    repo.commit("Edit", {"a.py": EDITED, "b.py": None})
+    repo.write({"data.csv": "1,2\n3", "logo.png": b"\0", "huge.log": "x" * 2**21})
+    repository = Repository.discover(repo.path)
+    trace = trace_of({"t": ("failed", {"a.py": [5], "c.py": [5]})})
+
+    diff = diff_since(repository, trace, base, LoadedModel(None, "none"))
+
+    assert diff.files["a.py"].edits == [Edit(4, [b"value_4 = 4\n"], 4, [b"value_4 = 40\n"])]
+    assert diff.files["b.py"][:2] == ("b.py", None)
+    assert diff.files["data.csv"] == FileDiff(None, "data.csv", [Edit(0, [], 0, [b"1,2\n", b"3"])])
+    assert diff.files["logo.png"].is_binary
+    assert (len(diff.files), diff.unknown) == (5, {"huge.log"})
+    assert diagnose_checkout(repository, trace, base).files[0].path == "a.py"
+
+
 def test_the_diff_is_of_the_source_as_tested(repo, base, changed, kcojit):
     repo.commit("Edit", {"a.py": EDITED})
     record(repo)
     repo.commit("Go on", {"a.py": "\n\n" + EDITED, "b.py": EDITED})
 
     assert changed(repo, "--base", base) == {"a.py": [5]}
-    assert "a.py and 1 other file changed after the trace" in kcojit(repo, "diagnose").err
+    assert "a.py and 1 more changed after the trace" in kcojit(repo, "diagnose").err
 
 
 def test_committing_what_was_tested_changes_nothing(repo, base, changed):
@@ -122,7 +142,7 @@ def test_the_commit_that_broke_the_test_is_named(repo, base, kcojit):
     commits = kcojit(repo, "diagnose", "t.json", "--format=json").json["commits"]
 
     assert [(each["id"], round(each["probability"])) for each in commits] == [(guilty, 1), (innocent, 0)]
-    assert f"Likeliest commit: {guilty[:7]} (>90%)\n  Edit a" in kcojit(repo, "diagnose", "t.json").out
+    assert f"Likeliest commit: {guilty[:7]} (>99%)\n  Edit a" in kcojit(repo, "diagnose", "t.json").out
     repo.write({"a.py": "# A note.\n" + EDITED.replace("= 40", "= 41")})
     assert "Likeliest commit" not in kcojit(repo, "diagnose", "t.json").out
 

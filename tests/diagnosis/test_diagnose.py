@@ -1,9 +1,10 @@
 import pytest
+from diff_builder import diff_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kcojit.diagnosis import spectrum
-from kcojit.diagnosis.diagnose import Diff, diagnose
+from kcojit.diagnosis.diagnose import diagnose
 from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.suite import mark_test_code
 from kcojit.traces.trace import Function, TestResult
@@ -47,7 +48,7 @@ def test_a_line_lies_in_its_function_however_functions_overlap(spans):
     line_index = LineIndex(trace_of({"t": ("failed", {"a": [1], "b": [1]})}, functions=functions))
 
     for path in "ab":
-        for line, number in enumerate(line_index.function_of(line_index.keys_of({path: range(20)}))):
+        for line, number in enumerate(line_index.function_of(line_index.ids_of({path: range(20)}))):
             owner = line_index.functions[number]
             assert (owner.path, owner.first <= line <= owner.last) == (path, True)
 
@@ -65,8 +66,8 @@ def test_a_diff_breaks_a_tie_but_is_only_a_prior():
     trace = trace_of({"red": ("failed", {"a.py": [1], "b.py": [1]}), "green": ("passed", {"c.py": [1]})})
 
     assert diagnose(trace).is_flat
-    assert diagnose(trace, Diff({"c.py": {1}, "absent.py": {1}}, "x")).is_flat
-    first, second = diagnose(trace, Diff({"b.py": {1}}, "x")).files
+    assert diagnose(trace, diff_of({"c.py": {1}, "absent.py": {1}})).is_flat
+    first, second = diagnose(trace, diff_of({"b.py": {1}})).files
     assert (first.path, first.changed, second.changed) == ("b.py", True, False)
     assert 0 < second.probability < 0.01
 
@@ -76,7 +77,7 @@ def test_a_changed_constant_is_suspected_though_no_test_runs_it():
     imported = {"a.py": [2], "limits.py": [1, 2, 4]}
     trace = trace_of(tests, imported=imported, functions=[("limits.py", "unused", 4, 5)])
 
-    best, other = diagnose(trace, Diff({"limits.py": {2, 4}}, "x")).functions
+    best, other = diagnose(trace, diff_of({"limits.py": {2, 4}})).functions
 
     assert (best.path, best.name, best.lines, best.at_import) == ("limits.py", "<module>", (2,), True)
     assert other.path == "a.py"
@@ -168,7 +169,7 @@ def test_only_a_test_whose_own_code_changed_counts_as_changed():
         ("test_a.py", "test_new", 4, 5),
         ("test_a.py", "helper", 7, 8),
     ]
-    diff = Diff({"conftest.py": {1, 2}, "test_a.py": {5, 8}}, "x")
+    diff = diff_of({"conftest.py": {1, 2}, "test_a.py": {5, 8}})
 
     found = diagnose(trace_of(tests, functions=functions), diff)
 

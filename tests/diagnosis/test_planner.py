@@ -18,12 +18,12 @@ def search(known=COVERAGE, missing=(), **options):
         return trace_of({id: ("failed" if "d" in COVERAGE[id] else "passed", lines(id)) for id in found})
 
     start = trace_of({id: ("failed" if id == "red" else "unrun", lines(id)) for id in known})
-    found = troubleshoot(start, diagnose, run_first, **{"most_tests": 10} | options)
+    found = troubleshoot(start, diagnose, run_first, **{"max_tests": 10} | options)
     return found.stop, [step.id for step in found.steps], found.diagnosis
 
 
 def test_a_test_that_runs_every_suspect_or_none_is_never_next():
-    stop, steps, diagnosis = search(most_tests=0)
+    stop, steps, diagnosis = search(max_tests=0)
 
     assert (stop, steps) == ("limit", [])
     assert diagnosis.next_tests == ("half", "last", "other", "one")

@@ -70,4 +70,4 @@ def test_thousands_of_failures_in_many_workflows_fit(project, pull, red_run, ans
     (body,) = project.bodies(pull)
     assert MAX_COMMENT_BYTES / 2 < len(body.encode()) <= MAX_COMMENT_BYTES
     assert body.startswith("<!-- kcojit:diagnosis -->")
-    assert body.count("First among many") == 8
+    assert body.count("Top candidate") == 8

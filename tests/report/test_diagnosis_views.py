@@ -4,9 +4,10 @@ import re
 import shlex
 
 import pytest
+from diff_builder import diff_of
 from markdown_it import MarkdownIt
 
-from kcojit.diagnosis.diagnose import Diff, diagnose
+from kcojit.diagnosis.diagnose import diagnose
 from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 from kcojit.report.diagnosis_words import line_ranges, reproduce
@@ -26,22 +27,22 @@ def test_the_text_leads_with_the_suspect_and_its_evidence():
         "tests/test_a.py::test_red[1]": ("failed", {"a.py": [2, 3], "b.py": [1]}, [["a.py", 3, "f"]]),
         "tests/test_a.py::test_green": ("passed", {"b.py": [1]}),
     }
-    found = diagnose(trace_of(tests, functions=[("a.py", "f", 1, 3)]), Diff({"a.py": {2, 3}}, "the diff"))
+    found = diagnose(trace_of(tests, functions=[("a.py", "f", 1, 3)]), diff_of({"a.py": {2, 3}}))
 
     assert as_text(found).splitlines() == [
         "1 test failed, 1 passed.",
         "  Weighing the diff.",
         "",
-        "Likeliest: f (>90%)",
+        "Likeliest: f (>99%)",
         "  a.py:2-3",
         "  The likeliest of these lines was run by 1 failing and 0 passing tests.",
         "",
         "  chance  failing  passing  function",
-        "    >90%        1        0  f  a.py:2  (changed)",
+        "    >99%        1        0  f  a.py:2  (changed)",
         "                            and 1 more",
         "",
         "  chance  failing  passing  file",
-        "    >90%        1        0  a.py  (changed)",
+        "    >99%        1        0  a.py  (changed)",
         "                            and 1 more",
         "",
         "Failed",
@@ -56,9 +57,9 @@ def test_the_text_leads_with_the_suspect_and_its_evidence():
 def test_both_views_say_what_weakens_a_diagnosis(view):
     tie = trace_of({"red": ("failed", {"a.py": [1], "b.py": [1]}), "hung": ("unfinished", {})})
 
-    text = view(diagnose(tie, Diff({}, "the diff")))
+    text = view(diagnose(tie, diff_of({})))
 
-    for words in ("No clear suspect", "evidence is flat", "No failing test ran a changed", "Still running"):
+    for words in ("No clear suspect", "about the same", "No failing test ran a changed", "Still running"):
         assert words in text
     assert "nothing to diagnose" in view(diagnose(trace_of({"green": ("passed", {})})))
     assert "nothing is ranked" in view(diagnose(trace_of({"red": ("failed", {})})))
@@ -143,7 +144,7 @@ def test_line_ranges():
 def test_nothing_is_claimed_about_a_file_whose_changed_lines_are_not_known(view):
     trace = trace_of({"red": ("failed", {"a.py": [1]})})
 
-    text = view(diagnose(trace, Diff({}, "the diff", unknown=frozenset({"a.py"}))))
+    text = view(diagnose(trace, diff_of({}, unknown=frozenset({"a.py"}))))
 
     assert "changed function" not in text
     assert "| no |" not in text

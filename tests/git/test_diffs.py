@@ -7,13 +7,40 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kcojit.git import diffs
-from kcojit.git.diffs import DiffError, lines_of_patch, parse_diff
+from kcojit.git.diffs import Diff, DiffError, Edit, FileDiff, parse_diff, read_edits
 
 from support import source
 
 OLD = source(9) + "-- looks like a header\n"
 NEW = source(9).replace("value_1 = 1\n", "").replace("= 6", "= 60") + "++ and so does this"
 CHANGED = {1, 2, 6, 9}  # Around the deletion, the edit, and the last line.
+
+
+def changed_lines(content, known):
+    return Diff(parse_diff(content, known), "").changed_lines()
+
+
+@pytest.mark.parametrize("options", [[], ["--no-prefix"], ["--binary"]])
+def test_every_kind_of_change_is_kept(repo, options):
+    repo.commit(
+        "Start", {"a/gone.py": "x\n", "an image": b"\0a", "old name": OLD, "run": "r\n", "link": "l\n"}
+    )
+    repo.write(
+        {"a/gone.py": None, "an image": b"\0b", "old name": None, "n\xe9w": OLD, "b/empty": "", "link": None}
+    )
+    (repo.path / "run").chmod(0o755)
+    (repo.path / "link").symlink_to("run")
+    repo.commit("Edit")
+    diff = subprocess.check_output(["git", "diff", *options, "HEAD~", "HEAD"], cwd=repo.path)
+
+    assert parse_diff(diff, ()) == {
+        "a/gone.py": FileDiff("a/gone.py", None, [Edit(0, [b"x\n"], 0, [])]),
+        "an image": FileDiff("an image", "an image", [], is_binary=True),
+        "n\xe9w": FileDiff("old name", "n\xe9w", []),
+        "b/empty": FileDiff(None, "b/empty", []),
+        "run": FileDiff("run", "run", []),
+        "link": FileDiff("link", "link", [Edit(0, [b"l\n"], 0, []), Edit(0, [], 0, [b"run\n"])]),
+    }
 
 
 @pytest.mark.parametrize("options", [[], ["-U0"], ["--no-prefix"], ["--stat", "--patch", "--binary"]])
@@ -26,7 +53,7 @@ def test_gits_diff(repo, options, saved):
     )
     diff = subprocess.check_output(["git", "diff", *options, "HEAD~", "HEAD"], cwd=repo.path)
 
-    assert parse_diff(saved(diff), names) == {**dict.fromkeys(names, CHANGED), "new": {1}}
+    assert changed_lines(saved(diff), names) == {**dict.fromkeys(names, CHANGED), "new": {1}}
 
 
 @pytest.mark.parametrize("arguments", [["-ru", "old", "new"], ["-u", "old/src/x.py", "./new/src/x.py"]])
@@ -34,7 +61,7 @@ def test_plain_diff(repo, arguments):
     repo.write({"old/src/x.py": OLD, "new/src/x.py": NEW})
     diff = subprocess.run(["diff", *arguments], cwd=repo.path, capture_output=True).stdout
 
-    assert parse_diff(diff, {"src/x.py"}) == {"src/x.py": CHANGED}
+    assert changed_lines(diff, {"src/x.py"}) == {"src/x.py": CHANGED}
 
 
 LINES = st.lists(
@@ -50,7 +77,7 @@ def test_any_edit_is_found_whatever_its_lines_look_like(old, new, context):
             expected.update(range(start + 1, end + 1) or (start, start + 1))
     diff = "".join(difflib.unified_diff(old, new, "a/x", "b/x", n=context)).encode()
 
-    assert parse_diff(diff, {"x"}) == ({"x": expected - {0}} if old != new else {})
+    assert changed_lines(diff, {"x"}) == ({"x": expected - {0}} if old != new else {})
 
 
 PIECES = [
@@ -69,15 +96,17 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES)))
 def test_any_jumble_is_read_or_refused(pieces):
     with suppress(DiffError):
-        assert all(line > 0 for lines in parse_diff(b"".join(pieces), ()).values() for line in lines)
+        assert all(line > 0 for lines in changed_lines(b"".join(pieces), ()).values() for line in lines)
 
 
 def test_githubs_bare_patch():
-    assert lines_of_patch(b"@@ -1,3 +1,3 @@ def f():\n-a\n b\n c\n+d") == {1, 3}
+    edits = read_edits(b"@@ -1,3 +1,3 @@ def f():\n-a\n b\n c\n+d".splitlines())
+
+    assert Diff({"x": FileDiff("x", "x", edits)}, "").changed_lines() == {"x": {1, 3}}
 
 
 def test_an_empty_diff_changes_nothing():
-    assert parse_diff(b"\n", ()) == {}
+    assert changed_lines(b"\n", ()) == {}
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 import pytest
+from diff_builder import diff_of
 
-from kcojit.diagnosis.diagnose import Diff, diagnose
+from kcojit.diagnosis.diagnose import diagnose
 from kcojit.report.diagnosis_json import as_json
 from kcojit.report.diagnosis_markdown import RunView, as_markdown
 from kcojit.report.diagnosis_text import as_text
 
 from plain_traces import trace_of
 
-NEW_LOGGING = Diff({"log.py": {2}}, "the diff")
+NEW_LOGGING = diff_of({"log.py": {2}})
 
 
 def run(*, passes):
@@ -34,12 +35,12 @@ def test_unchanged_code_that_fits_the_tests_far_better_is_named_beside_the_chang
     ("passes", "diff"),
     [
         pytest.param(2, NEW_LOGGING, id="the tests hardly prefer it"),
-        pytest.param(30, Diff({"parse.py": {2}}, "the diff"), id="the tests agree with the diff"),
-        pytest.param(30, Diff({"other.py": {2}}, "the diff"), id="the diff plays no part"),
+        pytest.param(30, diff_of({"parse.py": {2}}), id="the tests agree with the diff"),
+        pytest.param(30, diff_of({"other.py": {2}}), id="the diff plays no part"),
         pytest.param(30, None, id="there is no diff"),
     ],
 )
-def test_there_is_no_rival_where(passes, diff):
+def test_there_is_no_alternative_where(passes, diff):
     found = diagnose(run(passes=passes), diff)
 
     assert as_json(found)["rival"] is None
