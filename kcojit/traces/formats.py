@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
+from kcojit.traces.reruns import Experiments
 from kcojit.traces.trace import GAPS, Frame, Function, Lines, Outcome, TestResult, Trace, mark_flaky
 
 MAX_FILES = 100_000
@@ -164,6 +165,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
     imports: list[Lines] = []
     tests: list[TestResult] = []
     gaps: set[str] = set()
+    experiments: list[Experiments] = []
     running_test = None
     is_partial = True
     for record in records:
@@ -190,6 +192,8 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
                 running_test = None
             case "gap" if record.get("code") in GAPS:
                 gaps.add(record["code"])
+            case "experiments":
+                experiments = [_convert(record, Experiments)]
             case "end":
                 is_partial = False
     if running_test is not None:
@@ -203,6 +207,7 @@ def parse_recorded(lines: Iterator[bytes]) -> Trace:
         import_lines=Lines.join(imports),
         is_partial=is_partial,
         gaps=tuple(sorted(gaps)),
+        experiments=experiments,
         replaces=[_normalize(name) for name in header.replaces or ()],
     )
     return mark_flaky(trace)

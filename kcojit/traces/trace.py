@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kcojit.errors import KcojitError
 from kcojit.traces.ids import TestId
+from kcojit.traces.reruns import Experiments
 
 MODULE = "<module>"
 
@@ -107,6 +108,7 @@ class Trace:
     is_partial: bool = False  # The recording ended early, or has gaps.
     replaces: Sequence[str] = ()  # The names of older trace files, which a killed run leaves behind.
     gaps: Sequence[str] = ()  # Codes from GAPS.
+    experiments: Sequence[Experiments] = ()  # One record for each job that ran `kcojit explain`.
 
     def __post_init__(self) -> None:
         if self.gaps:
@@ -153,6 +155,7 @@ def merge(traces: Sequence[Trace]) -> Trace:
         commit=commit or None,
         is_partial=any(trace.is_partial for trace in current),
         gaps=tuple(sorted(gaps)),
+        experiments=[record for trace in current for record in trace.experiments],
         # These describe one file, and mean nothing for the whole run.
         job="",
         attempt=1,

@@ -1,0 +1,173 @@
+"""The use case of `kcojit explain`: run the tests and, if some fail, look for the cause by experiment."""
+
+import gzip
+import json
+import os
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from kcojit.diagnosis.result import Diagnosis
+from kcojit.errors import KcojitError
+from kcojit.experiments.change import Change, read_change, untracked_files
+from kcojit.experiments.hunks import Hunks
+from kcojit.experiments.investigation import Investigation
+from kcojit.experiments.reruns import BudgetSpentError, FirstRun, Progress, Rerunner
+from kcojit.experiments.scratch import ScratchCopy, scratch_folder
+from kcojit.files import write_atomically
+from kcojit.git.commits import default_base, find_commit, resolve_commit
+from kcojit.git.repository import DEEPEN, Repository
+from kcojit.runners.launch import Recording, RunOptions, record
+from kcojit.runners.second_run import SecondRun, named_paths
+from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
+from kcojit.traces.reading import parse_trace
+from kcojit.traces.reruns import MAX_NOTED_PATHS, MAX_TESTS, Experiments, Note, NoteKind
+from kcojit.traces.trace import Trace, merge
+from kcojit.traces.working_dir import JobFiles
+
+DEFAULT_BUDGET_SECONDS = 300
+
+# Python imports what was compiled from these, and the reruns do not compile them again.
+_COMPILED_FOR_PYTHON = (".c", ".cc", ".cpp", ".cu", ".f90", ".h", ".hpp", ".pxd", ".pyx", ".rs")
+
+
+@dataclass(frozen=True)
+class Base:
+    """What a checkout is compared with."""
+
+    repository: Repository
+    name: str
+    commit: str  # Where the checkout forked from it.
+    untracked: Sequence[str]
+
+
+def find_base(repository: Repository, revision: str | None) -> Base | None:
+    """Call this before the tests run: a wrong `revision` then costs no time, and no report is a change."""
+    name = revision or (default_base(repository) if find_commit(repository, "HEAD") else None)
+    if name is None:
+        return None
+    fork = repository.try_run("merge-base", resolve_commit(repository, name), "HEAD")
+    if fork is None:
+        raise KcojitError(f"'{name}' shares no history with HEAD in this clone. {DEEPEN}")
+    return Base(repository, name, fork, untracked_files(repository))
+
+
+def run_tests(command: Sequence[str], output: Path, options: RunOptions) -> tuple[Recording, FirstRun]:
+    """Record the command. An earlier trace that it leaves in `output` is not part of the result."""
+    started = time.monotonic()
+    recording = record(command, output, replace(options, wants_invocations=True))
+    seconds = time.monotonic() - started
+    trace = merge([parse_trace(path.read_bytes(), str(path)) for path in recording.files])
+    return recording, FirstRun(trace, recording.invocations, seconds)
+
+
+def experiment(
+    first_run: FirstRun,
+    base: Base | None,
+    diagnose: Callable[[Trace], Diagnosis],
+    *,
+    budget: float,
+    output: Path,
+    progress: Progress,
+) -> Experiments:
+    """Run experiments for up to `budget` seconds. Whatever stops them, the record holds those that ended."""
+    started = time.monotonic()
+    experiments = Experiments(base=base.commit, base_name=base.name) if base else Experiments()
+    try:
+        if base is None:
+            _note(experiments, "no_repository")
+        else:
+            _experiment(first_run, base, diagnose, experiments, started + budget, output, progress)
+    except BudgetSpentError:
+        _note(experiments, "budget")
+    except KeyboardInterrupt:
+        _note(experiments, "interrupted")
+    except (KcojitError, OSError) as error:
+        progress(f"the experiments stopped: {error}")
+        _note(experiments, "cannot_rerun")
+    experiments.seconds = round(time.monotonic() - started, 1)
+    return experiments
+
+
+def save_experiments(experiments: Experiments, trace: Trace, output: Path, options: RunOptions) -> None:
+    """Add the record to the job's traces, so that the job's next run replaces it with them."""
+    header = {
+        FORMAT_KEY: FORMAT_VERSION,
+        "commit": trace.commit,
+        "job": options.job,
+        "attempt": options.attempt,
+    }
+    records = [header, {"type": "experiments", **msgspec.to_builtins(experiments)}, {"type": "end"}]
+    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+    before, _, after = JobFiles(output, options.job).recorded.rpartition("*")
+    write_atomically(Path(before + os.urandom(6).hex() + after), gzip.compress(text.encode()))
+
+
+def _experiment(
+    first_run: FirstRun,
+    base: Base,
+    diagnose: Callable[[Trace], Diagnosis],
+    experiments: Experiments,
+    deadline: float,
+    output: Path,
+    progress: Progress,
+) -> None:
+    trace = first_run.trace
+    red = {test.id: test for test in trace.tests if test.outcome in ("failed", "unfinished")}
+    failing = list(red.values())[:MAX_TESTS]
+    untracked = [
+        path for path in base.untracked if not (base.repository.root / path).is_relative_to(output.resolve())
+    ]
+    change = read_change(base.repository, base.commit, untracked)
+    _note_limits(
+        experiments, change, is_python=any(test.id.partition("::")[0].endswith(".py") for test in failing)
+    )
+    if not change.files:
+        _note(experiments, "no_change")
+        return
+    if time.monotonic() >= deadline:
+        raise BudgetSpentError
+
+    hunks = Hunks(change.files, trace, failing)
+    experiments.tests = [test.id for test in failing]
+    experiments.hunks = hunks.records
+    experiments.commits = change.commits
+    experiments.has_uncommitted_changes = change.has_uncommitted_changes
+    diagnosis = diagnose(trace)
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder())
+        copy = ScratchCopy(base.repository, folder, left_out=[output])
+        if outside := _reports_outside(first_run, base.repository.root):
+            guard = stack.enter_context(SecondRun(outside, folder))
+            stack.enter_context(guard.second_run())
+        rerunner = Rerunner(first_run, failing, copy, experiments, deadline, progress)
+        Investigation(trace, diagnosis, change, hunks, rerunner, experiments).run()
+
+
+def _note_limits(experiments: Experiments, change: Change, *, is_python: bool) -> None:
+    """Note the changes whose effect stays when they are undone."""
+    dependencies = [file.path for file in change.files if file.changes_dependencies]
+    if dependencies or change.submodules:
+        _note(experiments, "dependencies", [*dependencies, *change.submodules])
+    compiled = [file.path for file in change.files if file.path.endswith(_COMPILED_FOR_PYTHON)]
+    if compiled and is_python:
+        _note(experiments, "build_inputs", compiled)
+
+
+def _note(experiments: Experiments, kind: NoteKind, paths: Sequence[str] = ()) -> None:
+    experiments.notes.append(Note(kind, tuple(paths[:MAX_NOTED_PATHS])))
+
+
+def _reports_outside(first_run: FirstRun, root: Path) -> list[Path]:
+    """Return the files outside the checkout that the command names, since a rerun may write them again."""
+    paths = set()
+    for invocation in first_run.invocations:
+        paths.update(
+            named_paths(shlex.join(invocation.command[1:]), invocation.folder, invocation.environment)
+        )
+    return [path for path in paths if path.is_file() and not path.resolve().is_relative_to(root)]
