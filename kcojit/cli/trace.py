@@ -15,7 +15,7 @@ from kcojit.runners.launch import RunOptions, record
 from kcojit.runners.process import CannotStartError
 from kcojit.terminal import warn
 
-_NOT_FOUND = 127  # As a shell answers.
+_NOT_FOUND = 127  # The exit code that a shell gives for a missing command.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,8 @@
-"""The pytest plugin that records a run. `kcojit trace` copies it onto the test command's path.
+"""The code that records tests from inside their own process. `kcojit trace` copies it onto their path.
 
-It lives in the user's environment, so it runs on Python 3.9 and imports only pytest and the standard library.
+It runs in the user's environment, so it supports Python 3.9 and needs only the standard library.
+
+Python loads `startup`, and pytest and tox load `entry`. The runner's plugin then reports to a `session`,
+which takes lines from the `tracers` and gives them to the `writer`. A process that a test starts loads only
+`child_tracer`, `subprocesses`, `path_filter` and `private`, so those four must import very little.
 """

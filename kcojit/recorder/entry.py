@@ -1,42 +1,50 @@
-"""What pytest loads. The rest of the recorder is loaded privately, where no patch can reach it."""
+"""The plugin that pytest and tox load through their entry points."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator
-from json import loads
-from pathlib import Path
 from typing import Any
 
-import pytest
+from pluggy import HookimplMarker
 
-from .private import PrivateModules
+from .private import HOME, load_privately
 
-_NAME = "kcojit-recording"
-_HOME = Path(__file__).parent.parent  # The folder that `kcojit trace` put on the path.
-_MODULES = PrivateModules()
-_Recorder = _MODULES.load("pytest_plugin").Recorder
+_PLUGIN_NAME = "kcojit-recording"
 
 
-def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
-    # The earliest hook of all. A run that a test starts in this process is part of that test.
-    if _Recorder.busy:
-        return
+def pytest_addoption(pluginmanager: Any) -> None:
+    """Register the recorder. This is the earliest hook of all."""
     try:
-        settings = loads((_HOME / "settings.json").read_bytes())
+        session = load_privately("session").new_session()
     except OSError:  # This process has outlived `kcojit trace`.
         return
-    recorder = _Recorder(str(_HOME), settings)
-    pluginmanager.register(recorder, _NAME)
-    if settings["selection"]:
-        pluginmanager.register(_MODULES.load("selection").Selection(recorder, **settings["selection"]))
-    if settings["is_rerun"]:
-        pluginmanager.register(_MODULES.load("selection").NoReports())
+    if session is None:
+        return
+    plugins = load_privately("pytest_plugin")
+    recorder = plugins.PytestRecorder(session)
+    pluginmanager.register(recorder, _PLUGIN_NAME)
+    if session.selection:
+        pluginmanager.register(plugins.PytestSelector(recorder, session.selection))
+    if session.is_rerun:
+        pluginmanager.register(plugins.NoReports())
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
+@HookimplMarker("pytest")(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
     # The recorder starts inside this hook, after pytest-cov has. Only a wrapper sees how the hook ends.
     outcome = yield
-    recorder: Any = early_config.pluginmanager.get_plugin(_NAME)
+    recorder = early_config.pluginmanager.get_plugin(_PLUGIN_NAME)
     if recorder is not None:
         recorder.conftests_loaded(outcome.excinfo[1] if outcome.excinfo else None)
+
+
+@HookimplMarker("tox")(optionalhook=True)  # A tox without this hook must still start.
+def tox_before_run_commands(tox_env: Any) -> None:
+    """Pass the recorder on to tox's commands, which do not inherit PYTHONPATH."""
+    variables = tox_env.environment_variables
+    theirs = variables.get("PYTHONPATH", "")
+    if not theirs:
+        variables["PYTHONPATH"] = HOME
+    elif HOME not in theirs.split(os.pathsep):
+        variables["PYTHONPATH"] = HOME + os.pathsep + theirs

@@ -9,13 +9,20 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .path_filter import installed_path
-from .private import real_sys
+from .private import HOME, real_sys
 from .project import Project
 
 LOG_PREFIX = "invocation-"
+
+
+class ProcessStart(NamedTuple):
+    command: list[str]  # Python, its options, and the script or module.
+    arguments: list[str]
+    folder: str
+    environment: dict[str, str]
 
 
 class InvocationLog:
@@ -46,31 +53,31 @@ def read_log(path: Path) -> InvocationLog | None:
     return log
 
 
-class InvocationWriter:
-    def __init__(self, home: Path, project: Project) -> None:
-        self._home = home
-        self._project = project
-        self._file = (home / (LOG_PREFIX + os.urandom(6).hex())).open("ab", buffering=0)
+def python_command(*program: str) -> list[str]:
+    """Return how to start this Python with its options. `program` is a script, or `-m` and a module."""
+    command = [real_sys.executable]
+    for option in real_sys.warnoptions:
+        command.append(f"-W{option}")
+    for name, value in real_sys._xoptions.items():
+        command.append(f"-X{name}" if value is True else f"-X{name}={value}")
+    command += ["-O"] * real_sys.flags.optimize
+    command += ["-b"] * real_sys.flags.bytes_warning
+    return [*command, *program]
 
-    def start(self, runner: str, program: list[str], arguments: list[str], *, is_worker: bool) -> None:
-        """`program` is the script or `-m` option that Python was given."""
-        environment = dict(os.environ)
-        entries = environment.pop("PYTHONPATH", "").split(os.pathsep)
-        theirs = os.pathsep.join(entry for entry in entries if entry != str(self._home))
-        if theirs:
-            environment["PYTHONPATH"] = theirs
-        self._write(
-            runner=runner,
-            command=[real_sys.executable, *_interpreter_options(), *program],
-            arguments=arguments,
-            folder=str(Path.cwd()),
-            environment=environment,
-            is_worker=is_worker,
-        )
+
+class InvocationWriter:
+    def __init__(self, project: Project, runner: str, start: ProcessStart, *, is_worker: bool) -> None:
+        self._project = project
+        self._file = Path(HOME, LOG_PREFIX + os.urandom(6).hex()).open("ab", buffering=0)  # noqa: SIM115
+        start = start._replace(environment=_without_recorder(start.environment))
+        self._write(runner=runner, is_worker=is_worker, **start._asdict())
+
         # The first entry follows from how Python is started. Others come from an editable install.
-        folders = [Path(entry) for entry in real_sys.path[1:] if not installed_path(f"{entry}/module.py")]
-        inside = [self._project.relative(folder) for folder in folders if not _is_in_python(folder)]
-        self._write(search_paths=list(filter(None, inside)))
+        search_paths = []
+        for entry in real_sys.path[1:]:
+            if not installed_path(f"{entry}/module.py") and not _is_in_python(Path(entry)):
+                search_paths.append(project.relative(Path(entry)))
+        self._write(search_paths=list(filter(None, search_paths)))
 
     def note_test(self, id: str, exact_name: str, *, has_failed: bool) -> None:
         self._write(id=id, name=exact_name, failed=has_failed)
@@ -81,7 +88,9 @@ class InvocationWriter:
         folders = set()
         for name, module in list(real_sys.modules.items()):
             file = _own_attributes(module).get("__file__")
-            path = self._project.path_of(file) if isinstance(file, str) else None
+            if not isinstance(file, str):
+                continue
+            path = self._project.path_of(file)
             if path is None:
                 continue
             stem = "/" + path.removesuffix(".py").removesuffix("/__init__")
@@ -97,20 +106,19 @@ class InvocationWriter:
         self._file.write(json.dumps(record).encode() + b"\n")
 
 
-def _interpreter_options() -> list[str]:
-    options = [f"-W{option}" for option in real_sys.warnoptions]
-    for name, value in real_sys._xoptions.items():
-        options.append(f"-X{name}" if value is True else f"-X{name}={value}")
-    options += ["-O"] * real_sys.flags.optimize
-    options += ["-b"] * real_sys.flags.bytes_warning
-    return options
+def _without_recorder(environment: dict[str, str]) -> dict[str, str]:
+    environment = dict(environment)
+    entries = environment.pop("PYTHONPATH", "").split(os.pathsep)
+    theirs = os.pathsep.join(entry for entry in entries if entry != HOME)
+    if theirs:
+        environment["PYTHONPATH"] = theirs
+    return environment
 
 
 def _is_in_python(folder: Path) -> bool:
     """Return whether the folder belongs to a Python that is installed inside the project."""
-    return any(
-        folder.is_relative_to(Path(prefix, "lib")) for prefix in (real_sys.prefix, real_sys.base_prefix)
-    )
+    prefixes = real_sys.prefix, real_sys.base_prefix
+    return any(folder.is_relative_to(Path(prefix, "lib")) for prefix in prefixes)
 
 
 def _own_attributes(module: object) -> dict[str, Any]:

@@ -1,4 +1,5 @@
-"""A first guess at whether running code is the project's. It is made in the middle of tests."""
+"""A quick first test of whether running code is the project's. It runs in the middle of tests."""
+# ruff: noqa: PTH109, PTH113, PTH118, PTH123
 
 from __future__ import annotations
 
@@ -7,11 +8,13 @@ import os
 
 from .private import real_sys
 
-TYPE_CHECKING = False  # A test's subprocess loads this, and must not pay for `typing`.
+TYPE_CHECKING = False  # A test's subprocess loads this, and must not pay for `typing` or `pathlib`.
 if TYPE_CHECKING:
     from collections.abc import Container
     from types import CodeType
     from typing import Any
+
+Hits = dict[str, set[int]]  # The lines that ran, by the file name of their code.
 
 STANDARD_LIBRARY = os.__file__.rpartition(os.sep)[0] + os.sep
 
@@ -21,7 +24,7 @@ _OUR_FILENAME = "<kcojit>"
 _IGNORE_OUR_WARNINGS = ("ignore", None, Warning, _OUR_FILENAME, 0)
 
 
-class Sieve:
+class PathFilter:
     def __init__(self, importable: Container[str]) -> None:
         """`importable` names the project's packages and modules."""
         self._importable = importable
@@ -31,7 +34,7 @@ class Sieve:
     def accepts(self, code: CodeType) -> bool:
         filename = code.co_filename
         if filename not in self._answers:
-            is_accepted = self.may_hold(filename)
+            is_accepted = self.is_project_file(filename)
             if is_accepted and not filename.endswith(".py"):
                 is_accepted = _is_compiled_from_its_file(code)
             if is_accepted:
@@ -39,8 +42,9 @@ class Sieve:
             self._answers[filename] = is_accepted
         return self._answers[filename]
 
-    def may_hold(self, filename: str) -> bool:
-        if installed := installed_path(filename):
+    def is_project_file(self, filename: str) -> bool:
+        installed = installed_path(filename)
+        if installed:
             return installed.partition("/")[0] in self._importable
         return not filename.startswith(_FOREIGN)
 
@@ -48,15 +52,19 @@ class Sieve:
         """Return what the name meant when its code first ran. A test may have changed the folder since."""
         if filename not in self._absolute:
             try:
-                folder = "" if os.path.isabs(filename) else os.getcwd()  # noqa: PTH109, PTH117
-            except OSError:  # The folder has been deleted.
-                folder = ""
-            self._absolute[filename] = os.path.join(folder, filename)  # noqa: PTH118
+                self._absolute[filename] = os.path.join(os.getcwd(), filename)
+            except OSError:  # The current folder has been deleted.
+                self._absolute[filename] = filename
         return self._absolute[filename]
 
 
+def add_hits(hits: Hits, more: Hits) -> None:
+    for filename, lines in list(more.items()):  # Another thread may be adding to it.
+        hits.setdefault(filename, set()).update(lines)
+
+
 def installed_path(filename: str) -> str | None:
-    """What follows site-packages, for a file that lies there."""
+    """Return the part of the name that follows site-packages, if the file is there."""
     filename = filename.replace("\\", "/").replace("/dist-packages/", "/site-packages/")
     _, is_installed, path = filename.rpartition("/site-packages/")
     return path if is_installed else None
@@ -77,9 +85,9 @@ def compile_quietly(source: bytes, flags: int = 0) -> Any:
 def _is_compiled_from_its_file(code: CodeType) -> bool:
     """Tell a script from a template, whose code has the template's name but not its line numbers."""
     try:
-        if not os.path.isfile(code.co_filename):  # noqa: PTH113 (reading a pipe would empty it)
+        if not os.path.isfile(code.co_filename):  # Reading a pipe would empty it.
             return False
-        with open(code.co_filename, "rb") as file:  # noqa: PTH123
+        with open(code.co_filename, "rb") as file:
             candidates = [compile_quietly(file.read())]
     except OSError:
         return False

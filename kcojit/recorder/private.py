@@ -21,12 +21,24 @@ if TYPE_CHECKING:
 # In the recorder, `sys` is a copy. This is the one that the tests use.
 real_sys = sys
 
+# The temporary folder that `kcojit trace` puts on the path. It holds this package.
+HOME = os.path.dirname(os.path.dirname(__file__))  # noqa: PTH120
+
 # These are copied like modules written in C. Their classes or their state must exist only once, or the
 # recorder calls them only while it loads.
 _NOT_RUN_AGAIN = {
     *("__future__", "_collections_abc", "abc", "codecs", "collections", "ctypes", "enum", "io", "pytest"),
     *("re", "reprlib", "threading", "types", "typing", "urllib", "warnings", "weakref"),
 }
+
+_instances: list[PrivateModules] = []  # At most one, so that all plugins share the recorder's state.
+
+
+def load_privately(name: str) -> Any:
+    """Return the private copy of one of the recorder's modules."""
+    if not _instances:
+        _instances.append(PrivateModules())
+    return _instances[0].load(name)
 
 
 class PrivateModules:
@@ -36,9 +48,11 @@ class PrivateModules:
         self._is_loading = False
         self._modules: dict[str, Any] = {"sys": _copy_of(sys), __name__: _copy_of(sys.modules[__name__])}
         self._modules["sys"].modules = self._modules
+        # The folder may be hidden from the path by now, so the package is not searched for.
+        package = self._modules[__package__] = type(sys)(__package__)
+        package.__path__ = list(sys.modules[__package__].__path__)
 
     def load(self, name: str) -> Any:
-        """Return the private copy of one of the recorder's modules."""
         self._is_loading = True
         try:
             # There is only one environment, so both copies of `os` must show the same.
@@ -66,7 +80,9 @@ class PrivateModules:
 
     def _module(self, name: str) -> Any:
         parent_name, _, child = name.rpartition(".")
-        parent = self._module(parent_name) if parent_name else None
+        parent = None
+        if parent_name:
+            parent = self._module(parent_name)
         if name not in self._modules:
             self._create(name, getattr(parent, "__path__", None))
             if parent:
@@ -78,7 +94,8 @@ class PrivateModules:
         if name.partition(".")[0] not in _NOT_RUN_AGAIN:
             spec: Any = BuiltinImporter.find_spec(name) or FrozenImporter.find_spec(name)
             spec = spec or PathFinder.find_spec(name, path)
-            code = spec and spec.loader and spec.loader.get_code(name)
+            if spec and spec.loader:
+                code = spec.loader.get_code(name)
         if code is None:
             self._real_import(name)
             self._modules[name] = _copy_of(sys.modules[name])

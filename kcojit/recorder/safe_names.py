@@ -164,9 +164,11 @@ class SafeNames:
     def _new_id(self, parent: str, name: str, has_parameters: bool) -> str:
         if has_parameters:
             name = name.partition("[")[0]
-        elif (match := _PARAMETERS.fullmatch(name)) and not self._source.has_string(name):
-            name = match[1]
-            has_parameters = True
+        else:
+            match = _PARAMETERS.fullmatch(name)
+            if match and not self._source.has_string(name):
+                name = match[1]
+                has_parameters = True
 
         safe = safe_prefix(name, self._source)
         is_cut = safe != name or not name
@@ -218,7 +220,10 @@ def _safe_length(name: str, source: Source) -> int:
     # What is left may start with the fixed words of a template, as in "adds %i to %i".
     for first in reached:
         start, separator = starts[first]
-        if separator not in _QUALIFIERS and (more := _longest(name[start:], source.starts_string)):
+        if separator in _QUALIFIERS:
+            continue
+        more = _longest(name[start:], source.starts_string)
+        if more:
             length = max(length, start + more)
     return _longest(name, source.occurs, at_least=length)
 

@@ -1,4 +1,4 @@
-"""The project's files as they were before the run, against which names are checked for values."""
+"""The project's source files: their checksums and functions, and the words that a name may use."""
 
 from __future__ import annotations
 
@@ -14,32 +14,45 @@ from .path_filter import compile_quietly
 from .path_filter import installed_path as installed_path
 from .safe_names import Source, is_source, safe_prefix
 
-LISTING = "files.json"  # `kcojit trace` writes it, just before it starts the command.
+LISTING_FILE = "files.json"  # `kcojit trace` writes it, just before it starts the command.
 
 _WORD = re.compile(r"\w+")
 
 
 def checksum(source: bytes) -> int:
-    """Alike for a checkout on any system."""
+    """Return a checksum that is the same for a checkout on any system."""
     return zlib.crc32(source.replace(b"\r\n", b"\n"))
 
 
+def functions_in(source: bytes) -> list[tuple[str, int, int]]:
+    """Return each function's qualified name, first line and last line."""
+    tree = compile_quietly(source, _ast.PyCF_ONLY_AST)
+    try:
+        return list(_functions_under(tree, ""))
+    except RecursionError:
+        return []
+
+
 class ProjectSource(Source):
+    """The project's files as they were before the run, against which names are checked for values."""
+
     def __init__(self, root: Path, home: Path) -> None:
         self._root = root
-        self._started = (home / LISTING).stat().st_mtime
-        listing = loads((home / LISTING).read_bytes())
-        self._tracked, self._untracked = set(listing["tracked"]), set(listing["untracked"])
+        self._started = (home / LISTING_FILE).stat().st_mtime
+        listing = loads((home / LISTING_FILE).read_bytes())
+        self._tracked = set(listing["tracked"])
+        self._untracked = set(listing["untracked"])
         # Outside a repository, pytest's root folder may be above the folder that was listed.
         self._is_complete = Path(listing["root"]) == root
         if not self._is_complete:
             prefix = Path(listing["root"]).relative_to(root).as_posix()
             self._tracked = {f"{prefix}/{path}" for path in self._tracked}
         paths = sorted(self._tracked | self._untracked)
-        self._folders = {path.rpartition("/")[0] for path in paths}
-        for folder in list(self._folders):
-            while folder := folder.rpartition("/")[0]:
-                self._folders.add(folder)
+        self._folders: set[str] = set()
+        for path in paths:
+            while "/" in path:
+                path = path.rpartition("/")[0]
+                self._folders.add(path)
         self._words_by_file: dict[str, set[str]] = {}
         self._entries_by_folder: dict[Path, dict[str, str]] = {}
         self.defining_files: Iterable[str] = ()  # Their words count too, for the name that is being checked.
@@ -115,8 +128,9 @@ class ProjectSource(Source):
 
     def _words_of(self, file: str) -> set[str]:
         if file not in self._words_by_file:
-            is_trusted = not self.is_generated(Path(file))
-            self._words_by_file[file] = set(_WORD.findall(_text_of(Path(file)) if is_trusted else ""))
+            self._words_by_file[file] = set()
+            if not self.is_generated(Path(file)):
+                self._words_by_file[file].update(_WORD.findall(_text_of(Path(file))))
         return self._words_by_file[file]
 
     def _read(self, paths: list[str]) -> Iterator[str]:
@@ -126,19 +140,10 @@ class ProjectSource(Source):
 
 
 def _text_of(file: Path) -> str:
-    try:
-        return file.read_bytes().decode(errors="replace") if file.is_file() else ""
-    except OSError:
-        return ""
-
-
-def functions_in(source: bytes) -> list[tuple[str, int, int]]:
-    """Each function's qualified name, first line and last line."""
-    tree = compile_quietly(source, _ast.PyCF_ONLY_AST)
-    try:
-        return list(_functions_under(tree, "")) if tree else []
-    except RecursionError:
-        return []
+    with suppress(OSError):
+        if file.is_file():
+            return file.read_bytes().decode(errors="replace")
+    return ""
 
 
 def _functions_under(parent: _ast.AST, prefix: str) -> Iterator[tuple[str, int, int]]:

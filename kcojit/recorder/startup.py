@@ -1,30 +1,54 @@
-"""The `sitecustomize` of a Python process that a test starts. It starts recording, and leaves no sign.
+"""The `sitecustomize` of the traced command, and of each Python process that a test starts.
 
-Any Python may load it, even Python 2. In the end it gives its name back to the user's own module, if any.
+Any Python may load it, so its syntax is the plainest. It ends by loading the user's own `sitecustomize`.
 """
+# ruff: noqa: PTH119, PTH120, UP036
 
 import os
 import sys
 
-folder = os.path.dirname(__file__)  # noqa: PTH120
-theirs = os.environ.pop("PYTHONPATH", folder).split(os.pathsep)
-if theirs[1:]:
-    os.environ["PYTHONPATH"] = os.pathsep.join(entry for entry in theirs if entry != folder)
-if folder in sys.path:
-    sys.path.remove(folder)
+folder = os.path.dirname(__file__)
 
-modules, finders = set(sys.modules), set(sys.path_importer_cache) - {folder}
-sys.path.insert(0, os.path.dirname(folder))  # noqa: PTH120
-try:
-    __import__("kcojit_recorder.private").private.PrivateModules().load("child_tracer").follow(folder)
-except Exception:  # Too old a Python, or the run has ended.
-    pass
-finally:
-    del sys.path[0]
-for name in set(sys.modules) - modules:
-    del sys.modules[name]
-for name in set(sys.path_importer_cache) - finders:
-    del sys.path_importer_cache[name]
 
+def start_in_command():  # type: () -> None
+    """Wait for a test runner to be imported."""
+    if sys.version_info >= (3, 9):
+        __import__("kcojit_recorder.import_hooks").import_hooks.install()
+
+
+def start_in_child():  # type: () -> None
+    """Start recording, and leave the environment, the path and the modules as they would have been."""
+    entries = os.environ.pop("PYTHONPATH", folder).split(os.pathsep)
+    if len(entries) > 1:
+        os.environ["PYTHONPATH"] = os.pathsep.join(entry for entry in entries if entry != folder)
+    if folder in sys.path:
+        sys.path.remove(folder)
+
+    modules = set(sys.modules)
+    finders = set(sys.path_importer_cache) - {folder}
+    sys.path.insert(0, os.path.dirname(folder))
+    try:
+        __import__("kcojit_recorder.private").private.load_privately("child_tracer").trace_child(folder)
+    except Exception:  # This Python is too old, or the run has ended.
+        pass
+    finally:
+        del sys.path[0]
+    for name in set(sys.modules) - modules:
+        del sys.modules[name]
+    for name in set(sys.path_importer_cache) - finders:
+        del sys.path_importer_cache[name]
+
+
+if os.path.basename(folder).startswith("process-"):
+    start_in_child()
+else:
+    start_in_command()
+
+places = [place for place, entry in enumerate(sys.path) if entry == folder]
+sys.path[:] = [entry for entry in sys.path if entry != folder]
 this_module = sys.modules.pop(__name__)
-__import__(__name__)  # Where there is no other, `site` expects this to fail.
+try:
+    __import__(__name__)  # If the user has none, `site` expects this to fail.
+finally:
+    for place in places:
+        sys.path.insert(place, folder)

@@ -1,4 +1,4 @@
-"""Two ways to learn which lines ran.
+"""Two ways to learn which lines ran: `sys.monitoring` from Python 3.12, and `sys.settrace` before it.
 
 Their callbacks run in the middle of tests, so they do as little as they can.
 """
@@ -12,13 +12,26 @@ from sys import _getframe, gettrace, settrace
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, Protocol
 
-from .crash_buffer import Hits, Trail
-from .descriptions import DESCRIBING_METHODS, Descriptions
-from .overflow import CALLS_BETWEEN_CHECKS, check_depth
+from .child_tracer import CALLS_BETWEEN_CHECKS, check_depth
+from .crash_recovery import CrashBuffer
+from .path_filter import Hits
 from .private import real_sys
-from .threads import Threads
+from .repr_filter import REPR_METHODS, ReprFilter
 
+try:
+    import ctypes
+
+    _API = ctypes.PyDLL(None) if sys.platform != "win32" else ctypes.pythonapi
+except (ImportError, AttributeError, OSError):  # PyPy, or a Python that was built without libffi.
+    _API = None  # type: ignore[assignment]
+
+_THREAD_STARTERS = (
+    ("_thread", "start_new_thread"),
+    ("_thread", "start_new"),
+    ("threading", "_start_new_thread"),
+)
 _THREADING = vars(real_sys.modules["threading"])
+_TOOL_IDS = (4, 3)  # By convention, the others belong to debuggers, coverage, profilers and optimisers.
 
 Wanted = Callable[[CodeType], bool]
 TraceFunction = Callable[[FrameType, Any, Any], Any]
@@ -30,16 +43,16 @@ class Tracer(Protocol):
     def stop(self) -> None: ...
 
     def take(self) -> Hits:
-        """What ran, in any thread, since this was last asked."""
+        """Return what has run, in any thread, since the last call."""
 
     def gaps(self) -> list[str]:
-        """The codes for what it has been unable to record. It takes up recording again if it can."""
+        """Return the codes for what could not be recorded, and resume recording if possible."""
 
     def close(self) -> None: ...
 
 
 class NoTracer:
-    """For a run in which only the outcomes count."""
+    """The tracer for a run in which only the outcomes count."""
 
     def start(self) -> None:
         """There is nothing to start, stop or close."""
@@ -53,45 +66,45 @@ class NoTracer:
         return []
 
 
-def best_tracer(wanted: Wanted, trail: Trail, descriptions: Descriptions) -> Tracer:
+def best_tracer(wanted: Wanted, buffer: CrashBuffer, reprs: ReprFilter) -> Tracer:
     monitoring = getattr(sys, "monitoring", None)
-    # The other tool ids belong, by convention, to debuggers, coverage, profilers and optimisers.
-    free = [tool for tool in (4, 3) if monitoring and monitoring.get_tool(tool) is None]
-    if not free:
-        return SettraceTracer(wanted, trail, descriptions)
-    # A copy, which no patch reaches.
-    return MonitoringTracer(wanted, trail, descriptions, SimpleNamespace(**vars(monitoring)), free[0])
+    for tool in _TOOL_IDS:
+        if monitoring and monitoring.get_tool(tool) is None:
+            private_copy = SimpleNamespace(**vars(monitoring))
+            return MonitoringTracer(wanted, buffer, reprs, private_copy, tool)
+    return SettraceTracer(wanted, buffer, reprs)
 
 
 class MonitoringTracer:
-    """For Python 3.12 and later. A line reports once per test, and foreign code once per run."""
+    """The tracer for Python 3.12 and later. A line reports once per test, and other code once per run."""
 
     def __init__(
-        self, wanted: Wanted, trail: Trail, descriptions: Descriptions, monitoring: Any, tool: int
+        self, wanted: Wanted, buffer: CrashBuffer, reprs: ReprFilter, monitoring: Any, tool: int
     ) -> None:
         self._monitoring = monitoring
         self._tool = tool
         # Keyed by identity: equal code objects may come from different files.
         ran: dict[int, tuple[CodeType, list[int], int]] = {}
         self._ran = ran
-        events, disable, watch = monitoring.events, monitoring.DISABLE, monitoring.set_local_events
-        aside = descriptions.aside
+        events = monitoring.events
+        disable = monitoring.DISABLE
+        held = reprs.held
 
         def on_start(code: CodeType, _offset: int) -> Any:
             if wanted(code):
-                watch(tool, code, events.LINE)
+                monitoring.set_local_events(tool, code, events.LINE)
             return disable
 
         def on_line(code: CodeType, line: int) -> Any:
-            if (aside or code.co_name in DESCRIBING_METHODS) and descriptions.set_aside(_getframe(1)):
+            if (held or code.co_name in REPR_METHODS) and reprs.hold(_getframe(1)):
                 return None  # The test may yet run this line for itself.
             try:
                 _, lines, base = ran[id(code)]
             except KeyError:
-                _, lines, base = ran[id(code)] = code, [], trail.base_of(code.co_filename)
+                _, lines, base = ran[id(code)] = code, [], buffer.base_of(code.co_filename)
             lines.append(line)
             try:  # noqa: SIM105 (`suppress` costs more than all the rest)
-                trail.marks[next(trail.slots)] = base + line
+                buffer.marks[next(buffer.slots)] = base + line
             except (IndexError, TypeError):
                 pass
             return disable
@@ -112,15 +125,14 @@ class MonitoringTracer:
 
     def take(self) -> Hits:
         hits: Hits = {}
-        watch, line_event = self._monitoring.set_local_events, self._monitoring.events.LINE
         for key in list(self._ran):
             code, lines, _ = self._ran.pop(key, (None, [], 0))
             if code is None:  # Another thread's failed assertion took it.
                 continue
             hits.setdefault(code.co_filename, set()).update(lines)
-            # Arms this code again. restart_events() would wake all code, and other tools too.
-            watch(self._tool, code, 0)
-            watch(self._tool, code, line_event)
+            # This enables its lines again. restart_events() would do so for all code, and for other tools.
+            self._monitoring.set_local_events(self._tool, code, 0)
+            self._monitoring.set_local_events(self._tool, code, self._monitoring.events.LINE)
         return hits
 
     def close(self) -> None:
@@ -132,30 +144,33 @@ class MonitoringTracer:
 
 
 class SettraceTracer:
-    """For older Pythons. A thread has one trace function, so ours passes events on to the one it found."""
+    """The tracer for older Pythons. A thread has one trace function, so ours calls the one it replaces."""
 
-    def __init__(self, wanted: Wanted, trail: Trail, descriptions: Descriptions) -> None:
+    def __init__(self, wanted: Wanted, buffer: CrashBuffer, reprs: ReprFilter) -> None:
         self._wanted = wanted
-        self._descriptions = descriptions
-        self._trail = trail
+        self._reprs = reprs
+        self._buffer = buffer
         self._hits: Hits = {}
         self._line_tracers: dict[str, TraceFunction | None] = {}
         self._ours: TraceFunction | None = None
         self._earlier: TraceFunction | None = None
         self._earlier_for_threads: TraceFunction | None = None
-        self._threads = Threads(on_start=lambda: settrace(self._call_tracer(None)))
+        self._threads = ThreadHooks(on_start=lambda: settrace(self._call_tracer(None)))
 
     def start(self) -> None:
         self.stop()  # Collectors may nest, and we must never pass events on to ourselves.
-        self._earlier, self._earlier_for_threads = gettrace(), _thread_hook()
+        self._earlier = gettrace()
+        self._earlier_for_threads = _thread_hook()
         self._ours = self._call_tracer(self._earlier)
         threading.settrace(self._enter_thread)
         settrace(self._ours)
 
     def take(self) -> Hits:
-        hits = {name: lines.copy() for name, lines in list(self._hits.items()) if lines}
-        for name in hits:
-            self._hits[name].clear()
+        hits = {}
+        for name, lines in list(self._hits.items()):
+            if lines:
+                hits[name] = lines.copy()
+                lines.clear()
         return hits
 
     def stop(self) -> None:
@@ -167,7 +182,9 @@ class SettraceTracer:
         self._ours = None
 
     def gaps(self) -> list[str]:
-        gaps = ["threads"] if self._threads.has_foreign() else []
+        gaps = []
+        if self._threads.has_native_thread():
+            gaps.append("threads")
         if self._ours and gettrace() is not self._ours:
             gaps.append("tracer")
             if gettrace() is None:
@@ -193,7 +210,7 @@ class SettraceTracer:
             try:
                 return known[frame.f_code.co_filename]
             except KeyError:
-                return self._meet(frame.f_code)
+                return self._new_line_tracer(frame.f_code)
 
         def shared(frame: FrameType, event: str, argument: Any) -> TraceFunction | None:
             nonlocal earlier
@@ -202,30 +219,109 @@ class SettraceTracer:
                 earlier = gettrace()
                 settrace(shared)
             ours = alone(frame, event, argument)
-            return _both(ours, theirs) if ours and theirs else ours or theirs
+            if ours and theirs:
+                return _both(ours, theirs)
+            return ours or theirs
 
         return shared if earlier else alone
 
-    def _meet(self, code: CodeType) -> TraceFunction | None:
-        name, tracer = code.co_filename, None
+    def _new_line_tracer(self, code: CodeType) -> TraceFunction | None:
+        name = code.co_filename
+        tracer = None
         if self._wanted(code):
             lines = self._hits.setdefault(name, set())
-            tracer = _adding_to(lines, self._trail, self._trail.base_of(name), self._descriptions)
+            tracer = _line_tracer(lines, self._buffer, self._buffer.base_of(name), self._reprs)
         self._line_tracers[name] = tracer
         return tracer
 
 
-def _adding_to(lines: set[int], trail: Trail, base: int, descriptions: Descriptions) -> TraceFunction:
-    aside = descriptions.aside
+class ThreadHooks:
+    """Covers the threads that `threading` did not start.
+
+    Those that `_thread` starts are given a trace function. Those that native code starts cannot be, so they
+    are only noticed: Python numbers its thread states, and an unexplained number is such a thread.
+    """
+
+    def __init__(self, on_start: Callable[[], None]) -> None:
+        """`on_start` is called in each new thread, before its function."""
+        self._on_start = on_start
+        self._known: list[None] = []  # One entry for each thread state. Appending is atomic.
+        self._replaced: list[tuple[Any, str, Any, Any]] = []
+        for module_name, name in _THREAD_STARTERS:
+            module = real_sys.modules.get(module_name)
+            original = getattr(module, name, None)
+            if type(original) is type(len):  # Not gevent's, which starts no thread.
+                ours = self._wrap(original)
+                self._replaced.append((module, name, original, ours))
+                setattr(module, name, ours)
+        self._next_number = _state_counter()
+        self._first_number = self._next_number()
+
+    def has_native_thread(self) -> bool:
+        """Return whether a thread that we could not follow has entered Python."""
+        self._known.append(None)  # The question itself takes a number.
+        return self._next_number() - self._first_number > len(self._known)
+
+    def close(self) -> None:
+        for module, name, original, ours in self._replaced:
+            if getattr(module, name, None) is ours:
+                setattr(module, name, original)
+
+    def _wrap(self, start: Any) -> Callable[..., Any]:
+        def start_new_thread(function: Any, *arguments: Any) -> Any:
+            def run(*arguments: Any, **options: Any) -> Any:
+                __tracebackhide__ = True
+                self._on_start()
+                return function(*arguments, **options)
+
+            self._known.append(None)
+            return start(run if callable(function) else function, *arguments)
+
+        # Like the function that it replaces, it must not become a method when a class holds it.
+        return _Unbound(start_new_thread)
+
+
+class _Unbound:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.__name__ = function.__name__
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+
+def _state_counter() -> Callable[[], int]:
+    """Return a function that takes the next number of a thread state, by making one and deleting it."""
+    if not hasattr(_API, "PyThreadState_GetID"):
+        return lambda: 0
+    pointer = ctypes.c_void_p
+    interpreter = ctypes.PYFUNCTYPE(pointer)(("PyInterpreterState_Get", _API))()
+    create = ctypes.PYFUNCTYPE(pointer, pointer)(("PyThreadState_New", _API))
+    number_of = ctypes.PYFUNCTYPE(ctypes.c_uint64, pointer)(("PyThreadState_GetID", _API))
+    clear = ctypes.PYFUNCTYPE(None, pointer)(("PyThreadState_Clear", _API))
+    delete = ctypes.PYFUNCTYPE(None, pointer)(("PyThreadState_Delete", _API))
+
+    def next_number() -> int:
+        state = create(interpreter)
+        number: int = number_of(state)
+        clear(state)
+        delete(state)
+        return number
+
+    return next_number
+
+
+def _line_tracer(lines: set[int], buffer: CrashBuffer, base: int, reprs: ReprFilter) -> TraceFunction:
+    held = reprs.held
 
     def on_line(frame: FrameType, _event: str, _argument: Any) -> TraceFunction:
         if frame.f_lineno not in lines:
-            if (aside or frame.f_code.co_name in DESCRIBING_METHODS) and descriptions.set_aside(frame):
+            if (held or frame.f_code.co_name in REPR_METHODS) and reprs.hold(frame):
                 return on_line
             lines.add(frame.f_lineno)
             try:  # noqa: SIM105
-                trail.marks[next(trail.slots)] = base + frame.f_lineno
-            except (IndexError, TypeError):  # The trail is full, or the instruction has no line.
+                buffer.marks[next(buffer.slots)] = base + frame.f_lineno
+            except (IndexError, TypeError):  # The buffer is full, or the instruction has no line.
                 pass
         return on_line
 

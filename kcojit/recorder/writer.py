@@ -1,4 +1,4 @@
-"""Writing the trace file, whose format docs/tracing.md fixes."""
+"""Writing the trace file. docs/tracing.md gives its format."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from .crash_buffer import Hits
-from .names import exception_name, function_name
-from .project import Project
+from .path_filter import Hits
+from .project import Project, exception_name, function_name
 from .source import checksum, functions_in
 
 MAX_FRAMES = 60
@@ -23,12 +22,8 @@ _LAST_BLOCK = b"\x03\0"
 _encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def _line(record: dict[str, Any]) -> bytes:
-    return _encode(record).encode() + b"\n"
-
-
 def stack_of(error: BaseException) -> Iterator[tuple[CodeType, int]]:
-    """The code and line of each frame in the traceback, outermost first."""
+    """Yield the code and line of each frame in the traceback, outermost first."""
     entry = error.__traceback__
     while entry is not None:
         yield entry.tb_frame.f_code, entry.tb_lineno
@@ -41,7 +36,9 @@ class GrowingGzip:
     def __init__(self, path: Path, first: bytes) -> None:
         self._file = path.open("xb", buffering=0)
         self._deflate = zlib.compressobj(3, wbits=-zlib.MAX_WBITS)
-        self._checksum = self._size = self._end = 0
+        self._checksum = 0
+        self._size = 0
+        self._end = 0  # Where the trailer starts.
         self._trailer = b""
         try:
             self.append(first)
@@ -71,8 +68,8 @@ class GrowingGzip:
         return self._file.write(data) == len(data)
 
 
-class Journal:
-    """One process's records. The file appears with the first, so a process that runs no test leaves none."""
+class TraceWriter:
+    """Writes one process's records. The file is created with the first of them."""
 
     def __init__(self, project: Project, name_pattern: str, header: dict[str, Any]) -> None:
         self._project = project
@@ -89,70 +86,88 @@ class Journal:
         if hits is not None:
             fields["lines"] = self._lines(hits)
         if error is not None:
-            files = ["", *(code.co_filename for code, _ in stack_of(error))]
-            fields["exception"] = exception_name(self._project, error, raised_in=files[-1])
-            fields["traceback"] = self._frames(error)
+            raised_in = ""
+            for code, _ in stack_of(error):
+                raised_in = code.co_filename
+            fields["exception"] = exception_name(self._project, error, raised_in)
+            fields["traceback"] = self._traceback(error)
         self._append({"type": type, **fields})
 
-    def close(self, *, complete: bool) -> None:
-        if complete and getpid() in self._files:
+    def close(self, *, is_complete: bool) -> None:
+        if is_complete and getpid() in self._files:
             self._append({"type": "end"})
         while self._files:
             self._files.popitem()[1].close()
 
+    def project_frames(self, error: BaseException) -> list[tuple[str, int, str]]:
+        """Return the path, line and function of the error's frames in the project, outermost first."""
+        stack = []
+        for code, line in stack_of(error):
+            if self._project.filter.accepts(code):
+                stack.append((code.co_filename, line, code.co_name))
+        if isinstance(error, SyntaxError) and self._is_python_file(error.filename):
+            stack.append((str(error.filename), error.lineno or 0, "<module>"))
+
+        frames = []
+        for filename, line, name in stack:
+            path = self._project.path_of(filename)
+            if path and isinstance(line, int) and line > 0:
+                frames.append((path, line, name))
+        return frames[-MAX_FRAMES:]
+
     def _open(self) -> None:
         before, _, after = self._name_pattern.rpartition("*")
-        self._files[getpid()] = GrowingGzip(Path(before + urandom(6).hex() + after), _line(self._header))
+        path = Path(before + urandom(6).hex() + after)
+        self._files[getpid()] = GrowingGzip(path, _json_line(self._header))
         self._numbers = {}
 
     def _append(self, record: dict[str, Any]) -> None:
-        self._files[getpid()].append(_line(record))
+        self._files[getpid()].append(_json_line(record))
 
     def _lines(self, hits: Hits) -> dict[int, list[int]]:
         by_file: dict[int, list[int]] = {}
         for filename, lines in hits.items():
             lines.difference_update((0, -1, None))  # Some instructions have no line.
-            if lines and (path := self._project.path_of(filename)):
+            path = self._project.path_of(filename)
+            if lines and path:
                 number = self._number(path)
-                by_file[number] = sorted(lines.union(by_file[number]) if number in by_file else lines)
+                by_file[number] = sorted(lines.union(by_file.get(number, ())))
         return by_file
 
-    def _frames(self, error: BaseException) -> list[tuple[str, int, str]]:
-        sieve = self._project.sieve
-        stack = [
-            (code.co_filename, line, code.co_name) for code, line in stack_of(error) if sieve.accepts(code)
-        ]
-        if (
-            isinstance(error, SyntaxError)
-            and isinstance(error.filename, str)
-            and (error.filename.endswith(".py") or self._is_script(error.filename))
-            and isinstance(error.lineno, int)
-        ):
-            stack.append((error.filename, error.lineno, "<module>"))
-        frames = [
-            (path, line, name)
-            for filename, line, name in stack
-            if (line or 0) > 0 and (path := self._project.path_of(filename))
-        ][-MAX_FRAMES:]
-        for path, _, _ in frames:
+    def _traceback(self, error: BaseException) -> list[tuple[str, int, str]]:
+        frames = []
+        for path, line, name in self.project_frames(error):
             self._number(path)
-        return [(path, line, function_name(self._project, name, path)) for path, line, name in frames]
+            frames.append((path, line, function_name(self._project, name, path)))
+        return frames
 
-    def _is_script(self, filename: str) -> bool:
+    def _is_python_file(self, filename: object) -> bool:
+        if not isinstance(filename, str):
+            return False
         path = self._project.path_of(filename)
         if path is None:
             return False
+        if filename.endswith(".py"):
+            return True
         first_line = (self._project.root / path).read_bytes().partition(b"\n")[0]
         return first_line.startswith(b"#!") and b"python" in first_line
 
     def _number(self, path: str) -> int:
-        if path not in self._numbers:
-            source = (self._project.root / path).read_bytes()
-            functions = functions_in(source)
-            if self._project.source.is_generated(self._project.root / path):
-                functions = [
-                    (function_name(self._project, name, path), first, last) for name, first, last in functions
-                ]
-            self._append({"type": "file", "path": path, "checksum": checksum(source), "functions": functions})
-            self._numbers[path] = len(self._numbers)
+        """Return the file's number. A file is recorded when it is first used."""
+        if path in self._numbers:
+            return self._numbers[path]
+        file = self._project.root / path
+        source = file.read_bytes()
+        is_generated = self._project.source.is_generated(file)
+        functions = []
+        for name, first, last in functions_in(source):
+            if is_generated:
+                name = function_name(self._project, name, path)
+            functions.append((name, first, last))
+        self._append({"type": "file", "path": path, "checksum": checksum(source), "functions": functions})
+        self._numbers[path] = len(self._numbers)
         return self._numbers[path]
+
+
+def _json_line(record: dict[str, Any]) -> bytes:
+    return _encode(record).encode() + b"\n"

@@ -19,21 +19,21 @@ class PlannedTests:
     command: Sequence[str]
 
     def everything(self) -> Trace:
-        return self._aloud(None)
+        return self._run_with_output(None)
 
     def until_failure(self, first: Sequence[str]) -> Trace:
-        return self._aloud(Selection("first", first))
+        return self._run_with_output(Selection("first", first))
 
     def first_of(self, ids: Sequence[str]) -> Trace:
-        """The first of these tests that still exists, and that the command does not filter out."""
+        """Run the first of these tests that still exists, and that the command does not filter out."""
         trace, _ = self._run(Selection("first_found", ids[:1]), subprocess.DEVNULL)
-        if ids[1:] and all(test.id != ids[0] for test in trace.tests):
-            trace, _ = self._run(
-                Selection("first_found", ids[1:]), subprocess.DEVNULL
-            )  # This imports more files.
+        has_run = any(test.id == ids[0] for test in trace.tests)
+        if not has_run and len(ids) > 1:
+            # The others come second, because looking for them imports more files.
+            trace, _ = self._run(Selection("first_found", ids[1:]), subprocess.DEVNULL)
         return trace
 
-    def _aloud(self, selection: Selection | None) -> Trace:
+    def _run_with_output(self, selection: Selection | None) -> Trace:
         trace, why_empty = self._run(selection, sys.stderr.fileno())
         if not trace.tests:
             raise KcojitError(why_empty)

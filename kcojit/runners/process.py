@@ -13,16 +13,59 @@ from typing import NamedTuple, Self
 from kcojit.errors import KcojitError
 
 GRACE_SECONDS = 5.0  # From SIGTERM to SIGKILL.
+TIMED_OUT = 124  # The exit code of the `timeout` program.
+SIGNALLED = 128  # A shell adds the number of the signal that ended a command.
 
 _POLL_SECONDS = 0.05
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class _Process(NamedTuple):
-    id: int
-    parent: int
-    group: int
-    is_zombie: bool
+class CannotStartError(KcojitError):
+    """The test command is missing, or is not a program."""
+
+
+class CommandResult(NamedTuple):
+    exit_code: int
+    interrupted: bool  # We were told to stop.
+    timed_out: bool = False
+
+
+def run_command(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: int | None = None,
+    timeout: float | None = None,
+    folder: Path | None = None,
+) -> CommandResult:
+    """Run `command`, and pass signals on to it. After `timeout` seconds, end it and all that it started."""
+    interrupted = False
+
+    def pass_on(number: int, _frame: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        if os.name == "nt" and number == signal.SIGINT:
+            return  # The console has already sent Ctrl-C to the command.
+        if tree and os.name != "nt":
+            with suppress(OSError):
+                os.killpg(process.pid, number)
+        elif number != signal.SIGINT or not any(map(os.isatty, range(3))):  # So has a terminal.
+            process.send_signal(number)
+
+    with ExitStack() as stack:
+        tree = None
+        if timeout is not None:
+            tree = stack.enter_context(ProcessTree())
+        process = _start(command, environment, log, folder, new_session=tree is not None)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous = signal.signal(number, pass_on)
+            stack.callback(signal.signal, number, previous)
+        if tree and timeout is not None and not tree.wait(process, timeout):
+            tree.end(process)
+            return CommandResult(TIMED_OUT, interrupted, timed_out=True)
+        code = process.wait()
+    if code < 0:
+        code = SIGNALLED - code
+    return CommandResult(code, interrupted)
 
 
 class ProcessTree:
@@ -59,7 +102,10 @@ class ProcessTree:
     def _signal_and_wait(self, command: "subprocess.Popen[bytes]", number: int) -> None:
         signalled: set[int] = set()
         deadline = time.monotonic() + GRACE_SECONDS
-        while (running := self._running(command)) and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
+            running = self._running(command)
+            if not running:
+                return
             # Parents go first, so that none reacts to the end of a child by starting another.
             for id in running:
                 if id not in signalled:
@@ -69,7 +115,7 @@ class ProcessTree:
             time.sleep(_POLL_SECONDS)
 
     def _running(self, command: "subprocess.Popen[bytes]") -> list[int]:
-        """The ids of the command's processes, with each parent before its children."""
+        """Return the ids of the command's processes, with each parent before its children."""
         processes = [process for process in _all_processes() if not process.is_zombie]
         members = []
         for process in processes:
@@ -84,7 +130,7 @@ class ProcessTree:
         return list(dict.fromkeys(ordered))
 
     def _reap_orphans(self, command: "subprocess.Popen[bytes]") -> None:
-        """Do as init would, or a test that waits for a daemon to go would wait for ever."""
+        """Do what init would do. Otherwise a test that waits for a daemon to end would never finish."""
         if sys.platform != "linux":
             return
         with suppress(ChildProcessError):
@@ -94,75 +140,11 @@ class ProcessTree:
                 os.waitpid(ended.si_pid, 0)
 
 
-def _adopt_orphans(adopt: bool) -> None:
-    """On Linux, a daemon then becomes our child instead of init's, and so can still be found."""
-    if sys.platform == "linux":
-        import ctypes  # Only a run with a time limit needs it.
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
-
-
-def _all_processes() -> list[_Process]:
-    rows = []
-    if sys.platform == "linux":  # Many containers have no `ps`.
-        for path in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):  # It has just ended.
-                after_name = (path / "stat").read_bytes().rpartition(b")")[2]
-                rows.append([path.name.encode(), *after_name.split()[:3]])
-    elif sys.platform != "win32":
-        listing = subprocess.run(["ps", "-A", "-o", "pid=,state=,ppid=,pgid="], capture_output=True).stdout
-        rows = [line.split() for line in listing.splitlines() if not line.isspace()]
-        rows = [row for row in rows if int(row[3]) != os.getpgrp()]  # Leaves out `ps` itself.
-    return [
-        _Process(int(row[0]), int(row[2]), int(row[3]), row[1].startswith(b"Z")) for row in rows if row[3:]
-    ]
-
-
-TIMED_OUT = 124  # The exit code of the `timeout` program.
-SIGNALLED = 128  # A shell adds the number of the signal that ended a command.
-
-
-class CannotStartError(KcojitError):
-    """The test command is missing, or is not a program."""
-
-
-class CommandResult(NamedTuple):
-    exit_code: int
-    interrupted: bool  # We were told to stop.
-    timed_out: bool = False
-
-
-def run_command(
-    command: Sequence[str],
-    environment: Mapping[str, str],
-    log: int | None = None,
-    timeout: float | None = None,
-    folder: Path | None = None,
-) -> CommandResult:
-    """Run `command`, and pass signals on to it. After `timeout` seconds, end it and all that it started."""
-    interrupted = False
-
-    def pass_on(number: int, _frame: object) -> None:
-        nonlocal interrupted
-        interrupted = True
-        if os.name == "nt" and number == signal.SIGINT:
-            return  # The console has already sent Ctrl-C to the command.
-        if tree and os.name != "nt":
-            with suppress(OSError):
-                os.killpg(process.pid, number)
-        elif number != signal.SIGINT or not any(map(os.isatty, range(3))):  # So has a terminal.
-            process.send_signal(number)
-
-    with ExitStack() as stack:
-        tree = None if timeout is None else stack.enter_context(ProcessTree())
-        process = _start(command, environment, log, folder, new_session=tree is not None)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, pass_on))
-        if tree and timeout is not None and not tree.wait(process, timeout):
-            tree.end(process)
-            return CommandResult(TIMED_OUT, interrupted, timed_out=True)
-        code = process.wait()
-    return CommandResult(SIGNALLED - code if code < 0 else code, interrupted)
+class _Process(NamedTuple):
+    id: int
+    parent: int
+    group: int
+    is_zombie: bool
 
 
 def _start(
@@ -188,3 +170,33 @@ def _start(
             f"cannot run '{command[0]}': {error.strerror}. "
             "Activate the project's environment, or give the program's path."
         ) from error
+
+
+def _adopt_orphans(adopt: bool) -> None:
+    """On Linux, a daemon then becomes our child instead of init's, and so can still be found."""
+    if sys.platform == "linux":
+        import ctypes  # Only a run with a time limit needs it.
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+def _all_processes() -> list[_Process]:
+    rows = []  # Each has a process's id, state, parent and group.
+    if sys.platform == "linux":  # Many containers have no `ps`.
+        for path in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):  # It has just ended.
+                after_name = (path / "stat").read_bytes().rpartition(b")")[2]
+                rows.append([path.name.encode(), *after_name.split()[:3]])
+    elif sys.platform != "win32":
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,state=,ppid=,pgid="], capture_output=True).stdout
+        for line in listing.splitlines():
+            row = line.split()
+            if row and int(row[3]) != os.getpgrp():  # This leaves out `ps` itself.
+                rows.append(row)
+
+    processes = []
+    for row in rows:
+        if len(row) == 4:
+            id, state, parent, group = row
+            processes.append(_Process(int(id), int(parent), int(group), state.startswith(b"Z")))
+    return processes

@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from kcojit import __version__
-from kcojit.recorder.crash_recovery import abandoned_folders, recover
+from kcojit.recorder.crash_recovery import recover, unfinished_folders
 from kcojit.recorder.invocation import LOG_PREFIX, read_log
-from kcojit.recorder.source import LISTING
+from kcojit.recorder.source import LISTING_FILE
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
 from kcojit.traces.working_dir import list_files
 
@@ -23,14 +23,14 @@ _PACKAGE = "kcojit_recorder"
 _PLUGIN = f"{_PACKAGE}.entry"
 
 # With less, Python might leave the plugin's bytecode cut short, and the next pytest would die of it.
-_MIN_FREE = 2**20
+_MIN_FREE_BYTES = 2**20
 
 _WATCHDOG = f"""
 import sys
 if not sys.stdin.buffer.read():
     sys.path.insert(0, sys.argv[1])
-    from {_PACKAGE}.crash_recovery import salvage_when_ended
-    salvage_when_ended(*sys.argv[1:])
+    from {_PACKAGE}.crash_recovery import recover_when_ended
+    recover_when_ended(*sys.argv[1:])
 """
 
 
@@ -45,14 +45,14 @@ def install_recorder(launch: Launch) -> Iterator[None]:
         entries = filter(None, (str(home), launch.environment.get("PYTHONPATH")))
         launch.environment["PYTHONPATH"] = os.pathsep.join(entries)
         yield
-        abandoned = abandoned_folders(home)
-        recover(abandoned, launch.trace_pattern)
-        launch.is_cut_short |= bool(abandoned)
+        unfinished = unfinished_folders(home)
+        recover(unfinished, launch.trace_pattern)
+        launch.is_cut_short |= bool(unfinished)
         launch.invocations += _read_invocations(home)
 
 
 def _settings(launch: Launch) -> dict[str, object]:
-    working_dir, selection = launch.working_dir, launch.selection
+    working_dir = launch.working_dir
     return {
         "root": str(working_dir.root) if working_dir.work_tree else None,
         "start": str(working_dir.here),
@@ -61,7 +61,7 @@ def _settings(launch: Launch) -> dict[str, object]:
         "records_lines": launch.records_lines,
         "is_rerun": launch.is_rerun,
         "wants_invocations": launch.wants_invocations,
-        "selection": selection and _selection_settings(selection),
+        "selection": launch.selection and _selection_settings(launch.selection),
     }
 
 
@@ -76,20 +76,21 @@ def _read_invocations(home: Path) -> list[Invocation]:
     logs = [read_log(path) for path in sorted(home.glob(f"{LOG_PREFIX}*"))]
     for log in sorted(filter(None, logs), key=lambda log: log.is_worker):
         key = (log.command[0], log.folder, *log.arguments)
-        command = [*log.command, *log.arguments]
-        first = invocations.get(key) or Invocation(log.runner, command, Path(log.folder), log.environment, {})
-        tests = {id: SeenTest(*test) for id, test in log.tests.items()}
-        invocations[key] = replace(
-            first,
-            tests={**first.tests, **tests},
-            search_paths=list(dict.fromkeys([*first.search_paths, *log.search_paths])),
-        )
+        if key not in invocations:
+            command = [*log.command, *log.arguments]
+            invocations[key] = Invocation(log.runner, command, Path(log.folder), log.environment, {})
+        invocation = invocations[key]
+        tests = dict(invocation.tests)
+        for id, (exact_name, has_failed) in log.tests.items():
+            tests[id] = SeenTest(exact_name, has_failed)
+        search_paths = list(dict.fromkeys([*invocation.search_paths, *log.search_paths]))
+        invocations[key] = replace(invocation, tests=tests, search_paths=search_paths)
     return list(invocations.values())
 
 
 @contextmanager
 def _recorder_home(settings: object, listing: object) -> Iterator[Path]:
-    """A temporary folder that holds the plugin as an installed package would.
+    """Make a temporary folder that holds the plugin as an installed package would.
 
     Pytest finds an entry point only along with the code. A plugin that is merely named would stop
     every suite whose script sets a PYTHONPATH of its own.
@@ -97,13 +98,13 @@ def _recorder_home(settings: object, listing: object) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as name:
         home = Path(name)
         disk = shutil.disk_usage(home)
-        if disk.total and disk.free < _MIN_FREE:  # Some file systems tell no sizes.
+        if disk.total and disk.free < _MIN_FREE_BYTES:  # Some file systems report no sizes.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         (home / _PACKAGE).mkdir()
         for module in (Path(__file__).parents[1] / "recorder").glob("*.py"):
             shutil.copyfile(module, home / _PACKAGE / module.name)
-        shutil.copyfile(home / _PACKAGE / "autoload.py", home / "sitecustomize.py")
-        (home / LISTING).write_text(json.dumps(listing))
+        shutil.copyfile(home / _PACKAGE / "startup.py", home / "sitecustomize.py")
+        (home / LISTING_FILE).write_text(json.dumps(listing))
         (home / "settings.json").write_text(json.dumps(settings))
         metadata = home / f"{_PACKAGE}-{__version__}.dist-info"
         metadata.mkdir()
@@ -111,14 +112,14 @@ def _recorder_home(settings: object, listing: object) -> Iterator[Path]:
             f"Metadata-Version: 2.1\nName: {_PACKAGE}\nVersion: {__version__}\n"
         )
         (metadata / "entry_points.txt").write_text(
-            f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n[tox]\n{_PACKAGE} = {_PACKAGE}.tox_plugin\n"
+            f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n[tox]\n{_PACKAGE} = {_PLUGIN}\n"
         )
         yield home
 
 
 @contextmanager
 def _watchdog(home: Path, name_pattern: str) -> Iterator[None]:
-    """Keep a process at hand that saves the running test's lines if this one is killed with the tests."""
+    """Start a process that saves the running test's lines if this one is killed with the tests."""
     command = [sys.executable, "-I", "-S", "-B", "-c", _WATCHDOG, str(home), name_pattern]
     process = subprocess.Popen(
         command,

@@ -20,6 +20,23 @@ from kcojit.runners.checkpoint import Checkpoint
 from kcojit.traces.working_dir import enclosing_repository
 
 MAX_SCRIPT_BYTES = 256 * 1024
+MAX_SAVED_BYTES = 1024 * 2**20
+MAX_SAVED_FILES = 50_000
+# A run that passes pays for these, so they are small. Git has the tracked files.
+MAX_START_BYTES = 8 * 2**20
+MAX_START_FILES = 300
+
+_RUNNER_CACHE = re.compile(r"/v/cache/(lastfailed|nodeids|stepwise)$|/\.testmondata[^/]*$")
+_SNAPSHOT = re.compile(
+    r"/(__\w*snapshots__|snapshots|cassettes|goldens?)/|\.(ambr|golden|snap)$|\.approved\.\w+$"
+    r"|/test_\w+/test_[^/]+\.(csv|npz|png|txt|yml)$"
+)
+# Installed environments stay, so the code that was built with them must stay too.
+# Hypothesis's examples stay because they make the second run fail as the first did.
+_KEPT = re.compile(
+    r"/(\.hypothesis|\.nox|\.tox|_?build|_skbuild|node_modules|target|[^/]+\.(egg|dist)-info)/"
+    r"|\.(dll|dylib|mo|pid|pth|pyd|so)$"
+)
 
 _CONFIG_FILES = (
     ".coveragerc",
@@ -53,7 +70,7 @@ _SYSTEM_PATH = re.compile(
 
 
 def named_paths(script: str, folder: Path, environment: Mapping[str, str]) -> list[Path]:
-    """The paths in `script`, which runs in `folder`, and in the report settings that it will read.
+    """Return the paths in `script`, which runs in `folder`, and in the report settings that it will read.
 
     Any word may be a path, so most of these never exist. Folders that other programs share are left out.
     """
@@ -75,81 +92,6 @@ def named_paths(script: str, folder: Path, environment: Mapping[str, str]) -> li
             if not _is_shared(path, folder):
                 watched.add(path)
     return sorted(watched)
-
-
-def _paths_in(script: str, folder: Path, environment: Mapping[str, str]) -> Iterator[Path]:
-    variables = {name: value for name, value in environment.items() if not _is_search_path(name, value)}
-    variables["PWD"] = str(folder)
-
-    def expand(text: str) -> str:
-        return _VARIABLE.sub(lambda match: variables.get(match[match.lastindex or 0], match[0]), text)
-
-    for line in script.splitlines():
-        for name, value in _ASSIGNMENT.findall(line):
-            variables[name] = expand(value.strip("\"'"))
-        previous = ""
-        for word in _WORD.findall(expand(line)):
-            for text in _candidates(word):
-                with suppress(OSError, RuntimeError, ValueError):  # It cannot be a path.
-                    path = (folder / Path(text).expanduser()).resolve()
-                    if previous in ("cd", "pushd") and path.is_dir():
-                        folder = path
-                    yield path
-            previous = word
-
-
-def _candidates(word: str) -> Iterator[str]:
-    """A quoted word may be one path with spaces, or a command of its own."""
-    unquoted = re.sub("[\"']", "", word)
-    for text in {unquoted, *unquoted.split(), *re.split("[\"']", word)}:
-        for part in _SEPARATOR.split(text):
-            if part and not part.startswith(_DEVICES):
-                yield part
-                if varying := _VARYING_NAME.match(part):
-                    yield varying[1]
-
-
-def _report_settings(file: Path) -> list[str]:
-    try:
-        if file.suffix not in _SCRIPT_SUFFIXES and file.name not in _CONFIG_FILES:
-            return []
-        if not file.is_file() or file.stat().st_size > MAX_SCRIPT_BYTES:
-            return []
-        lines = file.read_text(encoding="utf-8").splitlines()
-    except (OSError, UnicodeDecodeError):
-        return []
-    return [line for line in lines if _ABOUT_REPORTS.search(line)]
-
-
-def _is_search_path(name: str, value: str) -> bool:
-    return name.endswith("PATH") and os.pathsep in value
-
-
-def _is_shared(path: Path, folder: Path) -> bool:
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises for a user without one.)
-    for shared in (folder.parent, home, home / ".cache", Path(tempfile.gettempdir())):
-        if shared.resolve().is_relative_to(path):
-            return True
-    return bool(_SYSTEM_PATH.fullmatch(path.as_posix()))
-
-
-MAX_SAVED_BYTES = 1024 * 2**20
-MAX_SAVED_FILES = 50_000
-# A run that passes pays for these, so they are small. Git has the tracked files.
-MAX_START_BYTES = 8 * 2**20
-MAX_START_FILES = 300
-
-_RUNNER_CACHE = re.compile(r"/v/cache/(lastfailed|nodeids|stepwise)$|/\.testmondata[^/]*$")
-_SNAPSHOT = re.compile(
-    r"/(__\w*snapshots__|snapshots|cassettes|goldens?)/|\.(ambr|golden|snap)$|\.approved\.\w+$"
-    r"|/test_\w+/test_[^/]+\.(csv|npz|png|txt|yml)$"
-)
-# Installed environments stay, so the code that was built with them must stay too.
-# Hypothesis's examples stay because they make the second run fail as the first did.
-_KEPT = re.compile(
-    r"/(\.hypothesis|\.nox|\.tox|_?build|_skbuild|node_modules|target|[^/]+\.(egg|dist)-info)/"
-    r"|\.(dll|dylib|mo|pid|pth|pyd|so)$"
-)
 
 
 class SecondRun:
@@ -201,7 +143,7 @@ class SecondRun:
         return Path(self._cleanup.enter_context(store))
 
     def _reset_to(self, start: Checkpoint, end: Checkpoint) -> None:
-        """A file without a copy in `end` is never touched."""
+        """Go back to the files of `start`. A file without a copy in `end` is never touched."""
         for path, entry in reversed(end.entries.items()):
             if not start.lacks(path) or self._is_kept(path, is_new=True):
                 continue
@@ -244,7 +186,7 @@ class SecondRun:
         return bool(_KEPT.search(name)) or any((folder / "pyvenv.cfg").exists() for folder in path.parents)
 
     def _name(self, path: Path) -> str:
-        """The path from its root's name on, since the folders above say nothing about it."""
+        """Return the path from its root's name on, since the folders above say nothing about it."""
         root = next(root for root in self._roots if path.is_relative_to(root))
         if self._folder.is_relative_to(root):
             return f"/{path.relative_to(root).as_posix()}"
@@ -271,6 +213,63 @@ class SecondRun:
             self._repository.try_run("checkout-index", "--force", "--", os.fspath(path))
 
 
+def _paths_in(script: str, folder: Path, environment: Mapping[str, str]) -> Iterator[Path]:
+    variables = {name: value for name, value in environment.items() if not _is_search_path(name, value)}
+    variables["PWD"] = str(folder)
+
+    def expand(text: str) -> str:
+        return _VARIABLE.sub(lambda match: variables.get(match[match.lastindex or 0], match[0]), text)
+
+    for line in script.splitlines():
+        for name, value in _ASSIGNMENT.findall(line):
+            variables[name] = expand(value.strip("\"'"))
+        previous = ""
+        for word in _WORD.findall(expand(line)):
+            for text in _candidates(word):
+                with suppress(OSError, RuntimeError, ValueError):  # It cannot be a path.
+                    path = (folder / Path(text).expanduser()).resolve()
+                    if previous in ("cd", "pushd") and path.is_dir():
+                        folder = path
+                    yield path
+            previous = word
+
+
+def _candidates(word: str) -> Iterator[str]:
+    """Yield what may be a path. A quoted word may be one path with spaces, or a command of its own."""
+    unquoted = re.sub("[\"']", "", word)
+    for text in {unquoted, *unquoted.split(), *re.split("[\"']", word)}:
+        for part in _SEPARATOR.split(text):
+            if part and not part.startswith(_DEVICES):
+                yield part
+                varying = _VARYING_NAME.match(part)
+                if varying:
+                    yield varying[1]
+
+
+def _report_settings(file: Path) -> list[str]:
+    try:
+        if file.suffix not in _SCRIPT_SUFFIXES and file.name not in _CONFIG_FILES:
+            return []
+        if not file.is_file() or file.stat().st_size > MAX_SCRIPT_BYTES:
+            return []
+        lines = file.read_text(encoding="utf-8").splitlines()
+    except (OSError, UnicodeDecodeError):
+        return []
+    return [line for line in lines if _ABOUT_REPORTS.search(line)]
+
+
+def _is_search_path(name: str, value: str) -> bool:
+    return name.endswith("PATH") and os.pathsep in value
+
+
+def _is_shared(path: Path, folder: Path) -> bool:
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises for a user without one.)
+    for shared in (folder.parent, home, home / ".cache", Path(tempfile.gettempdir())):
+        if shared.resolve().is_relative_to(path):
+            return True
+    return bool(_SYSTEM_PATH.fullmatch(path.as_posix()))
+
+
 def _is_runner_cache(path: Path) -> bool:
     return bool(_RUNNER_CACHE.search(path.as_posix()))
 
@@ -279,5 +278,6 @@ def _is_runner_cache(path: Path) -> bool:
 def _uninterrupted() -> Iterator[None]:
     with ExitStack() as handlers:
         for number in (signal.SIGINT, signal.SIGTERM):
-            handlers.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+            previous = signal.signal(number, signal.SIG_IGN)
+            handlers.callback(signal.signal, number, previous)
         yield

@@ -90,7 +90,7 @@ def test_tests_see_their_own_environment_mocks_and_nested_runs(suite, monkeypatc
     assert suite.lines("test_mocks") == suite.lines("test_nested") == {5, 9}
 
 
-def test_a_fault_in_the_recorder_or_a_helper_that_is_gone_never_fails_the_suite(suite):
+def test_an_error_in_the_recorder_or_a_helper_that_is_gone_never_fails_the_suite(suite):
     sabotage = """
         import sys, unittest.case, _pytest.assertion.rewrite
 
@@ -98,7 +98,7 @@ def test_a_fault_in_the_recorder_or_a_helper_that_is_gone_never_fails_the_suite(
 
         def test_before(): pass
         def test_sabotage(pytestconfig):
-            pytestconfig.pluginmanager.get_plugin("kcojit-recording")._journal._append = None
+            pytestconfig.pluginmanager.get_plugin("kcojit-recording").session._writer._append = None
         def test_after(): pass
     """
     suite.write({"tests/test_calc.py": sabotage})
@@ -117,7 +117,8 @@ def test_ctrl_c_in_the_middle_of_a_record_is_an_ordinary_interruption(suite):
         def test_before(): pass
 
         def test_interrupted(pytestconfig):
-            (file,) = pytestconfig.pluginmanager.get_plugin("kcojit-recording")._journal._files.values()
+            session = pytestconfig.pluginmanager.get_plugin("kcojit-recording").session
+            (file,) = session._writer._files.values()
             gzip = type(file)
             write = gzip._write_at_end
 

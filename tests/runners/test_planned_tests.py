@@ -41,7 +41,7 @@ def troubleshoot(suite, *options, ours=()):
     return done, (suite.repo.path / "ran.log").read_text().splitlines()
 
 
-def test_it_runs_only_telling_tests_and_keeps_the_earlier_trace(shop):
+def test_it_runs_only_useful_tests_and_keeps_the_earlier_trace(shop):
     shop.record()
     earlier = shop.text
     shop.write({"src/first.py": "# Moved down.\n\ndef step(number):\n    return number + 1\n"})

@@ -31,7 +31,14 @@ def test_it_records_outcomes_lines_functions_and_origin(suite, monkeypatch):
         path: checksum((suite.folder / path).read_bytes()) for path in ("src/calc.py", "tests/test_calc.py")
     }
     header = json.loads(suite.text.splitlines()[0])
-    assert header == {"kcojit_trace": 1, "commit": suite.commit, "job": "unit", "attempt": 2, "folder": "."}
+    assert header == {
+        "kcojit_trace": 1,
+        "commit": suite.commit,
+        "job": "unit",
+        "attempt": 2,
+        "runner": "pytest",
+        "folder": ".",
+    }
 
     found = suite.diagnose()  # The source outranks the test.
     assert [file["path"] for file in found["files"]] == ["src/calc.py"]

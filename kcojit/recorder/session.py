@@ -1,0 +1,232 @@
+"""The recording of one test process. A runner's plugin tells it when files load and tests run."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections.abc import Callable, Sequence
+from os import getpid
+from pathlib import Path
+from types import CodeType
+from typing import Any, TypeVar, cast
+
+from . import tracers
+from .child_tracer import ChildLines
+from .crash_recovery import CrashBuffer, mark_finished, new_process_folder
+from .invocation import InvocationWriter, ProcessStart
+from .path_filter import Hits, add_hits
+from .private import HOME, real_sys
+from .project import Names, Project
+from .repr_filter import AssertionFilter, ReprFilter
+from .selection import WantedTests
+from .subprocesses import SubprocessHooks
+from .writer import TraceWriter, stack_of
+
+SETTINGS_FILE = "settings.json"
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def new_session() -> Session | None:
+    """Return a session that is not yet open, or None for a run that a test has started in this process."""
+    if Session.current is not None:
+        return None
+    return Session(json.loads(Path(HOME, SETTINGS_FILE).read_bytes()))
+
+
+def safely(method: _Method) -> _Method:
+    """Make an error in a plugin's method end the recording of its `session`, while the tests go on."""
+
+    @functools.wraps(method)
+    def guarded(plugin: Any, *arguments: Any) -> Any:
+        session = plugin.session
+        if session.error is not None:
+            return None
+        try:
+            return method(plugin, *arguments)
+        except BaseException as error:
+            session.error = error  # Even after Ctrl-C: one more record could spoil a half-written one.
+            if not isinstance(error, Exception):
+                raise
+        return None
+
+    return cast(_Method, guarded)
+
+
+class Session:
+    current: Session | None = None
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        self.is_rerun: bool = settings["is_rerun"]
+        self.selection: WantedTests | None = None
+        if settings["selection"]:
+            self.selection = WantedTests(**settings["selection"])
+        self.error: BaseException | None = None
+        self.is_interrupted = False
+        self.running: str | None = None  # The id of the test that is running, or of the file that is loading.
+        self._is_in_test = False
+        self._exact_name = ""
+        self._import_lines: Hits = {}
+        self._gaps: set[str] = set()
+        self._cleanups: list[Callable[[], object]] = []
+        self._invocation: InvocationWriter | None = None
+        self._hidden_variable: str | None = None
+        self._is_off_the_path = False
+
+    def open(self, runner: str, runner_root: Path | None = None, scratch: Path | None = None) -> None:
+        """Start to record. `runner_root` is where the runner takes the project to start."""
+        Session.current = self
+        start = Path(self._settings["start"])
+        if self._settings["root"]:
+            root = Path(self._settings["root"])
+        elif runner_root is not None and runner_root in start.parents:
+            root = runner_root
+        else:
+            root = start
+        self.project = Project(root, scratch, Path(HOME))
+        # A rerun must show whether the code under test was really the copy that it was given.
+        self.project.accepts_installed_copies = not self.is_rerun
+        self.names = Names(self.project)
+        folder = self.project.relative(Path.cwd()) or "."
+        self.header = {**self._settings["header"], "runner": runner, "folder": folder}
+        self._writer = TraceWriter(self.project, self._settings["file"], self.header)
+        self._start_tracer()
+
+    def log_invocation(self, runner: str, start: ProcessStart, *, is_worker: bool) -> None:
+        if self._settings["wants_invocations"]:
+            self._invocation = InvocationWriter(self.project, runner, start, is_worker=is_worker)
+            self._cleanups += [self._invocation.close, self._invocation.note_imports]
+
+    def note_imports(self) -> None:
+        """Log where the project's modules came from. Call it before the tests, because one may hang."""
+        if self._invocation:
+            self._invocation.note_imports()
+
+    def hide(self) -> None:
+        """Give the tests, and the programs that they start, the path that they would have had."""
+        entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        if HOME in entries:
+            self._hidden_variable = os.environ.pop("PYTHONPATH")
+            others = [entry for entry in entries if entry != HOME]
+            if others:
+                os.environ["PYTHONPATH"] = os.pathsep.join(others)
+        if HOME in real_sys.path:
+            real_sys.path[:] = [entry for entry in real_sys.path if entry != HOME]
+            self._is_off_the_path = True
+
+    def unhide(self) -> None:
+        if self._hidden_variable is not None:
+            os.environ["PYTHONPATH"] = self._hidden_variable
+        if self._is_off_the_path:
+            real_sys.path.append(HOME)
+        self._hidden_variable = None
+        self._is_off_the_path = False
+
+    def begin_file(self, id: str) -> None:
+        """Note that a file starts to load. An import can hang or crash, as a test can."""
+        self._writer.write("start", id=id)
+        self._set_running(id)
+
+    def write_imports(self) -> None:
+        """Record what has run outside the tests, and end the loading of the current file."""
+        self.tracer.stop()
+        hits = self.take_lines()
+        add_hits(self._import_lines, hits)
+        self._writer.write("imports", hits)
+        self._set_running(None)
+
+    def file_passed(self, id: str) -> None:
+        self._writer.write("test", {}, id=id, outcome="passed")
+
+    def file_failed(self, id: str, error: BaseException | None) -> None:
+        self._writer.write("test", {}, error, id=id, outcome="failed", phase="collect")
+        self._log_test(id, id, has_failed=True)
+
+    def begin_test(self, id: str, exact_name: str) -> None:
+        self._writer.write("start", id=id)
+        self._set_running(id)
+        self._is_in_test = True
+        self._exact_name = exact_name
+        self._children.take()  # What ran between tests belongs to none of them.
+        self._log_test(id, exact_name, has_failed=True)  # It counts as failed until it ends.
+        if self._settings["records_lines"]:
+            self.assertions.install()
+            self._subprocesses.install()
+        self.tracer.start()
+
+    def take_lines(self, errors: Sequence[BaseException] = (), reads_logs: bool = False) -> Hits:
+        """Return what has run since the last call, without what only described one of the `errors`."""
+        hits = self.assertions.take()
+        self._reprs.restore(hits, errors, reads_logs)
+        if self._is_in_test:
+            add_hits(hits, self._children.take())
+        return hits
+
+    def end_test(self, outcome: str, hits: Hits, error: BaseException | None = None, **fields: Any) -> None:
+        self._writer.write("test", hits, error, id=self.running, outcome=outcome, **fields)
+        if self.running is not None and outcome in ("passed", "skipped"):
+            self._log_test(self.running, self._exact_name, has_failed=False)
+        if getpid() != self._process:  # pytest-forked runs a test in a child, which ends without warning.
+            self._writer.write("end")
+        self._set_running(None)
+
+    def note_gaps(self, error: BaseException | None) -> None:
+        gaps = set(self.tracer.gaps()) - self._gaps
+        # A signal handler that raises inside the trace function removes it, but also ends the test.
+        if error is not None and any(code.co_filename == tracers.__file__ for code, _ in stack_of(error)):
+            gaps.discard("tracer")
+        for code in sorted(gaps):
+            self._writer.write("gap", code=code)
+        self._gaps |= gaps
+
+    def close(self) -> None:
+        if Session.current is not self:
+            return
+        Session.current = None
+        self.unhide()
+        while self._cleanups:
+            try:
+                self._cleanups.pop()()
+            except Exception as error:
+                self.error = self.error or error
+        if self.error and not isinstance(self.error, KeyboardInterrupt):
+            message = f"kcojit: recording stopped early, and the tests went on: {self.error!r}"
+            print(message, file=real_sys.stderr)
+
+    def _start_tracer(self) -> None:
+        self._process = getpid()
+        self._folder = new_process_folder(self.project, self.header)
+        self._cleanups.append(self._close_writer)
+        self._buffer = CrashBuffer(self._folder, self.project.filter.absolute)
+        self._children = ChildLines(str(self._folder), self.project.importable, self._import_lines)
+        self._subprocesses = SubprocessHooks(str(self._folder))
+        self._reprs = ReprFilter(self.project.filter.accepts)
+        self.tracer: tracers.Tracer = tracers.NoTracer()
+        if self._settings["records_lines"]:
+            self.tracer = tracers.best_tracer(self._is_wanted, self._buffer, self._reprs)
+        self.assertions = AssertionFilter(self.tracer.take)
+        for part in (self._buffer, self._subprocesses, self.tracer, self.assertions):
+            self._cleanups.append(part.close)
+        self.tracer.start()
+
+    def _is_wanted(self, code: CodeType) -> bool:
+        if self._is_in_test:
+            self._subprocesses.install()  # The test may have just imported `multiprocessing`.
+        return self.project.filter.accepts(code)
+
+    def _set_running(self, id: str | None) -> None:
+        self.running = id
+        self._is_in_test = False
+        self._buffer.begin(id)
+
+    def _log_test(self, id: str, exact_name: str, *, has_failed: bool) -> None:
+        if self._invocation:
+            self._invocation.note_test(id, exact_name, has_failed=has_failed)
+
+    def _close_writer(self) -> None:
+        is_complete = self.error is None and not self.is_interrupted
+        self._writer.close(is_complete=is_complete)
+        if is_complete:
+            mark_finished(self._folder)

@@ -1,0 +1,1 @@
+from traced_suite import suite as suite
