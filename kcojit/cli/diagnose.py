@@ -16,12 +16,11 @@ import sys
 from pathlib import Path
 
 from kcojit.cli.options import add_format_option, print_as
-from kcojit.diagnosis.checkout import PriorOptions, edited_since, make_diagnoser
+from kcojit.diagnosis.checkout import PriorOptions, edited_since
 from kcojit.errors import KcojitError
+from kcojit.experiments.checkout import LocalResult, check_in_checkout
 from kcojit.git.diffs import MAX_BYTES, Diff, DiffError, parse_diff
-from kcojit.report.diagnosis_json import as_json
-from kcojit.report.diagnosis_markdown import as_markdown
-from kcojit.report.diagnosis_text import as_text
+from kcojit.report import verdict as views
 from kcojit.terminal import wants_colour, warn
 from kcojit.traces import DEFAULT_FOLDER
 from kcojit.traces.reading import load_traces
@@ -46,19 +45,24 @@ def run(arguments: argparse.Namespace) -> int:
     working_dir = WorkingDir.current()
     paths = arguments.traces or [working_dir.nearest_traces()]
     trace = load_traces(paths, lambda path: warn(f"skipped {path}, which is not a trace."))
-    diagnose = make_diagnoser(working_dir.repository, trace, prior_options(arguments, trace))
-    diagnosis = diagnose(trace)
+    result = check_in_checkout(working_dir.repository, trace, prior_options(arguments, trace))
 
     edited = edited_since(trace, working_dir.root)
     if edited:
         warn(f"{name_few(edited, 1)} changed after the trace was recorded. Trace again for a current result.")
-    print_as(
-        arguments.format,
-        text=lambda: as_text(diagnosis, here=working_dir.way_from_root, colour=wants_colour(sys.stdout)),
-        markdown=lambda: as_markdown(diagnosis),
-        json=lambda: as_json(diagnosis),
-    )
+    print_result(result, arguments.format, working_dir)
     return 0
+
+
+def print_result(result: LocalResult, format: str, working_dir: WorkingDir) -> None:
+    checked = result.checked
+    here, colour = working_dir.way_from_root, wants_colour(sys.stdout)
+    print_as(
+        format,
+        text=lambda: views.as_text(checked, here=here, colour=colour),
+        markdown=lambda: views.as_markdown(checked),
+        json=lambda: views.as_json(checked),
+    )
 
 
 def add_prior_options(parser: argparse.ArgumentParser) -> None:

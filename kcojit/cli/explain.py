@@ -16,22 +16,22 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from kcojit.cli.diagnosis_options import diagnoser
+from kcojit.cli.diagnose import print_result
 from kcojit.cli.options import (
     add_command,
     add_format_option,
     add_output_options,
     attempt,
     command_in,
-    print_as,
 )
+from kcojit.diagnosis.checkout import PriorOptions, diagnose_checkout
+from kcojit.errors import KcojitError
 from kcojit.experiments import explain
-from kcojit.experiments.ranking import check
+from kcojit.experiments.checkout import check_in_checkout
 from kcojit.git.repository import Repository
-from kcojit.report import verdict as views
 from kcojit.runners.launch import RunOptions
 from kcojit.runners.process import CannotStartError
-from kcojit.terminal import wants_colour, warn
+from kcojit.terminal import warn
 from kcojit.traces.working_dir import WorkingDir
 
 _NOT_FOUND = 127  # As a shell answers.
@@ -75,22 +75,22 @@ def run(arguments: argparse.Namespace) -> int:
         warn(recording.why_empty)
 
     trace = first_run.trace
-    priors = argparse.Namespace(priors="learned", diff=None, no_diff=False, base=arguments.base)
-    diagnose = diagnoser(priors, repository, trace)
-    if (trace.ids_with("failed") or trace.ids_with("unfinished")) and not recording.interrupted:
-        experiments = explain.experiment(
-            first_run, base, diagnose, budget=arguments.budget, output=arguments.output, progress=warn
-        )
-        explain.save_experiments(experiments, trace, arguments.output, options)
-        trace = replace(trace, experiments=[experiments])
-
-    checked = check(trace, diagnose)
-    print_as(
-        arguments.format,
-        text=lambda: views.as_text(checked, here=working_dir.way_from_root, colour=wants_colour(sys.stdout)),
-        markdown=lambda: views.as_markdown(checked),
-        json=lambda: views.as_json(checked),
-    )
+    try:
+        if explain.has_failures(trace) and not recording.interrupted:
+            experiments = explain.experiment(
+                first_run,
+                base,
+                lambda trace: diagnose_checkout(repository, trace, arguments.base),
+                budget=arguments.budget,
+                output=arguments.output,
+                progress=warn,
+            )
+            trace = replace(trace, experiments=[experiments])
+            explain.save_experiments(experiments, trace, arguments.output, options)
+        priors = PriorOptions(base=arguments.base, no_diff=not explain.has_failures(trace))
+        print_result(check_in_checkout(repository, trace, priors), arguments.format, working_dir)
+    except KcojitError as error:  # The exit code stays the tests' own.
+        warn(str(error))
     return recording.exit_code
 
 

@@ -66,6 +66,10 @@ def run_tests(command: Sequence[str], output: Path, options: RunOptions) -> tupl
     return recording, FirstRun(trace, recording.invocations, seconds)
 
 
+def has_failures(trace: Trace) -> bool:
+    return bool(trace.ids_with("failed") or trace.ids_with("unfinished"))
+
+
 def experiment(
     first_run: FirstRun,
     base: Base | None,

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-import pygit2
-
 from kcojit.experiments.change import ChangedFile, Content, Files
+from kcojit.git.changes import diff_texts
 from kcojit.git.diffs import Edit, read_edits
 from kcojit.history.paths import FileKind, classify
 from kcojit.recorder.source import functions_in
@@ -123,11 +122,6 @@ class Hunks:
                 files[file.path] = file.new._replace(data=_revert(file.old.data, file.new.data, edits))
         return files
 
-    def edits(self, path: str, first: int, last: int) -> list[Edit]:
-        """Return the edits within these lines of a file, to show them."""
-        pieces = [piece for piece in self._pieces if piece.file.path == path]
-        return [piece.edit for piece in pieces if piece.edit and first <= piece.lines[0] <= last]
-
     def _record(self, piece: _Piece) -> Hunk:
         return Hunk(piece.file.path, piece.function, *piece.lines, is_own_code=self._is_own_code(piece))
 
@@ -184,6 +178,20 @@ class Hunks:
         return references
 
 
+def edits_within(file: ChangedFile, first: int, last: int) -> list[Edit]:
+    """Return the edits to these lines of a text file, to show them."""
+    versions = [content or Content(b"") for content in (file.old, file.new)]
+    if not all(map(_is_text, versions)):
+        return []
+    edits = []
+    for edit in _edits_between(*versions):
+        start = max(first - 1 - edit.new_offset, 0)
+        added = edit.added[start : max(last - edit.new_offset, 0)]
+        if added or (not edit.added and first - 1 <= edit.new_offset <= last):
+            edits.append(edit._replace(new_offset=edit.new_offset + start * bool(added), added=added))
+    return edits
+
+
 def _is_test_file(path: str) -> bool:
     return classify(path) is FileKind.TEST and not path.endswith("conftest.py")
 
@@ -202,9 +210,7 @@ def _cut(file: ChangedFile, traced: Sequence[Function]) -> Iterator[_Piece]:
 
     old_names = _function_by_line(file.path, old.data, ())
     new_names = _function_by_line(file.path, new.data, traced)
-    flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
-    patch = pygit2.Patch.create_from(old.data, new.data, flag=flags, context_lines=0)
-    for edit in read_edits(io.BytesIO(patch.data)):
+    for edit in _edits_between(old, new):
         if b"".join(edit.added).strip():
             yield from _split_by_function(file, edit, new_names)
         else:
@@ -213,6 +219,10 @@ def _cut(file: ChangedFile, traced: Sequence[Function]) -> Iterator[_Piece]:
             is_inside = around == new_names.get(edit.new_offset + len(edit.added) + 1)
             name = old_names.get(lines[0]) if lines else None
             yield _Piece(file, edit, name or (around if is_inside else MODULE))
+
+
+def _edits_between(old: Content, new: Content) -> list[Edit]:
+    return read_edits(io.BytesIO(diff_texts(old.data, new.data)))
 
 
 def _is_text(content: Content) -> bool:
