@@ -146,6 +146,7 @@ def _experiment(
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         copy = ScratchCopy(base.repository, folder, left_out=[output])
+        copy.track(untracked)
         if outside := _reports_outside(first_run, base.repository.root):
             guard = stack.enter_context(SecondRun(outside, folder))
             stack.enter_context(guard.second_run())

@@ -49,6 +49,7 @@ class Investigation:
         self._experiments = experiments
         self._failing = rerunner.failing
         self._decisive_states: list[State] = []
+        self._asked: defaultdict[State, set[int]] = defaultdict(set)  # Whether or not they then ran.
 
     @property
     def _seen(self) -> Observations:
@@ -287,9 +288,10 @@ class Investigation:
 
     def _run(self, state: State, tests: Tests) -> None:
         self._rerunner.run(state, self._hunks.files_with(state.undone), tests, self._label(state))
+        self._asked[state].update(tests)
 
     def _run_once(self, state: State, tests: Tests) -> None:
-        if not all(self._seen.passes(test, state) or self._seen.failures(test, state) for test in tests):
+        if not self._asked[state].issuperset(tests):
             self._run(state, tests)
 
     def _run_again(self, state: State, tests: Tests) -> bool:

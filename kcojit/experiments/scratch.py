@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kcojit.experiments import cleanup
 from kcojit.experiments.change import CACHE_FOLDERS, Content, Files, is_environment, list_files, read_content
-from kcojit.git.repository import Repository
+from kcojit.git.repository import GitError, Repository
 
 # An ignored file or folder is copied up to this size, and beyond it is linked.
 MAX_COPIED_BYTES = 200 * 2**20
@@ -57,6 +57,13 @@ class ScratchCopy:
             for path in list_files(repository, *options):
                 self._copy(self.original / path)
         self._stamps = self._read_stamps()
+
+    def track(self, paths: Collection[str]) -> None:
+        """Add new files to the copy's index. The recorder would otherwise take them for a test's output."""
+        git_dir = self.root / ".git"
+        names = b"".join(os.fsencode(path) + b"\0" for path in paths if os.path.lexists(self.root / path))
+        with suppress(GitError):  # The copy has no settings, which an unusual index needs.
+            Repository(self.root, git_dir, git_dir).run("update-index", "--add", "-z", "--stdin", stdin=names)
 
     def prepare(self, files: Files) -> None:
         """Make the copy equal to the checkout with `files` written over it, whatever the last run did."""
