@@ -51,6 +51,7 @@ class FileChange:
     hunks: bytes = b""  # Each line comes after a line feed.
     large_patch: LineCounts | None = None  # It replaces hunks of over MAX_PATCH_BYTES.
     _edits: list[Edit] | None = None
+    _line_counts: LineCounts | None = None
 
     @property
     def edits(self) -> list[Edit]:
@@ -72,17 +73,20 @@ class FileChange:
         """The old and the new blob, where they exist."""
         return list(filter(None, (self.old_blob, self.blob)))
 
-    def line_counts(self) -> tuple[int, int]:
-        """Return the numbers of added and of removed lines."""
-        return self.large_patch or (self.hunks.count(b"\n+"), self.hunks.count(b"\n-"))
+    def line_counts(self) -> LineCounts:
+        if self._line_counts is None:
+            self._line_counts = self.large_patch or _count_changed_lines(self.hunks)
+        return self._line_counts
 
     def set_hunks(self, hunks: bytes) -> None:
         """Keep the hunks or, if they are too large, only their line counts."""
-        self.hunks = hunks
-        self.large_patch = None
+        self._edits = self._line_counts = None
         if len(hunks) > MAX_PATCH_BYTES:
-            self.large_patch = LineCounts(*self.line_counts())
             self.hunks = b""
+            self.large_patch = _count_changed_lines(hunks)
+        else:
+            self.hunks = hunks
+            self.large_patch = None
 
 
 def read_changes(
@@ -188,6 +192,10 @@ def _parse_commit(record: bytes) -> list[FileChange]:
         if b"\nBinary files " in head:
             change.is_binary = True
     return [change for change in by_header.values() if change.old_blob or change.blob]
+
+
+def _count_changed_lines(hunks: bytes) -> LineCounts:
+    return LineCounts(added=hunks.count(b"\n+"), removed=hunks.count(b"\n-"))
 
 
 def _hunks_of(patch: bytes) -> bytes:

@@ -113,7 +113,14 @@ def default_branch(repository: Repository) -> str:
         refs = [f"refs/heads/{branch}"]
         if names:
             refs.append(f"refs/remotes/{names[0]}/{branch}")
-        existing = [ref for ref in refs if find_commit(repository, ref)]
+        refs_by_tip: dict[str, str] = {}
+        for ref in refs:
+            tip = find_commit(repository, ref)
+            if tip:
+                refs_by_tip.setdefault(tip, ref)
+        existing = list(refs_by_tip.values())
+        if len(existing) == 1:
+            return existing[0]  # To count its commits would walk the whole history.
         if existing:
             return max(existing, key=lambda ref: _count_commits(repository, ref))
     return "HEAD"

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from array import array
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -14,6 +15,8 @@ from kcojit.git.commits import Commit
 from kcojit.wording import DAY
 
 MAX_CLOCK_DEPTH = 64  # How many ancestors a commit's time is compared with.
+MAX_SAVED_MASKS = 64
+SAVED_MASK_INTERVAL = 32  # In commits.
 
 Positions = NDArray[np.int32]
 
@@ -108,6 +111,8 @@ class CommitGraph:
         # The mask flags the ancestors of the position that was last asked about.
         self._masked_position: int | None = None
         self._mask = bytearray()
+        # While an old branch is unmerged, no commit covers all. These recent masks then shorten each walk.
+        self._saved_masks: OrderedDict[int, bytes] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self.times)
@@ -139,6 +144,10 @@ class CommitGraph:
         self.times.append(self.corrected_time(commit.time, parents))
         self._update_mask(position, parents)
         self._covers_all.append(self._mask.find(0) == position)
+        if position % SAVED_MASK_INTERVAL == 0:
+            self._saved_masks[position] = bytes(self._mask)
+            if len(self._saved_masks) > MAX_SAVED_MASKS:
+                self._saved_masks.popitem(last=False)
         return position
 
     def ancestors(self, position: int) -> Ancestors:
@@ -210,6 +219,8 @@ class CommitGraph:
             mask[ancestor] = True
             if self._covers_all[ancestor]:
                 mask[:ancestor] = b"\1" * ancestor
+            elif ancestor in self._saved_masks:
+                _add_flags(mask, self._saved_masks[ancestor])
             else:
                 pending += self.parents(ancestor)[::-1]
 
@@ -228,6 +239,11 @@ class CommitGraph:
                 return depth > 0 and self.times[ancestor] == self.times[parent]
             ancestor = older[0]
         return False
+
+
+def _add_flags(mask: bytearray, flags: bytes) -> None:
+    start_of_mask = np.frombuffer(mask, np.bool_, count=len(flags))
+    start_of_mask |= np.frombuffer(flags, np.bool_)
 
 
 def _commit_key(id: str) -> int:

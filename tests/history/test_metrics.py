@@ -2,6 +2,13 @@ import math
 
 import pytest
 
+from kcojit.git.blobs import open_files
+from kcojit.git.changes import read_changes
+from kcojit.git.commits import read_commits
+from kcojit.git.repository import Repository
+from kcojit.history.metrics import MetricsCalculator
+from kcojit.history.mining import mine
+
 from support import DAY, START, source
 
 
@@ -134,3 +141,25 @@ def test_entropy_grows_with_evenly_changed_files(repo, mined):
     last = repo.commit("Start", {f"{name}.py": source(4, name) for name in "abc"})
 
     assert mined(repo)[last]["entropy"] == pytest.approx(math.log2(3))
+
+
+def test_a_change_is_measured_as_its_commit_without_changing_the_index(repo):
+    repo.commit("Start", {"app/a.py": source(10, "a")})
+    base = repo.commit("Fix a crash", {"app/a.py": source(9, "a")}, days=30)
+    repo.git("checkout", "-b", "feature")
+    head = repo.commit("Fix a leak", {"app/a.py": source(12, "a"), "app/b.py": source(2, "b")}, days=5)
+    repo.git("checkout", "--detach", base)
+    other = repo.commit("Fix a hang", {"app/a.py": source(3, "a")}, author="dev2")
+    repository = Repository.discover(repo.path)
+    index = mine(repository, other).history_index
+    before = {name: array.tobytes() for name, array in index.pack().items()}
+    (commit,) = read_commits(repository, [head])
+    (changes,) = read_changes(repository, [(head, base)])
+
+    with open_files(repository) as files:
+        # The id of an indexed commit shows that the id is not used.
+        metrics = MetricsCalculator(index, files).measure_only(commit._replace(id=other), changes)
+
+    assert metrics == mine(repository, head).rows[-1].metrics
+    assert (metrics.nuc, metrics.ndev, metrics.recent_fixes) == (2, 1, 1)
+    assert {name: array.tobytes() for name, array in index.pack().items()} == before
