@@ -67,7 +67,9 @@ class Hunks:
             self._pieces = [_Piece(file, None, MODULE) for file in files]
         self._ran: defaultdict[str, set[int]] = defaultdict(set)
         for test in failing:
-            for path, lines in test.lines.by_path().items():
+            # A file that could not be loaded has no lines of its own. They ran at import.
+            ran = test.lines if test.parts.names else trace.import_lines
+            for path, lines in ran.by_path().items():
                 self._ran[path] |= lines
         self._test_names = {test.parts.name for test in failing}
         # A source file that does not compile is a failed test too, but it is not the tests' code.
@@ -154,7 +156,9 @@ class Hunks:
         self, text_of: Callable[[_Piece], bytes], other_version: Callable[[ChangedFile], Content | None]
     ) -> dict[int, set[int]]:
         """Link each hunk that defines a name, which its file's other version lacks, to those that use it."""
+        # Other tests do not run, so it does not matter what they use.
         candidates = [index for index, hunk in enumerate(self.records) if not hunk.is_own_code]
+        candidates = [index for index in candidates if not _is_test_function(self.records[index])]
         by_word = defaultdict(set)
         for index in candidates:
             for word in _WORD.findall(text_of(self._pieces[index])):
@@ -190,6 +194,10 @@ def edits_within(file: ChangedFile, first: int, last: int) -> list[Edit]:
         if added or (not edit.added and first - 1 <= edit.new_offset <= last):
             edits.append(edit._replace(new_offset=edit.new_offset + start * bool(added), added=added))
     return edits
+
+
+def _is_test_function(hunk: Hunk) -> bool:
+    return hunk.function.rpartition(".")[2].lower().startswith("test") and _is_test_file(hunk.path)
 
 
 def _is_test_file(path: str) -> bool:

@@ -123,7 +123,7 @@ class Search:
         needed: list[Group] = []
         pool = self._groups
         while not needed or test not in self._passing(undone_with([])):
-            if not pool or len(needed) >= MAX_CONFIRMED_PLACES:
+            if not pool or self._size(undone_with([])) >= MAX_CONFIRMED_PLACES:
                 return None
             too_short, long_enough = 0, len(pool)
             while long_enough - too_short > 1:
@@ -135,8 +135,9 @@ class Search:
                     too_short = length
             needed.append(pool[long_enough - 1])
             pool = pool[: long_enough - 1]
-        undone = undone_with([])
-        return undone if self._size(undone) <= MAX_CONFIRMED_PLACES else None
+            if self._size(undone_with([])) > MAX_CONFIRMED_PLACES:
+                return None
+        return undone_with([])
 
     def _narrowed(self, undone: Group, fixed: Set[int]) -> Group:
         if self._size(undone) > 1:
@@ -146,8 +147,11 @@ class Search:
     def _with_new_code(self, undone: Group, fixed: Set[int]) -> Group:
         """Undoing a call only bypasses a new function, and the fault may be in either."""
         larger = undone
-        while new_code := self._hunks.new_code_used_by(larger) - larger:
-            larger = self._hunks.with_dependents(larger | new_code)
-        if larger == undone or self._size(larger) > MAX_CONFIRMED_PLACES:
-            return undone
+        tried = set(undone)
+        while new_code := self._hunks.new_code_used_by(larger) - tried:
+            likeliest = min(new_code, key=lambda index: self._rank(frozenset([index])))
+            tried.add(likeliest)
+            candidate = self._hunks.with_dependents(larger | {likeliest})
+            if self._size(candidate) <= MAX_CONFIRMED_PLACES:
+                larger = candidate
         return larger if self._passing(larger) >= fixed else undone

@@ -260,3 +260,10 @@ def test_a_kill_leaves_no_process_and_no_scratch_folder(shop, tmp_path):
     wait_until(lambda: not any(temporary.iterdir()))
     wait_until(lambda: not Path(f"/proc/{started.read_text()}/cwd").exists())
     assert files_of(shop.repo.path) == before
+
+
+def test_a_new_function_is_confirmed_along_with_the_call_that_bypasses_it(shop):
+    shop.edit(CART, "total >= 50", "is_large(total)")
+    shop.edit(CART, "def label", "def is_large(total):\n    return total > 50\n\n\ndef label")
+
+    assert [place["name"] for place in shop.explain()["confirmed"]] == ["fee", "is_large"]
