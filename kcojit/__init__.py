@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from kcojit.risk.kco import KCO
 
 __all__ = ["KCO"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> "type[KCO]":
