@@ -1,10 +1,11 @@
-"""Run pytest, recording the outcome of each test and the lines that it runs.
+"""Run tests, recording the outcome of each and the lines that it runs.
 
-The command's output and exit code stay as they were. Its environment needs
-pytest, but not kcojit.
+The command's output and exit code stay as they were. Its environment does
+not need kcojit.
 
 examples:
   kcojit trace -- pytest tests/
+  kcojit trace -- python manage.py test --parallel
   kcojit trace --job shard-1 -- tox -e py312
 """
 

@@ -2,7 +2,8 @@
 
 It runs in the user's environment, so it supports Python 3.9 and needs only the standard library.
 
-Python loads `startup`, and pytest and tox load `entry`. The runner's plugin then reports to a `session`,
-which takes lines from the `tracers` and gives them to the `writer`. A process that a test starts loads only
-`child_tracer`, `subprocesses`, `path_filter` and `private`, so those four must import very little.
+Python loads `startup` and `import_hooks`, and pytest and tox load `entry`. Then `pytest_plugin` or
+`unittest_plugin` reports to a `session`, which takes lines from the `tracers` and gives them to the `writer`.
+A process that a test starts loads only `child_tracer`, `subprocesses`, `path_filter` and `private`, so those
+four must import very little.
 """

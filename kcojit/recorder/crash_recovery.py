@@ -26,6 +26,7 @@ if sys.platform != "win32":
     from fcntl import LOCK_EX, flock
 
 _FOLDER_PREFIX = "process-"  # startup.py knows this too.
+_STOPPED_PREFIX = "stopped-"
 _BUFFER_FILE = "buffer"
 _CONTEXT_FILE = "context.json"
 _FINISHED_FILE = "finished"
@@ -103,21 +104,42 @@ class _ChildMarks:
         report_line(self._folder, self._names.get(number, ""), line)
 
 
-def new_process_folder(project: Project, header: dict[str, Any]) -> Path:
-    folder = Path(HOME, _FOLDER_PREFIX + os.urandom(6).hex())
+def new_process_folder(parent: int) -> Path:
+    """`parent` is the process that gives this one its tests, or 0."""
+    folder = Path(HOME, f"{_FOLDER_PREFIX}{parent}-{os.urandom(6).hex()}")
     folder.mkdir()
-    context = {"root": str(project.root), "scratch": str(project.scratch or ""), "header": header}
-    (folder / _CONTEXT_FILE).write_bytes(json.dumps(context).encode())
     return folder
 
 
-def mark_finished(folder: Path) -> None:
-    (folder / _FINISHED_FILE).touch()
+def save_context(folder: Path, project: Project, header: dict[str, Any]) -> None:
+    context = {"root": str(project.root), "scratch": str(project.scratch or ""), "header": header}
+    (folder / _CONTEXT_FILE).write_bytes(json.dumps(context).encode())
+
+
+def mark_finished(folder: Path, *, is_finished: bool = True) -> None:
+    if is_finished:
+        (folder / _FINISHED_FILE).touch()
+    else:
+        (folder / _FINISHED_FILE).unlink()
+
+
+def mark_workers_stopped() -> None:
+    """Note that this process has no more use for its workers, as after the first failure with --failfast."""
+    Path(HOME, f"{_STOPPED_PREFIX}{os.getpid()}").touch()
+
+
+def has_stopped_workers(home: Path, parent: int) -> bool:
+    return (home / f"{_STOPPED_PREFIX}{parent}").exists()
 
 
 def unfinished_folders(home: Path) -> list[Path]:
     """Return the folders of processes that died, or whose recording stopped with an error."""
-    return [folder for folder in home.glob(f"{_FOLDER_PREFIX}*") if not (folder / _FINISHED_FILE).exists()]
+    folders = []
+    for folder in home.glob(f"{_FOLDER_PREFIX}*"):
+        parent = int(folder.name.split("-")[1])
+        if not (folder / _FINISHED_FILE).exists() and not has_stopped_workers(home, parent):
+            folders.append(folder)
+    return folders
 
 
 def recover(folders: list[Path], name_pattern: str) -> None:

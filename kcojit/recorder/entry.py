@@ -1,4 +1,7 @@
-"""The plugin that pytest and tox load through their entry points."""
+"""The plugin that pytest and tox load through their entry points.
+
+PYTEST_DONT_REWRITE: `import_hooks` imports it first, so that coverage.py does not measure it.
+"""
 
 from __future__ import annotations
 

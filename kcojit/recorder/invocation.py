@@ -35,8 +35,10 @@ class InvocationLog:
         self.folder: str = start["folder"]
         self.environment: dict[str, str] = start["environment"]
         self.is_worker: bool = start["is_worker"]
+        self.parent: int = start["parent"]
         self.search_paths: list[str] = []
-        self.tests: dict[str, tuple[str, bool]] = {}  # By id, the exact name and whether it failed.
+        # By id, the exact name and whether the test failed. That is None if it never ended.
+        self.tests: dict[str, tuple[str, bool | None]] = {}
 
 
 def read_log(path: Path) -> InvocationLog | None:
@@ -66,11 +68,13 @@ def python_command(*program: str) -> list[str]:
 
 
 class InvocationWriter:
-    def __init__(self, project: Project, runner: str, start: ProcessStart, *, is_worker: bool) -> None:
+    def __init__(
+        self, project: Project, runner: str, start: ProcessStart, is_worker: bool, parent: int
+    ) -> None:
         self._project = project
         self._file = Path(HOME, LOG_PREFIX + os.urandom(6).hex()).open("ab", buffering=0)  # noqa: SIM115
         start = start._replace(environment=_without_recorder(start.environment))
-        self._write(runner=runner, is_worker=is_worker, **start._asdict())
+        self._write(runner=runner, is_worker=is_worker, parent=parent, **start._asdict())
 
         # The first entry follows from how Python is started. Others come from an editable install.
         search_paths = []
@@ -79,7 +83,7 @@ class InvocationWriter:
                 search_paths.append(project.relative(Path(entry)))
         self._write(search_paths=list(filter(None, search_paths)))
 
-    def note_test(self, id: str, exact_name: str, *, has_failed: bool) -> None:
+    def note_test(self, id: str, exact_name: str, *, has_failed: bool | None) -> None:
         self._write(id=id, name=exact_name, failed=has_failed)
 
     def note_imports(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 from . import tracers
 from .child_tracer import ChildLines
-from .crash_recovery import CrashBuffer, mark_finished, new_process_folder
+from .crash_recovery import CrashBuffer, mark_finished, new_process_folder, save_context
 from .invocation import InvocationWriter, ProcessStart
 from .path_filter import Hits, add_hits
 from .private import HOME, real_sys
@@ -31,7 +31,9 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 def new_session() -> Session | None:
     """Return a session that is not yet open, or None for a run that a test has started in this process."""
     if Session.current is not None:
-        return None
+        if not Session.current.is_idle:
+            return None
+        Session.current.close()
     return Session(json.loads(Path(HOME, SETTINGS_FILE).read_bytes()))
 
 
@@ -65,6 +67,8 @@ class Session:
             self.selection = WantedTests(**settings["selection"])
         self.error: BaseException | None = None
         self.is_interrupted = False
+        self.is_idle = False  # If true, another runner may take over this process.
+        self.parent = 0  # For a worker, the id of the process that gives it tests.
         self.running: str | None = None  # The id of the test that is running, or of the file that is loading.
         self._is_in_test = False
         self._exact_name = ""
@@ -72,12 +76,16 @@ class Session:
         self._gaps: set[str] = set()
         self._cleanups: list[Callable[[], object]] = []
         self._invocation: InvocationWriter | None = None
-        self._hidden_variable: str | None = None
+        self._is_paused = False
+        self._is_off_the_variable = False
         self._is_off_the_path = False
 
-    def open(self, runner: str, runner_root: Path | None = None, scratch: Path | None = None) -> None:
+    def open(
+        self, runner: str, runner_root: Path | None = None, scratch: Path | None = None, parent: int = 0
+    ) -> None:
         """Start to record. `runner_root` is where the runner takes the project to start."""
         Session.current = self
+        self.parent = parent
         start = Path(self._settings["start"])
         if self._settings["root"]:
             root = Path(self._settings["root"])
@@ -94,9 +102,23 @@ class Session:
         self._writer = TraceWriter(self.project, self._settings["file"], self.header)
         self._start_tracer()
 
+    def reopen_after_fork(self, parent: int) -> None:
+        """Give a forked worker a recording of its own."""
+        for part in (self.assertions, self.tracer, self._subprocesses, self._buffer):
+            part.close()
+        self._cleanups.clear()
+        self._is_paused = False
+        self.parent = parent
+        self._start_tracer()
+
+    def set_runner(self, runner: str) -> None:
+        """Change the header's `runner`. This has an effect only before the first record."""
+        self.header["runner"] = runner
+        save_context(self._folder, self.project, self.header)
+
     def log_invocation(self, runner: str, start: ProcessStart, *, is_worker: bool) -> None:
         if self._settings["wants_invocations"]:
-            self._invocation = InvocationWriter(self.project, runner, start, is_worker=is_worker)
+            self._invocation = InvocationWriter(self.project, runner, start, is_worker, self.parent)
             self._cleanups += [self._invocation.close, self._invocation.note_imports]
 
     def note_imports(self) -> None:
@@ -108,7 +130,8 @@ class Session:
         """Give the tests, and the programs that they start, the path that they would have had."""
         entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         if HOME in entries:
-            self._hidden_variable = os.environ.pop("PYTHONPATH")
+            self._is_off_the_variable = True
+            del os.environ["PYTHONPATH"]
             others = [entry for entry in entries if entry != HOME]
             if others:
                 os.environ["PYTHONPATH"] = os.pathsep.join(others)
@@ -117,17 +140,26 @@ class Session:
             self._is_off_the_path = True
 
     def unhide(self) -> None:
-        if self._hidden_variable is not None:
-            os.environ["PYTHONPATH"] = self._hidden_variable
+        if self._is_off_the_variable:  # A test file may have changed the variable since.
+            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (HOME, os.environ.get("PYTHONPATH"))))
         if self._is_off_the_path:
             real_sys.path.append(HOME)
-        self._hidden_variable = None
+        self._is_off_the_variable = False
         self._is_off_the_path = False
+
+    def set_running(self, id: str | None) -> None:
+        """Name the test or file that is unfinished if this process dies now."""
+        self.running = id
+        self._is_in_test = False
+        self._buffer.begin(id)
+        if self._is_paused and id is not None:
+            self._is_paused = False
+            mark_finished(self._folder, is_finished=False)
 
     def begin_file(self, id: str) -> None:
         """Note that a file starts to load. An import can hang or crash, as a test can."""
         self._writer.write("start", id=id)
-        self._set_running(id)
+        self.set_running(id)
 
     def write_imports(self) -> None:
         """Record what has run outside the tests, and end the loading of the current file."""
@@ -135,7 +167,7 @@ class Session:
         hits = self.take_lines()
         add_hits(self._import_lines, hits)
         self._writer.write("imports", hits)
-        self._set_running(None)
+        self.set_running(None)
 
     def file_passed(self, id: str) -> None:
         self._writer.write("test", {}, id=id, outcome="passed")
@@ -145,12 +177,13 @@ class Session:
         self._log_test(id, id, has_failed=True)
 
     def begin_test(self, id: str, exact_name: str) -> None:
-        self._writer.write("start", id=id)
-        self._set_running(id)
+        if not self.parent:  # A worker may be stopped in a test that is not to blame.
+            self._writer.write("start", id=id)
+        self.set_running(id)
         self._is_in_test = True
         self._exact_name = exact_name
         self._children.take()  # What ran between tests belongs to none of them.
-        self._log_test(id, exact_name, has_failed=True)  # It counts as failed until it ends.
+        self._log_test(id, exact_name, has_failed=None)
         if self._settings["records_lines"]:
             self.assertions.install()
             self._subprocesses.install()
@@ -166,20 +199,30 @@ class Session:
 
     def end_test(self, outcome: str, hits: Hits, error: BaseException | None = None, **fields: Any) -> None:
         self._writer.write("test", hits, error, id=self.running, outcome=outcome, **fields)
-        if self.running is not None and outcome in ("passed", "skipped"):
-            self._log_test(self.running, self._exact_name, has_failed=False)
+        if self.running is not None and self._is_in_test:
+            self._log_test(self.running, self._exact_name, has_failed=outcome not in ("passed", "skipped"))
         if getpid() != self._process:  # pytest-forked runs a test in a child, which ends without warning.
             self._writer.write("end")
-        self._set_running(None)
+        self.set_running(None)
 
     def note_gaps(self, error: BaseException | None) -> None:
         gaps = set(self.tracer.gaps()) - self._gaps
         # A signal handler that raises inside the trace function removes it, but also ends the test.
-        if error is not None and any(code.co_filename == tracers.__file__ for code, _ in stack_of(error)):
+        tracers_file = tracers.best_tracer.__code__.co_filename
+        if error is not None and any(code.co_filename == tracers_file for code, _ in stack_of(error)):
             gaps.discard("tracer")
         for code in sorted(gaps):
             self._writer.write("gap", code=code)
         self._gaps |= gaps
+
+    def is_from_project(self, error: BaseException) -> bool:
+        return bool(self._writer.project_frames(error))
+
+    def pause(self) -> None:
+        """Leave a complete trace for now. A worker does not know which suite is its last."""
+        self._writer.write("end")
+        mark_finished(self._folder)
+        self._is_paused = True
 
     def close(self) -> None:
         if Session.current is not self:
@@ -197,7 +240,8 @@ class Session:
 
     def _start_tracer(self) -> None:
         self._process = getpid()
-        self._folder = new_process_folder(self.project, self.header)
+        self._folder = new_process_folder(self.parent)
+        save_context(self._folder, self.project, self.header)
         self._cleanups.append(self._close_writer)
         self._buffer = CrashBuffer(self._folder, self.project.filter.absolute)
         self._children = ChildLines(str(self._folder), self.project.importable, self._import_lines)
@@ -216,12 +260,7 @@ class Session:
             self._subprocesses.install()  # The test may have just imported `multiprocessing`.
         return self.project.filter.accepts(code)
 
-    def _set_running(self, id: str | None) -> None:
-        self.running = id
-        self._is_in_test = False
-        self._buffer.begin(id)
-
-    def _log_test(self, id: str, exact_name: str, *, has_failed: bool) -> None:
+    def _log_test(self, id: str, exact_name: str, *, has_failed: bool | None) -> None:
         if self._invocation:
             self._invocation.note_test(id, exact_name, has_failed=has_failed)
 

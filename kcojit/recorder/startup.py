@@ -2,7 +2,7 @@
 
 Any Python may load it, so its syntax is the plainest. It ends by loading the user's own `sitecustomize`.
 """
-# ruff: noqa: PTH119, PTH120, UP036
+# ruff: noqa: PTH118, PTH119, PTH120, UP036
 
 import os
 import sys
@@ -10,9 +10,29 @@ import sys
 folder = os.path.dirname(__file__)
 
 
+def hide_from_coverage(home):  # type: (str) -> None
+    """Load the recorder's code under names in angle brackets, which coverage.py does not measure.
+
+    Otherwise it would lower the user's total, and `coverage report` would fail once the folder is deleted.
+    """
+    importer = sys.modules["_frozen_importlib_external"]
+    rename = sys.modules["_imp"]._fix_co_filename
+
+    class Loader(importer.SourceFileLoader):  # type: ignore[name-defined,misc]
+        def get_code(self, name):  # type: (str) -> object
+            code = importer.SourceFileLoader.get_code(self, name)
+            rename(code, "<" + name + ">")
+            return code
+
+    rename(Loader.get_code.__code__, "<kcojit_recorder>")
+    package = os.path.join(home, "kcojit_recorder")
+    sys.path_importer_cache[package] = importer.FileFinder(package, (Loader, [".py"]))
+
+
 def start_in_command():  # type: () -> None
     """Wait for a test runner to be imported."""
     if sys.version_info >= (3, 9):
+        hide_from_coverage(folder)
         __import__("kcojit_recorder.import_hooks").import_hooks.install()
 
 
@@ -28,6 +48,7 @@ def start_in_child():  # type: () -> None
     finders = set(sys.path_importer_cache) - {folder}
     sys.path.insert(0, os.path.dirname(folder))
     try:
+        hide_from_coverage(os.path.dirname(folder))
         __import__("kcojit_recorder.private").private.load_privately("child_tracer").trace_child(folder)
     except Exception:  # This Python is too old, or the run has ended.
         pass

@@ -1,9 +1,9 @@
 """The runners that kcojit supports. This imports only the standard library."""
 
 from kcojit.runners.protocol import Runner
-from kcojit.runners.pytest import PytestRunner
+from kcojit.runners.python import PythonRunner
 
-RUNNERS: tuple[Runner, ...] = (PytestRunner(),)
+RUNNERS: tuple[Runner, ...] = (PythonRunner(),)
 
 
 def runner_named(name: str) -> Runner | None:

@@ -39,6 +39,20 @@ def test_pytest_cov_keeps_its_total(suite, monkeypatch, core):
     assert suite.trace.import_lines.by_path()["src/calc.py"] == {1, 4, 8, 12}
 
 
+@pytest.mark.parametrize("settings", ["", "patch = subprocess"])
+def test_coverage_does_not_measure_the_recorder(suite, settings):
+    child = "import subprocess, sys\ndef test_child(): subprocess.run([sys.executable, 'src/calc.py'])"
+    suite.write({".coveragerc": f"[run]\nparallel = true\n{settings}", "tests/test_child.py": child})
+    coverage = f"{suite.python} -m coverage"
+    script = f"{coverage} run -m pytest > /dev/null; {coverage} combine -q; {coverage} report"
+
+    plain = subprocess.run(script, shell=True, cwd=suite.folder, capture_output=True, text=True)
+    traced = suite.kcojit(suite.folder, "trace", "--", "sh", "-c", script)
+
+    assert "TOTAL" in plain.stdout
+    assert (traced.code, traced.out) == (0, plain.stdout)
+
+
 def test_an_environment_without_kcojit_and_an_installed_package(suite):
     def ask(code):
         return subprocess.check_output([suite.python, "-I", "-c", code], text=True).strip()

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kcojit import __version__
-from kcojit.recorder.crash_recovery import recover, unfinished_folders
+from kcojit.recorder.crash_recovery import has_stopped_workers, recover, unfinished_folders
 from kcojit.recorder.invocation import LOG_PREFIX, read_log
 from kcojit.recorder.source import LISTING_FILE
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
@@ -71,7 +71,7 @@ def _selection_settings(selection: Selection) -> dict[str, object]:
 
 
 def _read_invocations(home: Path) -> list[Invocation]:
-    """Join the logs of processes that share a command line, such as the workers of pytest-xdist."""
+    """Join the logs of processes that share a command line, such as the workers of a parallel run."""
     invocations: dict[tuple[str, ...], Invocation] = {}
     logs = [read_log(path) for path in sorted(home.glob(f"{LOG_PREFIX}*"))]
     for log in sorted(filter(None, logs), key=lambda log: log.is_worker):
@@ -82,7 +82,10 @@ def _read_invocations(home: Path) -> list[Invocation]:
         invocation = invocations[key]
         tests = dict(invocation.tests)
         for id, (exact_name, has_failed) in log.tests.items():
-            tests[id] = SeenTest(exact_name, has_failed)
+            if has_failed is not None:
+                tests[id] = SeenTest(exact_name, has_failed)
+            elif not has_stopped_workers(home, log.parent):
+                tests[id] = SeenTest(exact_name, has_failed=True)
         search_paths = list(dict.fromkeys([*invocation.search_paths, *log.search_paths]))
         invocations[key] = replace(invocation, tests=tests, search_paths=search_paths)
     return list(invocations.values())
@@ -96,12 +99,14 @@ def _recorder_home(settings: object, listing: object) -> Iterator[Path]:
     every suite whose script sets a PYTHONPATH of its own.
     """
     with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as name:
-        home = Path(name)
-        disk = shutil.disk_usage(home)
+        disk = shutil.disk_usage(name)
         if disk.total and disk.free < _MIN_FREE_BYTES:  # Some file systems report no sizes.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        (home / _PACKAGE).mkdir()
-        for module in (Path(__file__).parents[1] / "recorder").glob("*.py"):
+        # coverage.py may start before `sitecustomize`. It does not measure what is in a virtual environment.
+        Path(name, "pyvenv.cfg").touch()
+        home = Path(name, "lib")
+        (home / _PACKAGE).mkdir(parents=True)
+        for module in (Path(__file__).parents[2] / "recorder").glob("*.py"):
             shutil.copyfile(module, home / _PACKAGE / module.name)
         shutil.copyfile(home / _PACKAGE / "startup.py", home / "sitecustomize.py")
         (home / LISTING_FILE).write_text(json.dumps(listing))
