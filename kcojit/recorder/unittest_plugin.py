@@ -92,9 +92,9 @@ class UnittestRecorder:
             self._end_parallel_run()
 
     def on_discover_path(
-        self, original: Original, loader: Any, path: str, pattern: str, **options: Any
+        self, original: Original, loader: Any, path: str, pattern: str, *more: Any, **options: Any
     ) -> Any:
-        load = functools.partial(original, loader, path, pattern, **options)
+        load = functools.partial(original, loader, path, pattern, *more, **options)
         file = str(Path(path, "__init__.py"))
         if not isfile(file):  # noqa: PTH113
             file = path

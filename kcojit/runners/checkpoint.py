@@ -97,7 +97,7 @@ class Checkpoint:
             max_bytes -= size
 
     def lacks(self, path: Path) -> bool:
-        """Return whether `path` is known not to have existed. Nothing is known of a skipped folder's contents."""
+        """Return whether `path` is known not to have existed. A skipped folder's contents are unknown."""
         if path in self.entries or path in self.excluded:
             return False
         for ancestor in (path, *path.parents):
