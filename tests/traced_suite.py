@@ -77,6 +77,9 @@ class Suite:
             == 0
         )
 
+    def python_prints(self, code):
+        return subprocess.check_output([self.python, "-c", code], text=True).strip()
+
     def run_plainly(self, *options):
         return subprocess.run(self.command(*options), cwd=self.folder, capture_output=True, text=True)
 

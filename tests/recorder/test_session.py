@@ -41,6 +41,8 @@ def test_pytest_cov_keeps_its_total(suite, monkeypatch, core):
 
 @pytest.mark.parametrize("settings", ["", "patch = subprocess"])
 def test_coverage_does_not_measure_the_recorder(suite, settings):
+    if settings and suite.python_prints("import sys; print(sys.version_info < (3, 10))") == "True":
+        pytest.skip("the last coverage.py for Python 3.9 measures the recorder's sitecustomize")
     child = "import subprocess, sys\ndef test_child(): subprocess.run([sys.executable, 'src/calc.py'])"
     suite.write({".coveragerc": f"[run]\nparallel = true\n{settings}", "tests/test_child.py": child})
     coverage = f"{suite.python} -m coverage"
