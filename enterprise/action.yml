@@ -6,29 +6,32 @@ description: Comment on the defect risk of pull requests and, when tests fail, o
 inputs:
   command:
     description: >-
-      score, train, trace or diagnose. By default trace if `run` is given, else score on pull_request, push and
-      merge_group, train on schedule and workflow_dispatch, and diagnose on workflow_run.
+      score, train, explain, trace or diagnose. By default trace if `run` is given, else score on pull_request, push
+      and merge_group, train on schedule and workflow_dispatch, and diagnose on workflow_run.
   comment:
     description: "score: when to comment, always, risky or never. Overrides `risk_comment` in .kcojit.yml."
   fail-above:
     description: "score: fail the step if the probability of a defect is above this number, from 0 to 1."
   run:
-    description: "trace: the test command."
+    description: "explain, trace: the test command."
   shell:
-    description: "trace: as a step's `shell`, such as pwsh or `bash -el {0}`. `defaults.run` does not apply here."
+    description: "explain, trace: as a step's `shell`, such as pwsh or `bash -el {0}`. `defaults.run` does not apply here."
     default: bash
   working-directory:
-    description: "trace: where to run the command, from the workspace. `defaults.run` does not apply here."
+    description: "explain, trace: where to run the command, from the workspace. `defaults.run` does not apply here."
     default: .
   record:
     description: "trace: after-failure records a second run, made only if the first fails. always records the only run."
     default: after-failure
   timeout:
-    description: "trace: stop each run of the tests after this many minutes, or a time such as 90s, and record the hang."
+    description: "explain, trace: stop each run of the tests after this many minutes, or a time such as 90s, and record the hang."
+  budget:
+    description: "explain, trace: the most time for experiments, in minutes or as a time such as 90s. 0 only records."
+    default: 5m
   name:
-    description: "trace: a name that distinguishes the calls of a reusable workflow. By default the job's id."
+    description: "explain, trace: a name that distinguishes the calls of a reusable workflow. By default the job's id."
   matrix:
-    description: "trace: the matrix values that name this job, as a JSON object."
+    description: "explain, trace: the matrix values that name this job, as a JSON object."
     default: ${{ toJSON(matrix) }}
   python:
     description: A Python 3.11 or later to run kcojit on. By default one on the PATH.
@@ -68,11 +71,13 @@ runs:
       run: |
         probe='import os, sys
         assert sys.version_info >= (3, 11)
-        if os.environ["NEEDS_WHEELS"] == "true":
-            import ensurepip, sysconfig
-            assert sys.version_info < (3, 15) and not sysconfig.get_config_var("Py_GIL_DISABLED")
-            assert sys.implementation.name == "cpython" and sys.version_info.releaselevel == "final"
-        print("python=" + sys.executable)'
+        if os.environ["NEEDS_WHEELS"] != "true":
+            print("python=" + sys.executable)
+        import ensurepip, sysconfig
+        assert sys.version_info < (3, 15) and not sysconfig.get_config_var("Py_GIL_DISABLED")
+        assert sys.implementation.name == "cpython" and sys.version_info.releaselevel == "final"
+        print("python=" + sys.executable)
+        print("has-wheels=true")'
         { python3 -I -c "$probe" || python -I -c "$probe" || true; } 2>/dev/null >>"$GITHUB_OUTPUT"
       env:
         NEEDS_WHEELS: ${{ inputs.run == '' }}
@@ -81,6 +86,7 @@ runs:
       id: kcojit
       shell: bash
       run: |
+        unset INPUT_TOKEN # act sets it, and the tests could read it in their parent process.
         if [ -z "$KCOJIT_INPUT_PYTHON" ]; then
           echo "::error title=kcojit::found no Python 3.11 to 3.14 with venv. Install one, or set the input 'python'."
           exit 1
@@ -98,5 +104,69 @@ runs:
         KCOJIT_INPUT_SHELL: ${{ inputs.shell }}
         KCOJIT_INPUT_RECORD: ${{ inputs.record }}
         KCOJIT_INPUT_TIMEOUT: ${{ inputs.timeout }}
+        KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
+
+    # Only this step gets the token. The tests have run by now, so it trusts no program on the job's PATH, no
+    # variable and no git configuration, and it reads no file of the workspace or of this Action.
+    - name: Fetch the base into a private clone
+      id: fetch
+      if: ${{ !cancelled() && steps.kcojit.outputs.recorded-run != '' }}
+      continue-on-error: true
+      shell: ${{ runner.os == 'Windows' && 'bash' || '/bin/bash' }} --noprofile --norc -p -e -f {0}
+      run: |
+        PATH=/usr/bin:/bin:/mingw64/bin:/usr/local/bin
+        for name in $(compgen -e); do
+          case $name in
+            PATH | SYSTEMROOT | *_proxy | *_PROXY) ;;
+            *) export -n "${name?}" ;;
+          esac
+        done
+        folder=$(mktemp -d "$RUNNER_TEMP/kcojit/base-XXXXXX")
+        cd "$folder"
+        export HOME=$PWD GIT_CONFIG_NOSYSTEM=1 GIT_TERMINAL_PROMPT=0 GIT_CONFIG_COUNT=1
+        export GIT_HTTP_LOW_SPEED_LIMIT=1 GIT_HTTP_LOW_SPEED_TIME=120
+        basic=$(printf 'x-access-token:%s' "$KCOJIT_TOKEN" | base64 | tr -d '\n')
+        export GIT_CONFIG_KEY_0=http.extraheader GIT_CONFIG_VALUE_0="Authorization: basic $basic"
+        [ ${#GITHUB_SHA} != 64 ] || export GIT_DEFAULT_HASH=sha256
+        git init --quiet --template=
+
+        url=${GITHUB_SERVER_URL%/}/$GITHUB_REPOSITORY
+        fetch() { git fetch --quiet --no-tags --no-auto-gc --depth="$depth" -- "$url" "$@"; }
+        read -ra refspecs <<<"$KCOJIT_REFSPECS"
+        for depth in 60 1000 2147483647; do # Until the commits have a common ancestor.
+          if ! fetch "${refspecs[@]}" 2>/dev/null; then # A force push may have removed one of them.
+            for refspec in "${refspecs[@]}"; do fetch "$refspec" || true; done
+          fi
+          tips=$(git rev-parse --glob=refs/fetched)
+          [ -n "$tips" ] || exit 0
+          if xargs git merge-base --octopus <<<"$tips" >/dev/null; then break; fi
+        done
+        echo "folder=$folder" >>"$GITHUB_OUTPUT"
+      env:
+        KCOJIT_TOKEN: ${{ inputs.token }}
+        KCOJIT_REFSPECS: ${{ steps.kcojit.outputs.refspecs }}
+        # These would load code before the script's first line.
+        BASH_ENV: ""
+        DYLD_INSERT_LIBRARIES: ""
+        GCONV_PATH: ""
+        LD_AUDIT: ""
+        LD_LIBRARY_PATH: ""
+        LD_PRELOAD: ""
+
+    - name: Find the cause by experiment
+      id: experiment
+      if: ${{ !cancelled() && steps.kcojit.outputs.recorded-run != '' }}
+      continue-on-error: true # The trace is uploaded whatever happens here.
+      shell: bash
+      run: |
+        unset INPUT_TOKEN
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/main.py" --experiment
+      env:
+        KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
+        KCOJIT_INPUT_RECORDED_RUN: ${{ steps.kcojit.outputs.recorded-run }}
+        KCOJIT_INPUT_CLONE: ${{ steps.fetch.outputs.folder }}
+        KCOJIT_INPUT_RUN: ${{ inputs.run }}
+        KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}

@@ -14,6 +14,7 @@ _FOR_TRAINING = {"Jinja2", "lizard", "matplotlib", "scikit-learn"}
 LEFT_OUT = {
     "train": _FOR_OTHER_COMMANDS,
     "diagnose": _FOR_OTHER_COMMANDS | _FOR_TRAINING,
+    "explain": _FOR_OTHER_COMMANDS | (_FOR_TRAINING - {"lizard"}),
     "score": _FOR_OTHER_COMMANDS | _FOR_TRAINING | {"scipy"},
     "server": set(),
 }

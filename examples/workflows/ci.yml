@@ -1,4 +1,4 @@
-# Your own test workflow. Only the last step is new: the test command moves under `with`.
+# Your own test workflow. Only the last step, and the `id` of the test step, are new.
 name: CI # If yours has another name, list that name in diagnose.yml.
 
 on:
@@ -25,7 +25,10 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: pip install -r requirements.txt
+      - run: pytest
+        id: tests
       - uses: kcojit/kcojit@main
+        if: failure() && steps.tests.outcome == 'failure'
         with:
-          run: pytest
-          timeout: 20m # Optional. Keep it under half of the job's `timeout-minutes`.
+          command: explain
+          run: pytest # The same command as in the test step.

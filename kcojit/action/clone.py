@@ -131,6 +131,8 @@ def _remote(job: ActionJob, workspace: Repository | None) -> str:
 
 
 def _credentials(job: ActionJob) -> dict[str, str]:
+    if not job.inputs.token:
+        return {}
     key = f"http.{job['GITHUB_SERVER_URL'].rstrip('/')}/.extraheader"
     basic = base64.b64encode(f"x-access-token:{job.inputs.token}".encode()).decode()
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)

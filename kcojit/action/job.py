@@ -1,6 +1,6 @@
 """The job that the Action runs in: its inputs, event, API connection, outputs and log.
 
-The `trace` command has no packages, so whatever needs one is imported only when it is used.
+The tests are run and recorded without packages, so whatever needs one is imported only when it is used.
 """
 
 import json
@@ -23,10 +23,12 @@ if TYPE_CHECKING:
     from kcojit.github.comments import Commenter
 
 INPUT_PREFIX = "KCOJIT_INPUT_"
-COMMANDS = ("score", "train", "trace", "diagnose")
+COMMANDS = ("score", "train", "trace", "explain", "diagnose")
+TEST_COMMANDS = ("trace", "explain")  # They run the input `run`.
 MAX_TIMEOUT_HOURS = 120  # No runner lets a job run longer.
 
 _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) *([smh]?)", re.IGNORECASE)
+_DURATION_HINT = "Give minutes, such as 10, or add a unit: 90s, 10m or 1h."
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "": 60}  # A bare number is minutes, as in `timeout-minutes`.
 _CHOICES = {
     "command": COMMANDS,
@@ -58,6 +60,7 @@ class Inputs:
     shell: str = "bash"
     record: str = "after-failure"
     timeout: str = ""
+    budget: str = "5m"
     name: str = ""
     matrix: str = "null"
     upload: str = "true"
@@ -90,15 +93,22 @@ class Inputs:
     def timeout_seconds(self) -> float | None:
         if not self.timeout:
             return None
-        duration = _DURATION.fullmatch(self.timeout)
-        if duration:
-            seconds = float(duration[1]) * _SECONDS_IN[duration[2].lower()]
-            if 0 < seconds <= MAX_TIMEOUT_HOURS * 3600:
-                return seconds
-        raise KcojitError(
-            f"the input 'timeout' is not a time above zero and up to {MAX_TIMEOUT_HOURS} hours. "
-            "Give minutes, such as 10, or add a unit: 90s, 10m or 1h."
-        )
+        seconds = _seconds(self.timeout)
+        if not seconds:
+            raise KcojitError(
+                f"the input 'timeout' is not a time above zero and up to {MAX_TIMEOUT_HOURS} hours. "
+                f"{_DURATION_HINT}"
+            )
+        return seconds
+
+    @property
+    def budget_seconds(self) -> float:
+        seconds = _seconds(self.budget)
+        if seconds is None:
+            raise KcojitError(
+                f"the input 'budget' is not a time of up to {MAX_TIMEOUT_HOURS} hours. {_DURATION_HINT}"
+            )
+        return seconds
 
     @property
     def matrix_values(self) -> list[str]:
@@ -138,9 +148,10 @@ class ActionJob:
             raise KcojitError(
                 f"the event '{event}' has no default command. Set 'command' to: {', '.join(COMMANDS)}."
             )
-        if (command == "trace") != bool(inputs.run):
+        if (command in TEST_COMMANDS) != bool(inputs.run):
             raise KcojitError(
-                "the input 'run' belongs to 'command: trace', which needs it. Give both or neither."
+                "the input 'run' belongs to the commands 'explain' and 'trace', which need it. "
+                "Give both or neither."
             )
         return command
 
@@ -216,7 +227,13 @@ def quote(line: str) -> None:
 
 def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
     """Write an annotation, which appears in the log and on the run's page."""
-    _write(f"::{level} title=kcojit::{printable(message).replace('%', '%25')}")
+    _write(f"::{level} title=kcojit::{_escape(message)}")
+
+
+def annotate_lines(path: str, first: int, last: int, message: str) -> None:
+    """Write an error annotation, which also appears beside these lines in the pull request's diff."""
+    file = _escape(path).replace(":", "%3A").replace(",", "%2C")
+    _write(f"::error file={file},line={first},endLine={last},title=kcojit::{_escape(message)}")
 
 
 def mask(secret: str) -> None:
@@ -231,6 +248,18 @@ def folded_log(title: str) -> Iterator[None]:
         yield
     finally:
         _write("::endgroup::")
+
+
+def _seconds(text: str) -> float | None:
+    duration = _DURATION.fullmatch(text)
+    if not duration:
+        return None
+    seconds = float(duration[1]) * _SECONDS_IN[duration[2].lower()]
+    return seconds if seconds <= MAX_TIMEOUT_HOURS * 3600 else None
+
+
+def _escape(text: str) -> str:
+    return printable(text).replace("%", "%25")
 
 
 def _write(line: str) -> None:

@@ -9,13 +9,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal
 
 if __name__ == "__main__":
     # Under `python -I`, neither the workspace nor this repository is on the path.
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from kcojit.action.job import ActionJob, annotate, folded_log
+from kcojit.action.job import TEST_COMMANDS, ActionJob, annotate, folded_log
 from kcojit.errors import KcojitError
+from kcojit.runners.process import run_command
 
 _LOCKS = Path(__file__).parents[2] / "locks"
 _PYTHON_OPTIONS = ("-I", "-X", "utf8")
@@ -31,21 +33,26 @@ _PIP_OPTIONS = (
 _PROJECT_PIP_SETTINGS = ("PIP_CONSTRAINT", "PIP_NO_BINARY", "PIP_PREFIX", "PIP_TARGET", "PIP_USER")
 
 
-def main(*, has_packages: bool) -> int:
+def main(*, has_packages: bool, is_experiment: bool = False) -> int:
+    """`is_experiment` selects the Action's later step, which follows a failed run of the tests."""
+    level: Literal["warning", "error"] = "warning" if is_experiment else "error"
     try:
-        return _run(ActionJob.take_from_environment(), has_packages)
+        job = ActionJob.take_from_environment()
+        if is_experiment:
+            return _experiment(job, has_packages)
+        return _run(job, has_packages)
     except KcojitError as error:
-        annotate("error", str(error))
+        annotate(level, str(error))
         return 1
     except OSError as error:
-        annotate("error", f"{error}. Check the path, its permissions and the runner's free space.")
+        annotate(level, f"{error}. Check the path, its permissions and the runner's free space.")
         return 1
     except MemoryError:
-        annotate("error", "out of memory. Use a runner with more memory.")
+        annotate(level, "out of memory. Use a runner with more memory.")
         return 1
     except ImportError as error:  # A compiled library fails like this when it does not fit in memory.
         cause = str(error).strip().splitlines()[-1]
-        annotate("error", f"cannot load a library: {cause}. Check the free memory and the input 'python'.")
+        annotate(level, f"cannot load a library: {cause}. Check the free memory and the input 'python'.")
         return 1
     except KeyboardInterrupt:
         return 130
@@ -76,9 +83,10 @@ def install(venv: Path, lock: Path) -> str:
 
 def _run(job: ActionJob, has_packages: bool) -> int:
     command = job.command
-    if has_packages or command == "trace":  # `trace` needs no packages.
-        module = importlib.import_module(f"kcojit.action.{command}")
-        return int(module.run(job))
+    if command in TEST_COMMANDS:  # Running and recording the tests needs no packages.
+        return _run_module("trace", job)
+    if has_packages:
+        return _run_module(command, job)
 
     python = install(job.scratch / "venv", _LOCKS / f"{command}.txt")
     process = subprocess.run([python, *_PYTHON_OPTIONS, __file__, "--has-packages"], env=job.variables)
@@ -89,10 +97,30 @@ def _run(job: ActionJob, has_packages: bool) -> int:
     return process.returncode
 
 
+def _experiment(job: ActionJob, has_packages: bool) -> int:
+    if has_packages:
+        return _run_module("explain", job)
+    try:
+        python = install(job.scratch / "venv", _LOCKS / "explain.txt")
+        command = [python, *_PYTHON_OPTIONS, __file__, "--has-packages", "--experiment"]
+        # This passes a cancellation on and waits, so that the job's files are restored.
+        return run_command(command, job.variables).exit_code
+    except KcojitError as error:
+        raise KcojitError(f"the tests were recorded, but no experiment ran: {error}") from error
+    finally:
+        Path(job["KCOJIT_INPUT_RECORDED_RUN"]).unlink(missing_ok=True)  # It holds the tests' environment.
+
+
+def _run_module(name: str, job: ActionJob) -> int:
+    return int(importlib.import_module(f"kcojit.action.{name}").run(job))
+
+
 if __name__ == "__main__":
     if sys.stdout is None:  # It is closed, and the next file that we opened would get its descriptor.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         os.set_inheritable(1, True)
         sys.stdout = sys.stderr
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that child processes are stopped too.
-    raise SystemExit(main(has_packages="--has-packages" in sys.argv))
+    raise SystemExit(
+        main(has_packages="--has-packages" in sys.argv, is_experiment="--experiment" in sys.argv)
+    )

@@ -1,4 +1,7 @@
-"""The `trace` command: run the user's tests, and record them. This imports only the standard library."""
+"""Running and recording the user's tests, for `trace` and `explain`. This imports only the standard library.
+
+After a failure, later steps of the Action fetch the base and run the experiments.
+"""
 
 import contextlib
 import json
@@ -12,7 +15,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kcojit.action.base import read_revisions
 from kcojit.action.job import ActionJob, annotate, folded_log, log, mask, quote
+from kcojit.action.recorded_run import RecordedRun
 from kcojit.errors import KcojitError
 from kcojit.github import TRACE_ARTIFACT
 from kcojit.runners.launch import Recording, RunOptions, record
@@ -26,6 +31,7 @@ MAX_QUOTED_LINES = 40
 # Without the input `timeout`, these keep a second run that hangs from holding the job.
 MAX_SLOWDOWN = 20
 MIN_SECOND_RUN_SECONDS = 600
+MAX_EXPLAIN_RUN_SECONDS = 3600  # `explain` does not know how long the first run took.
 
 _DEFAULT_ARGUMENTS = {
     "bash": "--noprofile --norc -e -o pipefail {0}",
@@ -39,27 +45,49 @@ _SUFFIXES = {"bash": ".sh", "cmd": ".cmd", "powershell": ".ps1", "pwsh": ".ps1",
 _SHELL_HINT = (
     f"Use one of {', '.join(_DEFAULT_ARGUMENTS)}, or a command with {{0}}, such as 'bash -el {{0}}'."
 )
-_RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 _MASK = re.compile(r"(?:^\s*::add-mask::|##\[add-mask\])(.+)")
 
 
 @dataclass(frozen=True)
 class _Step:
-    """One use of the `trace` command in a job."""
+    """One use of `trace` or `explain` in a job."""
 
     job: ActionJob
     name: str
     command: list[str]
     folder: Path  # Where the traces go.
     timeout: float | None
+    wants_experiments: bool
 
     def offer_traces(self) -> None:
         slug = re.sub(r"[^A-Za-z0-9.]+", "-", self.name)[:MAX_SLUG].strip("-")
         self.job.offer_artifact(f"{TRACE_ARTIFACT}-{slug}", self.folder)
 
     def record(self, timeout: float | None, output: int | None = None) -> Recording:
-        options = RunOptions(job=self.name, attempt=self.job.attempt, log=output, timeout=timeout)
-        return record(self.command, self.folder, options)
+        options = RunOptions(
+            job=self.name,
+            attempt=self.job.attempt,
+            log=output,
+            timeout=timeout,
+            wants_invocations=self.wants_experiments,
+        )
+        started = time.monotonic()
+        recording = record(self.command, self.folder, options)
+        has_failed = recording.exit_code != 0 and not recording.interrupted
+        if self.wants_experiments and has_failed and recording.files:
+            self._offer_experiments(recording, time.monotonic() - started)
+        return recording
+
+    def _offer_experiments(self, recording: Recording, seconds: float) -> None:
+        """Set the outputs that start the Action's next steps."""
+        path = self.folder.with_suffix(".run")
+        try:
+            RecordedRun(self.name, self.folder, seconds, list(recording.invocations)).save(path)
+            refspecs = " ".join(read_revisions(self.job).refspecs)
+            self.job.set_outputs({"recorded-run": path, "refspecs": refspecs})
+        except (KcojitError, OSError) as error:
+            annotate("warning", f"the tests were recorded, but no experiment will run: {error}")
 
 
 def run(job: ActionJob) -> int:
@@ -68,16 +96,21 @@ def run(job: ActionJob) -> int:
         raise KcojitError(f"there is no folder {start}. Correct the input 'working-directory'.")
     number, folder = _new_folder(job)
     command = shell_command(job.inputs.shell, job.inputs.run, folder.with_name(f"script-{number}"))
-    step = _Step(job, _job_name(job, number), command, folder, job.inputs.timeout_seconds)
+    wants_experiments = job.inputs.budget_seconds > 0
+    step = _Step(job, _job_name(job, number), command, folder, job.inputs.timeout_seconds, wants_experiments)
     # `action.yml` may have changed this variable for our Python. The tests get its original value.
     library_path = job.variables.get("KCOJIT_INPUT_LIBRARY_PATH")
     if library_path is not None:
         os.environ["LD_LIBRARY_PATH"] = library_path
 
     with contextlib.chdir(start):
+        if job.command == "explain":
+            with prepare_second_run(job) as second_run:
+                _record_again(step, second_run, step.timeout or MAX_EXPLAIN_RUN_SECONDS)
+            return 0  # The job's own test step has failed it already.
         if job.inputs.record == "always":
             return _record_always(step)
-        with _prepare_second_run(job) as second_run:
+        with prepare_second_run(job) as second_run:
             return _record_after_failure(step, second_run)
 
 
@@ -122,33 +155,50 @@ def _record_after_failure(step: _Step, second_run: SecondRun) -> int:
         return first.exit_code
 
     # The first run has decided the exit code, whatever goes wrong from here on.
-    try:
+    if first.exit_code:
+        default_timeout = max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds)
+        _record_again(step, second_run, step.timeout or default_timeout)
+    elif step.job.attempt > 1:
+        with _errors_as_warnings():
+            _replace_earlier_attempts(step)
+            step.offer_traces()
+    return first.exit_code
+
+
+def _record_again(step: _Step, second_run: SecondRun, timeout: float) -> None:
+    with _errors_as_warnings():
         if step.job.attempt > 1:
             _replace_earlier_attempts(step)
-        if first.exit_code or step.job.attempt > 1:
-            step.offer_traces()
-        if first.exit_code:
-            default_timeout = max(MIN_SECOND_RUN_SECONDS, MAX_SLOWDOWN * seconds)
-            _run_again(step, second_run, step.timeout or default_timeout)
+        step.offer_traces()
+        _run_again(step, second_run, timeout)
+    warn_of_unrestored_files(second_run)
+
+
+@contextlib.contextmanager
+def _errors_as_warnings() -> Iterator[None]:
+    try:
+        yield
     except (KcojitError, OSError) as error:
         annotate("warning", f"the tests were not recorded: {error}")
     except MemoryError:
         annotate("warning", "the tests were not recorded: out of memory. Use a runner with more memory.")
+
+
+def warn_of_unrestored_files(second_run: SecondRun) -> None:
     not_restored = second_run.not_restored
     if not_restored:
         annotate(
             "warning",
             f"the second run changed {count(len(not_restored), 'file')} that could not be restored, "
             f"such as {not_restored[0]}. Only {MAX_SAVED_BYTES >> 20} MiB of files are saved. "
-            "Set 'record: always' to run the tests only once.",
+            "To run the tests only once, use 'command: trace' with 'record: always' and 'budget: 0'.",
         )
-    return first.exit_code
 
 
-def _prepare_second_run(job: ActionJob) -> SecondRun:
+def prepare_second_run(job: ActionJob) -> SecondRun:
     roots = [Path(job["GITHUB_WORKSPACE"]), Path(job["RUNNER_TEMP"])]
     roots += named_paths(job.inputs.run, Path.cwd(), os.environ)
-    excluded = [Path(os.environ[name]) for name in _RUNNER_FILES if os.environ.get(name)]
+    excluded = [Path(os.environ[name]) for name in RUNNER_FILES if os.environ.get(name)]
     excluded += [Path("/dev/stdout"), Path("/dev/stderr")]  # These lead to a file if the log is one.
     return SecondRun(roots, job.scratch, excluded)
 
@@ -171,6 +221,7 @@ def _run_again(step: _Step, second_run: SecondRun, timeout: float) -> None:
         annotate("warning", recording.why_empty)
     elif recording.exit_code == 0:
         annotate("notice", "the tests passed when they ran again, so there is no failure to diagnose.")
+        step.job.summarise("**The tests passed when kcojit ran them again,** so they may be flaky.")
     elif recording.timed_out:
         log(f"stopped the second run after {timeout:g} seconds, and recorded it up to there.")
     else:
@@ -180,7 +231,7 @@ def _run_again(step: _Step, second_run: SecondRun, timeout: float) -> None:
 @contextlib.contextmanager
 def _private_runner_files(folder: Path) -> Iterator[None]:
     """Give the second run files of its own for the job's summary, outputs and variables."""
-    originals = {name: os.environ[name] for name in _RUNNER_FILES if name in os.environ}
+    originals = {name: os.environ[name] for name in RUNNER_FILES if name in os.environ}
     try:
         for name in originals:
             unread = folder.with_suffix(f".{name}")

@@ -9,12 +9,11 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 import pygit2
 
 from kcojit.diagnosis.authorship import MAX_COMMITS
-from kcojit.git.diffs import CommitDiff, Diff, FileDiff, FileDiffs, read_edits
+from kcojit.git.diffs import CommitDiff, Diff, FileDiff, read_edits
 from kcojit.github.api import ChangedFile
 from kcojit.github.artifacts import failures, files_of
 from kcojit.github.client import GitHubError, TooLargeError
@@ -28,19 +27,12 @@ _MAX_PULL_FILES = 3000  # GitHub lists no more.
 _NAME = "this pull request"
 
 
-class Patches(NamedTuple):
-    """This goes when `workflow_run` calls `DiffReader.read_diff` and `DiffReader.read_commits`."""
-
-    hunks: FileDiffs
-    unknown: frozenset[str]
-
-
 class DiffReader:
     """Reads the changes that matter to the failing tests of a trace."""
 
     def __init__(self, tested: TestedCommit, trace: Trace) -> None:
         self._tested = tested
-        self._project = tested.project
+        self._api = tested.api
         self._downloads_left = MAX_DOWNLOADED_FILES
 
         # Only these files are worth a download. Those that most failing tests ran come first.
@@ -48,13 +40,6 @@ class DiffReader:
         for test in failures(trace):
             counts.update(sorted(files_of(test)))
         self._needed = [path for path, _ in counts.most_common()]
-
-    def read_patches(self) -> Patches:
-        diff = self.read_diff()
-        return Patches(diff.files, diff.unknown)
-
-    def read_contributions(self, patches: Patches) -> list[CommitDiff]:
-        return self.read_commits(Diff(patches.hunks, _NAME, unknown=patches.unknown))
 
     def read_diff(self) -> Diff:
         """Return the pull request's own changes, with the line numbers of the tested commit."""
@@ -86,7 +71,7 @@ class DiffReader:
         """
         if not diff.unknown.isdisjoint(self._needed):
             return []
-        history = list(islice(self._project.pull_commits(self._tested.pull.number), MAX_COMMITS + 1))
+        history = list(islice(self._api.pull_commits(self._tested.pull.number), MAX_COMMITS + 1))
         if len(history) > MAX_COMMITS:
             return []
 
@@ -96,7 +81,7 @@ class DiffReader:
             if len(commit["parents"]) != 1:
                 continue
             parent = commit["parents"][0]["sha"]
-            comparison = self._project.compare(parent, commit["sha"])
+            comparison = self._api.compare(parent, commit["sha"])
             files = comparison.files
             if not comparison.is_complete:
                 files = files + _unlisted(needed, files)
@@ -108,7 +93,7 @@ class DiffReader:
         return commits
 
     def _read_pull_files(self) -> list[ChangedFile]:
-        files = list(self._project.pull_files(self._tested.pull.number))
+        files = list(self._api.pull_files(self._tested.pull.number))
         if len(files) >= _MAX_PULL_FILES:
             files += _unlisted(self._needed, files)
         return files
@@ -149,8 +134,8 @@ class DiffReader:
                 return None
             old: bytes | None = b""
             if file.status != "added":
-                old = self._project.file(file.old_path, base, MAX_FILE_BYTES)
-            new = self._project.file(file.path, commit, MAX_FILE_BYTES)
+                old = self._api.file(file.old_path, base, MAX_FILE_BYTES)
+            new = self._api.file(file.path, commit, MAX_FILE_BYTES)
         except (GitHubError, TooLargeError):
             return None
         if old is None or new is None:

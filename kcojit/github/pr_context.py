@@ -40,16 +40,16 @@ def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
     if not any(run.has_failed for run in runs):
         return set()
 
-    for commit in _near_ancestors(tested.project, tested.base):
+    for commit in _near_ancestors(tested.api, tested.base):
         for run in runs:
             if run.head_sha != commit:
                 continue
             if not run.has_failed:
                 return set()
-            artifacts = with_prefix(tested.project.artifacts(run.id), TRACE_ARTIFACT)
+            artifacts = with_prefix(tested.api.artifacts(run.id), TRACE_ARTIFACT)
             if not artifacts:
                 continue
-            base_trace = read_traces(tested.project, artifacts, on_unusable=lambda _: None)
+            base_trace = read_traces(tested.api, artifacts, on_unusable=lambda _: None)
             if base_trace is None:
                 return set()
             return _shared_failures(tested, trace, commit, base_trace)
@@ -60,7 +60,7 @@ def _read_base_runs(tested: TestedCommit) -> list[WorkflowRun]:
     """Return the workflow's passed and failed runs on the base branch, newest first."""
     pull = tested.pull
     runs = []
-    for run in recent_runs(tested.project, tested.run.workflow_id, branch=pull.base_branch):
+    for run in recent_runs(tested.api, tested.run.workflow_id, branch=pull.base_branch):
         # A fork's branch may have the same name, and a pull request from the base tests a merge.
         is_of_base = run.source == (pull.base_repository_id, pull.base_branch)
         if is_of_base and run.has_result and not run.event.startswith("pull_request"):
@@ -82,7 +82,7 @@ def _near_ancestors(api: RepoApi, commit: str) -> Iterator[str]:
 def _shared_failures(tested: TestedCommit, trace: Trace, base_commit: str, base_trace: Trace) -> set[str]:
     changed_since: set[str] = set()
     if base_commit != tested.base:
-        comparison = tested.project.compare(base_commit, tested.base)
+        comparison = tested.api.compare(base_commit, tested.base)
         if not comparison.is_complete:
             return set()
         for file in comparison.files:

@@ -76,7 +76,7 @@ def is_superseded(api: RepoApi, run: WorkflowRun) -> bool:
 class TestedCommit:
     """The head of a pull request, its merge with the base branch, or its entry in a merge queue."""
 
-    project: RepoApi
+    api: RepoApi
     pull: PullRequest
     run: WorkflowRun
     id: str  # It may be abbreviated.
@@ -88,7 +88,7 @@ class TestedCommit:
     @cached_property
     def comparison(self) -> Comparison:
         """The pull request's own changes, with the line numbers of this commit."""
-        return self.project.compare(self._parent or self.pull.base_branch, self.id)
+        return self.api.compare(self._parent or self.pull.base_branch, self.id)
 
     @property
     def base(self) -> str:
@@ -102,7 +102,7 @@ class TestedCommit:
             return None
 
         with suppress(GitHubError):  # GitHub lacks a commit that the job made itself.
-            parents = self.project.parents(self.id)
+            parents = self.api.parents(self.id)
             if parents[1:] == [self.pull.head_sha]:
                 return parents[0]
 

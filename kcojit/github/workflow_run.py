@@ -6,20 +6,24 @@ The pull request's code is never cloned or run. It is safe to handle the same ru
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from kcojit.diagnosis.diagnose import Diff, diagnose
+from kcojit.diagnosis.diagnose import diagnose
 from kcojit.errors import KcojitError
-from kcojit.git.diffs import lines_of_patch
+from kcojit.experiments.conclusion import conclude
+from kcojit.experiments.ranking import check
+from kcojit.git.diffs import Diff
 from kcojit.github import RISK_ARTIFACT, pr_context
 from kcojit.github.api import Artifact, PullRequest, WorkflowRun
 from kcojit.github.artifacts import has_failures, read_traces, with_prefix
 from kcojit.github.client import GitHubError, TransientError
 from kcojit.github.comments import Commenter, CommentSection, post_section, relay_risk
 from kcojit.github.diffs import DiffReader
+from kcojit.github.experiments import validate_experiments
 from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
-from kcojit.report.diagnosis_markdown import RunView
+from kcojit.report.diagnosis_comment import RunView
 from kcojit.settings import Settings
+from kcojit.traces.reruns import Experiments
 from kcojit.traces.trace import Trace
 
 
@@ -102,6 +106,7 @@ class _RunHandler:
             head=run.head_sha,
             base_branch=pull.base_branch,
             is_queued=run.is_queued,
+            is_from_fork=pull.is_from_fork and not run.is_queued,
         )
 
     def _diagnose_run(self, view: RunView) -> str | None:
@@ -129,31 +134,53 @@ class _RunHandler:
         api = self.commenter.api
         tested = TestedCommit(api, self.pull, self.run, view.commit)
 
-        inherited: set[str] = set()
-        with self._optional("the base branch's trace"):
-            inherited = pr_context.read_inherited_failures(tested, trace)
-        own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
-        trace = replace(trace, tests=own)
-
         diff = self._diff(DiffReader(tested, trace))
         if diff is None:
             gaps.append("The diff could not be read, so changed lines count no more than others.")
+        else:
+            view = replace(view, deleted={path for path, file in diff.files.items() if not file.new_path})
+
+        experiments = self._valid_experiments(tested, trace, diff)
+        if len(experiments) < len(trace.experiments):
+            gaps.append("Experiments that could not be matched to this pull request were ignored.")
+        trace = replace(trace, experiments=experiments)
+
+        inherited = self._inherited_failures(tested, trace)
+        own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
 
         model = None
         with self._optional("the model"):
             model = pr_context.read_model(api, self._settings.model_ref)
-        diagnosis = diagnose(trace, diff, model.file_priors if model else None)
-        return view.failed(diagnosis, sorted(inherited), gaps)
+        file_priors = model.file_priors if model else None
+        checked = check(replace(trace, tests=own), partial(diagnose, diff=diff, file_priors=file_priors))
+        return view.failed(checked, sorted(inherited), gaps)
 
     def _diff(self, reader: DiffReader) -> Diff | None:
         diff = None
         with self._optional("the diff"):
-            patches = reader.read_patches()
-            changes = {path: lines_of_patch(hunks) for path, hunks in patches.hunks.items()}
-            diff = Diff(changes, "this pull request", unknown=frozenset(patches.unknown))
+            diff = reader.read_diff()
             with self._optional("the commits"):
-                diff = diff._replace(commits=reader.read_contributions(patches))
+                diff = diff._replace(commits=reader.read_commits(diff))
         return diff
+
+    def _valid_experiments(self, tested: TestedCommit, trace: Trace, diff: Diff | None) -> list[Experiments]:
+        if diff is None or not trace.experiments:
+            return []
+        with self._optional("the experiments"):
+            return validate_experiments(trace.experiments, tested, diff, self._log)
+        return []
+
+    def _inherited_failures(self, tested: TestedCommit, trace: Trace) -> set[str]:
+        """Return the tests that the base branch's own run shows to fail already.
+
+        That run was another job, perhaps of an older commit. So it does not excuse a test which passed in
+        this job when the change was undone.
+        """
+        inherited: set[str] = set()
+        with self._optional("the base branch's trace"):
+            inherited = pr_context.read_inherited_failures(tested, trace)
+        conclusion = conclude(trace.experiments)
+        return {id for id in inherited if conclusion.of(id).verdict not in ("confirmed", "caused_by_change")}
 
     @cached_property
     def _artifacts(self) -> list[Artifact]:

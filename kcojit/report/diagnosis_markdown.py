@@ -1,8 +1,7 @@
-"""A diagnosis as Markdown, in two layouts: for `--format markdown`, and for the pull request comment."""
+"""A diagnosis as Markdown. The pull request comment uses the same blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from kcojit.diagnosis.result import Diagnosis, Failure, Suspect
 from kcojit.report import diagnosis_words as words
@@ -10,12 +9,9 @@ from kcojit.report.markdown import (
     MAX_COMMENT_BYTES,
     code,
     code_block,
-    commit_link,
     folded,
-    name,
     paragraphs,
     prose,
-    source_link,
     table,
     within,
 )
@@ -24,109 +20,19 @@ from kcojit.wording import and_more, count, first_few, name_few, percent, shorte
 MAX_BYTES = MAX_COMMENT_BYTES - 1_000  # Whoever posts the text may add a little.
 MAX_ROWS = 8
 
-# For one workflow's section of the pull request comment.
-MAX_SECTION_BYTES = 30_000
-MAX_SECTION_SUSPECTS = 5
-MAX_SECTION_TESTS = 10
-
 MAX_TESTS_PER_CAUSE = 3
 MAX_SUBJECT_LENGTH = 100
-MAX_WORKFLOW_LENGTH = 80
 
 
 def as_markdown(diagnosis: Diagnosis) -> str:
     """To fit a comment, this lists fewer rows. Names are never shortened, and the top suspect stays."""
-    blocks = _Blocks(diagnosis)
-    return within(MAX_BYTES, lambda rows: paragraphs(*_document(blocks, rows)), MAX_ROWS)
+    blocks = Blocks(diagnosis)
+    return within(MAX_BYTES, lambda rows: paragraphs(*document(blocks, rows)), MAX_ROWS)
 
 
 @dataclass(frozen=True)
-class RunView:
-    """One workflow run's section of the pull request comment."""
-
-    workflow: str
-    run_url: str
-    repository_url: str
-    commit: str  # The commit that was tested: for a pull request, usually its merge with the base.
-    head: str  # The commit that the author pushed.
-    base_branch: str
-    is_queued: bool = False
-
-    def passed(self) -> str:
-        return f"✅ {self._status('passes')}."
-
-    def failed_untraced(self) -> str:
-        return f"❌ {self._status('failed')}, but no traced test did."
-
-    def failed(self, diagnosis: Diagnosis, inherited: Sequence[str], gaps: Sequence[str] = ()) -> str:
-        """`inherited` tests fail on the base branch too. `gaps` are sentences on what could not be read."""
-        blocks = _Blocks(diagnosis, name, self._link, partial(commit_link, self.repository_url))
-        heading = "<br>".join(filter(None, [self._heading(blocks, inherited), blocks.alternative()]))
-        overview = " ".join([*self._overview(diagnosis, inherited), *gaps])
-
-        def render(rows: int) -> str:
-            suspect_rows = min(rows, MAX_SECTION_SUSPECTS)
-            suspects = words.shortlist(diagnosis.functions, suspect_rows)
-            return paragraphs(
-                # A comment with many sections keeps only the first two paragraphs of each.
-                heading,
-                overview,
-                blocks.causes(suspect_rows),
-                blocks.suspect_commit(),
-                blocks.table(suspects) if len(suspects) > 1 else "",
-                blocks.reproduction(),
-                *blocks.tests(rows, inherited),
-            )
-
-        return within(MAX_SECTION_BYTES, render, MAX_SECTION_TESTS)
-
-    def _status(self, verb: str) -> str:
-        run = f"[{prose(shorten(self.workflow, MAX_WORKFLOW_LENGTH))}]({self.run_url})"
-        if self.is_queued:
-            return f"{run} {verb} in the merge queue"
-        return f"{run} {verb} at {commit_link(self.repository_url, self.head)}"
-
-    def _heading(self, blocks: "_Blocks", inherited: Sequence[str]) -> str:
-        diagnosis = blocks.diagnosis
-        if inherited and not diagnosis.failed and not diagnosis.unfinished:
-            return f"⚠️ **Already failing on {name(self.base_branch)}**"
-        if not diagnosis.functions:
-            return "❌ **No suspect**"
-
-        best = diagnosis.functions[0]
-        headline = f"**Likeliest cause{words.condition(diagnosis)}:**"
-        if diagnosis.is_flat:
-            headline = "**No clear suspect.** Top candidate:"
-        evidence = words.evidence(best)
-        if diagnosis.diff and best.path not in diagnosis.unknown_changes:
-            verb = "changes" if best.changed else "does not change"
-            evidence += f" This pull request {verb} the function."
-        return f"❌ {headline} {blocks.suspect(best)}<br>{evidence}"
-
-    def _overview(self, diagnosis: Diagnosis, inherited: Sequence[str]) -> Iterator[str]:
-        failed = words.failure_count(diagnosis, len(inherited))
-        yield f"{self._status('failed')}: {failed.lower()} and {diagnosis.passed:,} passed."
-        yield from words.what_is_missing(diagnosis)
-        if inherited:
-            shared = count(len(inherited), "failure") if len(inherited) > 1 else "one failure"
-            yield f"No code is blamed for the {shared} that {name(self.base_branch)} has too."
-        if diagnosis.functions:
-            yield from words.caveats(diagnosis)
-        elif diagnosis.unexplained:
-            yield words.why_no_ranking(diagnosis)
-
-    def _link(self, label: str, path: str, lines: Sequence[int]) -> str:
-        anchor = ""
-        if lines:
-            anchor = f"#L{lines[0]}"
-        if len(lines) > 1:
-            anchor += f"-L{lines[-1]}"
-        return source_link(label, f"{self.repository_url}/blob/{self.commit}", path, anchor)
-
-
-@dataclass(frozen=True)
-class _Blocks:
-    """The parts that both layouts use. A part is an empty string if it has nothing to say."""
+class Blocks:
+    """The parts that every layout uses. A part is an empty string if it has nothing to say."""
 
     diagnosis: Diagnosis
     name: Callable[[str], str] = code
@@ -219,14 +125,14 @@ class _Blocks:
         return text
 
 
-def _document(blocks: _Blocks, rows: int) -> Iterator[str]:
+def document(blocks: Blocks, rows: int) -> Iterator[str]:
     """Yield the paragraphs of `as_markdown`."""
     diagnosis = blocks.diagnosis
     if not diagnosis.functions:
         yield f"**{words.summary(diagnosis)}** {words.why_no_ranking(diagnosis)}"
     else:
         best = diagnosis.functions[0]
-        yield f"**{words.headline(diagnosis)}:** {blocks.suspect(best)}"
+        yield f"**{words.headline(diagnosis)}:** {blocks.suspect(best)}, {words.BY_RANKING}."
         yield " ".join([words.summary(diagnosis), words.evidence(best), *words.caveats(diagnosis)])
         if rows:
             yield blocks.alternative()

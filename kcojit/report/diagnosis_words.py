@@ -10,6 +10,7 @@ from kcojit.wording import count
 MAX_RANGES = 4
 MIN_SHOWN = 0.005  # A less likely suspect is not listed.
 
+BY_RANKING = "by the ranking alone"
 ALTERNATIVE = "If the change only exposed an older fault"
 _CUT_SHORT = "The recording was cut short, so tests may be missing."
 _GAPS = {

@@ -53,10 +53,16 @@ def commit_link(repository_url: str, id: str) -> str:
 
 def source_link(label: str, tree_url: str, path: str, anchor: str) -> str:
     """Link `label` to a file under `tree_url`, if the path can be there."""
+    url = source_url(tree_url, path)
+    return f"[{label}]({url}{anchor})" if url else label
+
+
+def source_url(tree_url: str, path: str) -> str | None:
+    """Return the address of a file under `tree_url`, or None if the path cannot be there."""
     address = quote(path, errors="replace")
     if len(address) > _MAX_URL_PATH or not {"", ".."}.isdisjoint(path.split("/")):
-        return label
-    return f"[{label}]({tree_url}/{address}{anchor})"
+        return None
+    return f"{tree_url}/{address}"
 
 
 def folded(summary: str, content: str) -> str:

@@ -1,9 +1,29 @@
-"""A diagnosis with the verdict of its experiments."""
+"""A diagnosis with the verdict of its experiments, for a terminal, as Markdown and as JSON."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
+from kcojit.experiments.conclusion import Place
 from kcojit.experiments.ranking import CheckedDiagnosis
-from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text
+from kcojit.git.diffs import Edit
+from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text, verdict_markdown
+from kcojit.report import diagnosis_words as words
+from kcojit.report import verdict_words as verdicts
+from kcojit.report.diagnosis_markdown import MAX_BYTES, MAX_ROWS, Blocks
+from kcojit.report.diagnosis_text import MAX_TESTS, Section
+from kcojit.report.markdown import code_block, name, paragraphs, within
+from kcojit.report.verdict_words import Finding
+from kcojit.terminal import printable
+from kcojit.wording import and_more, count, first_few, percent, shorten
+
+MAX_FINDINGS = 8
+MAX_DIFF_LINES = 10  # Of the removed lines of one place, and of its added lines.
+MAX_LINE_LENGTH = 160
+
+Hunks = Mapping[Place, Sequence[Edit]]  # The text of the confirmed changes.
+
+_NO_HUNKS: Hunks = MappingProxyType({})
 
 
 def as_json(checked: CheckedDiagnosis) -> dict[str, Any]:
@@ -12,28 +32,127 @@ def as_json(checked: CheckedDiagnosis) -> dict[str, Any]:
     for failure in (*result["failures"], *result["unexplained"]):
         verdict = conclusion.of(failure["id"])
         failure.update(verdict=verdict.verdict, reason=verdict.reason)
-    subjects = {commit.id: commit.subject for commit in checked.diagnosis.suspect_commits}
-    commit = conclusion.first_bad_commit
+    findings = verdicts.findings(checked)
+    if findings:
+        result["summary"] = f"{findings[0].sentence} {words.summary(checked.diagnosis)}"
+    commit, mutation = conclusion.first_bad_commit, conclusion.mutation
     return result | {
         "verdict": checked.verdict,
         "confirmed": [
             {"path": place.path, "name": place.name, "lines": [place.first, place.last]}
             for place in conclusion.confirmed
         ],
-        "first_bad_commit": commit and {"id": commit, "subject": subjects.get(commit, "")},
+        "first_bad_commit": commit and {"id": commit, "subject": verdicts.first_bad_subject(checked)},
         "experiments": {
             "runs": conclusion.runs,
             "seconds": conclusion.seconds,
             "notes": [{"kind": note.kind, "paths": list(note.paths)} for note in conclusion.notes],
+            "mutation": mutation and {"path": mutation.path, "line": mutation.line, "rule": mutation.rule},
         },
     }
 
 
-def as_text(checked: CheckedDiagnosis, *, here: str, colour: bool) -> str:
-    return f"Verdict: {checked.verdict}\n\n" + diagnosis_text.as_text(
-        checked.diagnosis, here=here, colour=colour
-    )
+def as_text(
+    checked: CheckedDiagnosis, *, here: str, colour: bool, hunks: Hunks = _NO_HUNKS, exit_code: int = 0
+) -> str:
+    """`here` is the reader's folder, relative to the repository's root. `exit_code` is the test command's."""
+    diagnosis = checked.diagnosis
+    findings = verdicts.findings(checked)
+    if checked.verdict == "passed":
+        sections = [(_without_failures(checked, exit_code), ()), *diagnosis_text.other_tests(diagnosis)]
+    elif findings:
+        sections = list(_sections(checked, findings, hunks, here))
+    else:
+        opening = _without_experiments(checked), verdicts.notes(checked.conclusion)
+        sections = [opening, *diagnosis_text.sections(diagnosis, here)]
+    return diagnosis_text.render(sections, colour=colour)
 
 
-def as_markdown(checked: CheckedDiagnosis) -> str:
-    return f"Verdict: {checked.verdict}\n\n" + diagnosis_markdown.as_markdown(checked.diagnosis)
+def as_markdown(checked: CheckedDiagnosis, *, hunks: Hunks = _NO_HUNKS, exit_code: int = 0) -> str:
+    blocks = Blocks(checked.diagnosis)
+    findings = verdicts.findings(checked, name)
+
+    def show_code(finding: Finding) -> Iterator[str]:
+        for place in finding.places:
+            yield name(verdicts.lines_of(place))
+            if hunks.get(place):
+                yield code_block("\n".join(_diff(hunks[place])), "diff")
+
+    def render(rows: int) -> str:
+        if checked.verdict == "passed":
+            return paragraphs(f"**{_without_failures(checked, exit_code)}**", *blocks.tests(rows))
+        if not findings:
+            notes = " ".join(verdicts.notes(checked.conclusion, name))
+            return paragraphs(*diagnosis_markdown.document(blocks, rows), notes)
+        return paragraphs(
+            f"**{findings[0].sentence}** {findings[0].hint}".rstrip(),
+            f"{words.summary(checked.diagnosis)} {verdicts.basis(checked.conclusion, name)}",
+            *verdict_markdown.details(checked, findings, blocks, show_code, rows),
+            blocks.reproduction(),
+            *blocks.tests(rows),
+        )
+
+    return within(MAX_BYTES, render, MAX_ROWS)
+
+
+def _without_failures(checked: CheckedDiagnosis, exit_code: int) -> str:
+    if exit_code:
+        return verdicts.NO_FAILED_TEST
+    return f"{words.summary(checked.diagnosis)} {words.why_no_ranking(checked.diagnosis)}"
+
+
+def _without_experiments(checked: CheckedDiagnosis) -> str:
+    diagnosis = checked.diagnosis
+    if not diagnosis.functions or diagnosis.is_flat:
+        return "The ranking has no clear suspect, and no experiment was run."
+    best = diagnosis.functions[0]
+    return f"The ranking suspects `{best.name}` ({percent(best.probability)}), but no experiment was run."
+
+
+def _sections(
+    checked: CheckedDiagnosis, findings: Sequence[Finding], hunks: Hunks, here: str
+) -> Iterator[Section]:
+    diagnosis, conclusion = checked.diagnosis, checked.conclusion
+    for finding in findings[:MAX_FINDINGS]:
+        yield finding.sentence, _finding_lines(checked, finding, hunks)
+    if len(findings) > MAX_FINDINGS:
+        yield f"--format json has {count(len(findings) - MAX_FINDINGS, 'more finding')}.", ()
+    if conclusion.first_bad_commit:
+        subject = verdicts.first_bad_subject(checked)
+        yield f"{verdicts.FIRST_BAD_COMMIT}: {conclusion.first_bad_commit[:7]} {subject}".rstrip(), ()
+    yield words.summary(diagnosis), [verdicts.basis(conclusion), *verdicts.notes(conclusion)]
+
+    if diagnosis.functions and verdicts.needs_ranking(checked):
+        yield "The rest is a ranking, which no experiment confirmed.", ()
+        yield from diagnosis_text.ranking(diagnosis, names_commit=not conclusion.first_bad_commit)
+    elif diagnosis.files:
+        columns, rows = diagnosis_text.file_table(diagnosis)
+        yield f"{columns}, by the ranking", rows
+    yield from diagnosis_text.other_tests(diagnosis, shown={failure.id for failure in checked.failures})
+    yield from diagnosis_text.reproduction(diagnosis, here)
+
+
+def _finding_lines(checked: CheckedDiagnosis, finding: Finding, hunks: Hunks) -> list[str]:
+    lines = [finding.hint] if finding.hint else []
+    for place in finding.places:
+        lines += ["", verdicts.lines_of(place), *_diff(hunks.get(place, ()))]
+    if finding.places:
+        lines.append("")
+    tests = [diagnosis_text.failure_line(checked.diagnosis, failure) for failure in finding.failures]
+    return lines + first_few(tests, MAX_TESTS)
+
+
+def _diff(edits: Sequence[Edit]) -> list[str]:
+    """Return the first lines of a diff. Each starts with its sign, so none can be a runner's command."""
+    lines = []
+    seen = {"-": 0, "+": 0}
+    for edit in edits:
+        for sign, side in (("-", edit.removed), ("+", edit.added)):
+            for line in side[: max(MAX_DIFF_LINES - seen[sign], 0)]:
+                text = line.decode(errors="replace").rstrip("\r\n").expandtabs(4)
+                lines.append(printable(f"{sign} {shorten(text, MAX_LINE_LENGTH)}"))
+            seen[sign] += len(side)
+    hidden = sum(seen.values()) - len(lines)
+    if hidden:
+        lines.append(and_more(hidden))
+    return lines

@@ -147,7 +147,13 @@ def test_a_night_a_pull_request_a_red_run_and_the_fix(github, trained, act):
     assert [name.partition("-attempt1")[0] for name in uploads] == [
         f"kcojit-trace-tests-{v}" for v in ("3.10", "3.13")
     ]
-    assert "`discounted` in `cart.py`, line 7" in project.bodies(pull)[1]
+    comment = project.bodies(pull)[1]
+    print(comment)
+    assert "fork's own run: **Undoing the change to `discounted` makes 1 of 1 failing test pass.**" in comment
+    merge = project.remote.git("rev-parse", "refs/pull/1/merge")
+    for line in ("cart.py#L7", "tests/test_cart.py#L9"):
+        assert f"\n\n{project.json['html_url']}/blob/{merge}/{line}\n\n" in comment
+    assert f"by experiment: [`{pull['head']['sha'][:7]}`]" in comment
 
     project.advance(pull, repo.commit("Subtract the saving", {"cart.py": shop.CART}))
     assert check("ci.yml", "CI", pull, "read-only-token")[0]
@@ -167,7 +173,7 @@ def test_a_runner_whose_python_is_too_old_gets_one_that_the_tests_never_see(
         "old/python3": "exit 1",
         "old/python": "exit 1",
         "old/pip": "exit 0",
-        "old/pytest": 'echo "libraries: [$LD_LIBRARY_PATH]"',
+        "old/pytest": 'echo "libraries: [$LD_LIBRARY_PATH]"; exit 1',
         # As the real one does outside GitHub's own runners, it starts only if told where its library is.
         "new/bin/python": f'[ "$LD_LIBRARY_PATH" = {tools}/new/lib:/own ] && exec {sys.executable} "$@"',
     }
@@ -179,5 +185,7 @@ def test_a_runner_whose_python_is_too_old_gets_one_that_the_tests_never_see(
 
     passed, log, _ = act(project, "ci.yml", "pull_request", {"pull_request": pull})
 
-    assert passed
-    assert "libraries: [/own]" in log
+    assert not passed
+    assert set(re.findall(r"\| \| libraries: (.*)", log)) == {
+        "[/own]"
+    }  # Quoted from the recorded run.

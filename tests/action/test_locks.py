@@ -28,7 +28,7 @@ def names(requirements):
     return {canonicalize_name(requirement.name) for requirement in requirements}
 
 
-@pytest.mark.parametrize("lock", ["score", "diagnose", "train", "server"])
+@pytest.mark.parametrize("lock", ["score", "diagnose", "explain", "train", "server"])
 def test_a_lock_file_matches_setup_cfg(lock):
     """If this fails, run `make lock`."""
     wanted = [Requirement(line) for line in requirements(lock)]
@@ -47,7 +47,7 @@ def test_a_lock_file_matches_setup_cfg(lock):
         assert "://" not in block
 
 
-@pytest.mark.parametrize("command", ["score", "diagnose", "train"])
+@pytest.mark.parametrize("command", ["score", "diagnose", "explain", "train"])
 def test_a_command_imports_no_dependency_that_its_lock_file_lacks(command):
     left_out = names(map(Requirement, requirements("server"))) - names(pin for pin, _ in read_lock(command))
     blocked = []

@@ -18,7 +18,12 @@ PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider -p no:
 
 @pytest.fixture
 def trace(runner, project, repo):
-    return lambda run, **options: runner.step(project, "pull_request", workspace=repo, run=run, **options)
+    """The step without its experiments, which test_explain.py covers."""
+
+    def step(run, **options):
+        return runner.step(project, "pull_request", workspace=repo, run=run, budget="0", **options)
+
+    return step
 
 
 def outcomes(step):

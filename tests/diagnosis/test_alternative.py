@@ -2,8 +2,11 @@ import pytest
 from diff_builder import diff_of
 
 from kcojit.diagnosis.diagnose import diagnose
+from kcojit.experiments.conclusion import Conclusion
+from kcojit.experiments.ranking import CheckedDiagnosis
+from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.diagnosis_json import as_json
-from kcojit.report.diagnosis_markdown import RunView, as_markdown
+from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 
 from plain_traces import trace_of
@@ -20,7 +23,7 @@ def run(*, passes):
 
 def as_comment(found):
     view = RunView("CI", "https://example.invalid/run", "https://example.invalid", "a" * 40, "a" * 40, "main")
-    return view.failed(found, [])
+    return view.failed(CheckedDiagnosis(found, Conclusion()), [])
 
 
 def test_unchanged_code_that_fits_the_tests_far_better_is_named_beside_the_change():

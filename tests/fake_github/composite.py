@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import time
@@ -57,7 +58,9 @@ class Composite:
             if not self._evaluate(condition) or (code and "cancelled()" not in condition):
                 continue
             if "run" in step:
-                code = self._run_script(step, environment, cancel_when)
+                step_code = self._run_script(step, environment, cancel_when)
+                if not step.get("continue-on-error"):
+                    code = step_code
             elif step["uses"].startswith("actions/upload-artifact@"):
                 self.uploads.append({name: self._fill(value) for name, value in step["with"].items()})
         return code
@@ -66,9 +69,13 @@ class Composite:
         outputs = Path(environment["GITHUB_OUTPUT"])
         outputs.write_text("")
         variables = {name: self._fill(value) for name, value in step.get("env", {}).items()}
+        variables["INPUT_TOKEN"] = self._context["inputs.token"]  # As act does.
         variables["GITHUB_ACTION_PATH"] = str(self._folder)
+        script = outputs.with_name("step.sh")
+        script.write_text(step["run"])
+        shell = "bash --noprofile --norc -eo pipefail {0}" if step["shell"] == "bash" else step["shell"]
         process = subprocess.Popen(
-            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+            [word.format(script) for word in shlex.split(self._fill(shell))],
             cwd=environment["GITHUB_WORKSPACE"],
             env=environment | variables,
             stdin=subprocess.DEVNULL,

@@ -11,6 +11,7 @@ from unittest import mock
 import yaml
 
 from kcojit.action.main import main
+from kcojit.files import write_atomically
 
 from fake_github.composite import Composite, read_outputs
 from fake_github.state import zipped
@@ -54,9 +55,10 @@ class Runner:
         variables=None,
         action_folder=".",
         cancel_when=None,
+        can_install=True,
         **inputs,
     ):
-        """Run the Action as a job of its own. `trace` runs from `action.yml`, on a bare Python."""
+        """Run the Action as a job of its own. With `run`, it starts from `action.yml` on a bare Python."""
         self._jobs += 1
         home = self._folder / f"job{self._jobs}"
         (home / "empty").mkdir(parents=True)
@@ -81,6 +83,7 @@ class Runner:
         uploads = []
         if "run" in inputs:
             inputs.setdefault("python", self._bare_python())
+            _fake_venv(Path(environment["RUNNER_TEMP"]), can_install)
             action = Composite(ROOT / action_folder, inputs, self.available_actions)
             code = action.run(environment, cancel_when)
             outputs, uploads = read_outputs(home / "outputs") | action.outputs, action.uploads
@@ -98,6 +101,15 @@ class Runner:
         path.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
         path.chmod(0o755)
         return path
+
+
+def _fake_venv(temporary, can_install):
+    """Put a Python where the Action installs its packages. It has them already, so no test needs an index."""
+    script = f"""#!/bin/sh
+        [ "$3" != pip ] || {{ echo "pip $*"; exit {int(not can_install)}; }}
+        exec {shlex.quote(sys.executable)} "$@"
+    """
+    write_atomically(temporary / "kcojit/venv/bin/python", script.encode(), mode=0o777)
 
 
 def is_triggered(workflow, finished):

@@ -1,0 +1,30 @@
+"""What the step that recorded a failed run hands to the step that runs the experiments.
+
+The first of them has no packages, so this imports msgspec only for reading.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from kcojit.files import write_atomically
+from kcojit.runners.protocol import Invocation
+
+
+@dataclass(frozen=True)
+class RecordedRun:
+    job_name: str
+    traces: Path  # The folder that is uploaded.
+    seconds: float
+    invocations: list[Invocation]  # They hold the tests' environment, so they are never uploaded.
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(asdict(self), default=str).encode(), mode=0o600)
+
+
+def load_recorded_run(path: Path) -> RecordedRun:
+    import msgspec
+
+    # Unlike msgspec's parser, `json` keeps the bytes of a variable that is not UTF-8.
+    fields = json.loads(path.read_bytes())
+    return msgspec.convert(fields, RecordedRun, dec_hook=lambda _type, text: Path(text))
