@@ -186,6 +186,4 @@ def test_a_runner_whose_python_is_too_old_gets_one_that_the_tests_never_see(
     passed, log, _ = act(project, "ci.yml", "pull_request", {"pull_request": pull})
 
     assert not passed
-    assert set(re.findall(r"\| \| libraries: (.*)", log)) == {
-        "[/own]"
-    }  # Quoted from the recorded run.
+    assert set(re.findall(r"\| \| libraries: (.*)", log)) == {"[/own]"}  # Quoted from the recorded run.

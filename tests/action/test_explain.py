@@ -122,9 +122,7 @@ def test_a_forks_merge_is_explained_without_the_token_and_then_commented_on(
     assert "saving" not in body
 
 
-def test_the_wrapper_explains_an_old_head_in_a_container(
-    project, repo, pull, check_out, explain
-):
+def test_the_wrapper_explains_an_old_head_in_a_container(project, repo, pull, check_out, explain):
     fork = repo.git("rev-parse", "main")
     tip = fork
     for number in range(65):
