@@ -1,9 +1,10 @@
 """The runners that kcojit supports. This imports only the standard library."""
 
+from kcojit.runners.go.runner import GoRunner
 from kcojit.runners.protocol import Runner
 from kcojit.runners.python import PythonRunner
 
-RUNNERS: tuple[Runner, ...] = (PythonRunner(),)
+RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner())
 
 
 def runner_named(name: str) -> Runner | None:

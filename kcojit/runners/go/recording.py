@@ -1,0 +1,127 @@
+"""Writing the traces of a launch's `go test` commands, once they have ended."""
+
+import gzip
+import json
+import os
+import re
+import zlib
+from pathlib import Path
+
+from kcojit.runners.go.arguments import Arguments
+from kcojit.runners.go.project import Project
+from kcojit.runners.go.results import Lines, Result, Run
+from kcojit.runners.go.selection import selected_results
+from kcojit.runners.protocol import Invocation, Launch, SeenTest
+
+_UNKNOWN_FILES = "some Go files were not recorded, because they are not in a module of this repository."
+
+
+def write_traces(home: Path, launch: Launch, project: Project) -> None:
+    for version in sorted({path.read_text() for path in home.glob("run-*/unknown-version")}):
+        launch.warnings.append(
+            f"the Go tests ran unrecorded, because kcojit does not support {version or 'this Go'}. "
+            "Use 'kcojit import' for them."
+        )
+    for description in sorted(home.glob("run-*/run.json"), key=lambda path: path.stat().st_mtime_ns):
+        try:
+            run = Run(description.parent, project)
+        except (ValueError, LookupError, TypeError):
+            launch.warnings.append("a 'go test' command was not recorded, because its log is damaged.")
+            continue
+        _add_run(run, launch, project)
+
+
+def _add_run(run: Run, launch: Launch, project: Project) -> None:
+    results = selected_results(run, launch.selection) if launch.selection else run.results
+    results = [result for result in results if result.is_reported]
+    if not results:
+        return
+    launch.is_cut_short |= run.is_cut_short
+    if run.has_unknown_files and _UNKNOWN_FILES not in launch.warnings:
+        launch.warnings.append(_UNKNOWN_FILES)
+
+    if not run.has_lines:
+        launch.needs_second_run = True
+    elif not launch.is_rerun and _needs_serial_run(results):
+        launch.needs_second_run = True
+        for result in results:
+            if result.shares_lines:
+                result.lines = {}
+
+    tests: dict[str, SeenTest] = {}
+    for result in results:
+        if result.id not in tests or result.has_failed:
+            tests[result.id] = SeenTest(result.exact_name, result.has_failed)
+    launch.invocations.append(Invocation("go", run.command, run.folder, run.environment, tests))
+    _Trace(project).write(run, results, launch)
+
+
+def _needs_serial_run(results: list[Result]) -> bool:
+    """Return whether a failing test has the lines of parallel tests too. A hang is not worth repeating."""
+    if any(result.outcome == "unfinished" for result in results):
+        return False
+    return any(result.has_failed and result.shares_lines for result in results)
+
+
+class _Trace:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._records: list[dict[str, object]] = []
+        self._numbers: dict[str, int] = {}
+
+    def write(self, run: Run, results: list[Result], launch: Launch) -> None:
+        folder = run.packages.path_of(str(run.folder)) or "."
+        self._records.append({**launch.header, "runner": self._runner(run), "folder": folder})
+        self._records.append({"type": "imports", "lines": self._numbered(run.startup_lines)})
+        for result in results:
+            self._add_test(result)
+        if not run.is_cut_short:
+            self._records.append({"type": "end"})
+
+        text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in self._records)
+        before, _, after = launch.trace_pattern.rpartition("*")
+        path = Path(before + os.urandom(6).hex() + after)
+        try:
+            path.write_bytes(gzip.compress(text.encode(), 3))
+        except OSError:
+            path.unlink(missing_ok=True)  # Half a file would spoil the whole folder for readers.
+            raise
+
+    def _runner(self, run: Run) -> str:
+        """Return the runner's name, with the flags without which a failure would not recur."""
+        arguments = Arguments.parse(run.command[2:]).with_defaults(run.goflags)
+        words = ["go"]
+        if arguments.value("race"):
+            words.append("-race")
+        tags = filter(self._project.source.has_word, re.findall(r"\w+", arguments.value("tags")))
+        if known := ",".join(tags):
+            words.append(f"-tags={known}")
+        return " ".join(words)
+
+    def _add_test(self, result: Result) -> None:
+        record = {
+            "type": "test",
+            "id": result.id,
+            "outcome": result.outcome,
+            "duration": round(result.seconds, 6),
+            "lines": self._numbered(result.lines),
+        }
+        if result.has_failed:
+            for path, _, _ in result.traceback:
+                self._number(path)
+            phase = "call" if "::" in result.id else "collect"
+            record.update(phase=phase, exception=result.exception, traceback=result.traceback)
+        self._records.append(record)
+
+    def _numbered(self, lines: Lines) -> dict[int, list[int]]:
+        return {self._number(path): sorted(numbers) for path, numbers in sorted(lines.items()) if numbers}
+
+    def _number(self, path: str) -> int:
+        if path not in self._numbers:
+            file = self._project.file(path)
+            checksum = zlib.crc32(file.source.replace(b"\r\n", b"\n"))
+            self._records.append(
+                {"type": "file", "path": path, "checksum": checksum, "functions": file.functions}
+            )
+            self._numbers[path] = len(self._numbers)
+        return self._numbers[path]
