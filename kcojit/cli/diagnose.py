@@ -54,13 +54,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def print_result(result: LocalResult, format: str, working_dir: WorkingDir) -> None:
+def print_result(result: LocalResult, format: str, working_dir: WorkingDir, exit_code: int = 0) -> None:
     checked = result.checked
     here, colour = working_dir.way_from_root, wants_colour(sys.stdout)
     print_as(
         format,
-        text=lambda: views.as_text(checked, here=here, colour=colour),
-        markdown=lambda: views.as_markdown(checked),
+        text=lambda: views.as_text(
+            checked, here=here, colour=colour, hunks=result.hunks, exit_code=exit_code
+        ),
+        markdown=lambda: views.as_markdown(checked, hunks=result.hunks, exit_code=exit_code),
         json=lambda: views.as_json(checked),
     )
 

@@ -88,7 +88,9 @@ def run(arguments: argparse.Namespace) -> int:
             trace = replace(trace, experiments=[experiments])
             explain.save_experiments(experiments, trace, arguments.output, options)
         priors = PriorOptions(base=arguments.base, no_diff=not explain.has_failures(trace))
-        print_result(check_in_checkout(repository, trace, priors), arguments.format, working_dir)
+        print_result(
+            check_in_checkout(repository, trace, priors), arguments.format, working_dir, recording.exit_code
+        )
     except KcojitError as error:  # The exit code stays the tests' own.
         warn(str(error))
     return recording.exit_code

@@ -54,7 +54,7 @@ Files = dict[str, Content | None]  # By path. None stands for a file that does n
 
 
 @dataclass(frozen=True, eq=False)
-class ChangedFile:
+class FileVersions:
     old_path: str
     path: str
     old: Content | None
@@ -75,7 +75,7 @@ class ChangedFile:
 class Change:
     repository: Repository
     base: str
-    files: list[ChangedFile]
+    files: list[FileVersions]
     submodules: list[str]  # Those that point at another commit. They cannot be undone.
     commits: list[BranchCommit]  # Oldest first, without merges. A very long branch has none.
     has_uncommitted_changes: bool
@@ -146,16 +146,16 @@ def read_content(path: Path) -> Content | None:
 
 def _changed_files(
     repository: Repository, commit: str, untracked: Collection[str]
-) -> tuple[list[ChangedFile], list[str]]:
+) -> tuple[list[FileVersions], list[str]]:
     files, submodules = {}, []
     for path in untracked:
-        files[path] = ChangedFile(path, path, None, read_content(repository.root / path))
+        files[path] = FileVersions(path, path, None, read_content(repository.root / path))
     for entry in _diff_to_checkout(repository, commit, "--find-renames"):
         if _SUBMODULE in (entry.old_mode, entry.new_mode):
             submodules.append(entry.path)
             continue
         old, new = _read_committed(repository, entry), read_content(repository.root / entry.path)
-        files[entry.path] = ChangedFile(entry.old_path, entry.path, old, new)
+        files[entry.path] = FileVersions(entry.old_path, entry.path, old, new)
     # Git also lists a file whose time alone has changed, unless it may rewrite the index.
     changed = [file for file in files.values() if file.old != file.new or file.old_path != file.path]
     return sorted(changed, key=lambda file: file.path), submodules

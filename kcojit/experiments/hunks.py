@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from kcojit.experiments.change import ChangedFile, Content, Files
+from kcojit.experiments.change import Content, Files, FileVersions
 from kcojit.git.changes import diff_texts
 from kcojit.git.diffs import Edit, read_edits
 from kcojit.history.paths import FileKind, classify
@@ -30,7 +30,7 @@ _IMPORT = re.compile(rb"^\s*(from|import)\s|\brequire\(|^\s*[\w\"./ ]+,?\s*$", r
 
 @dataclass(frozen=True, eq=False)
 class _Piece:
-    file: ChangedFile
+    file: FileVersions
     edit: Edit | None  # None stands for the whole file.
     function: str
 
@@ -61,7 +61,7 @@ class _Piece:
 class Hunks:
     """The hunks of a change. `failing` tests keep their own code whenever the cause is searched for."""
 
-    def __init__(self, files: Sequence[ChangedFile], trace: Trace, failing: Sequence[TestResult]) -> None:
+    def __init__(self, files: Sequence[FileVersions], trace: Trace, failing: Sequence[TestResult]) -> None:
         self._pieces = [piece for file in files for piece in _cut(file, trace.functions)]
         if len(self._pieces) > MAX_HUNKS:
             self._pieces = [_Piece(file, None, MODULE) for file in files]
@@ -153,7 +153,7 @@ class Hunks:
         return dependents
 
     def _references(
-        self, text_of: Callable[[_Piece], bytes], other_version: Callable[[ChangedFile], Content | None]
+        self, text_of: Callable[[_Piece], bytes], other_version: Callable[[FileVersions], Content | None]
     ) -> dict[int, set[int]]:
         """Link each hunk that defines a name, which its file's other version lacks, to those that use it."""
         # Other tests do not run, so it does not matter what they use.
@@ -182,7 +182,7 @@ class Hunks:
         return references
 
 
-def edits_within(file: ChangedFile, first: int, last: int) -> list[Edit]:
+def edits_within(file: FileVersions, first: int, last: int) -> list[Edit]:
     """Return the edits to these lines of a text file, to show them."""
     versions = [content or Content(b"") for content in (file.old, file.new)]
     if not all(map(_is_text, versions)):
@@ -208,7 +208,7 @@ def _same_language(path: str, other: str) -> bool:
     return path.rpartition(".")[2] == other.rpartition(".")[2]
 
 
-def _cut(file: ChangedFile, traced: Sequence[Function]) -> Iterator[_Piece]:
+def _cut(file: FileVersions, traced: Sequence[Function]) -> Iterator[_Piece]:
     old, new = file.old, file.new
     if not (old and new and _is_text(old) and _is_text(new)):
         yield _Piece(file, None, MODULE)
@@ -237,7 +237,7 @@ def _is_text(content: Content) -> bool:
     return not content.is_symlink and len(content.data) <= MAX_TEXT_BYTES and b"\0" not in content.data
 
 
-def _split_by_function(file: ChangedFile, edit: Edit, names: dict[int, str]) -> Iterator[_Piece]:
+def _split_by_function(file: FileVersions, edit: Edit, names: dict[int, str]) -> Iterator[_Piece]:
     """The removed lines go with the added lines that are most like them."""
     runs: list[tuple[str, list[bytes]]] = []
     leading_blanks: list[bytes] = []

@@ -13,7 +13,7 @@ from kcojit.experiments.change import Change, Files
 from kcojit.experiments.conclusion import MIN_REPEATS, MIN_RUNS_TO_BLAME, MIN_RUNS_TO_CLEAR, Observations
 from kcojit.experiments.hunks import Group, Hunks
 from kcojit.experiments.reruns import Rerunner
-from kcojit.experiments.search import MAX_CAUSES, Search
+from kcojit.experiments.search import MAX_CAUSES, HunkSearch
 from kcojit.traces.reruns import MAX_NOTED_PATHS, Experiments, Mutation, Note, State
 from kcojit.traces.trace import MODULE, TestResult, Trace
 from kcojit.wording import name_few
@@ -136,7 +136,7 @@ class Investigation:
             self._run_once(state, tests)
             return set(self._passing_in(state, tests))
 
-        search = Search(self._hunks, self._diagnosis, passing_tests)
+        search = HunkSearch(self._hunks, self._diagnosis, passing_tests)
         # The rest of the change cannot be searched for a test that fails the same without it.
         left = {test for test in tests if not self._fails_as_on_base(test, base)}
         for _ in range(MAX_CAUSES):

@@ -14,7 +14,7 @@ MAX_FUNCTIONS = 2
 MAX_LINES = 6  # In each function.
 
 
-class Rule(NamedTuple):
+class MutationRule(NamedTuple):
     pattern: bytes
     replacement: bytes
     description: str
@@ -22,27 +22,27 @@ class Rule(NamedTuple):
 
 # The commonest slips come first. A trace holds only the key, so the keys are a stored format.
 RULES = {
-    "equal": Rule(rb"(?<![=!<>])==", b"!=", "changing `==` to `!=`"),
-    "not_equal": Rule(rb"!=", b"==", "changing `!=` to `==`"),
-    "less": Rule(rb"(?<= )<(?= )", b"<=", "changing `<` to `<=`"),
-    "less_or_equal": Rule(rb"(?<= )<=", b"<", "changing `<=` to `<`"),
-    "greater": Rule(rb"(?<= )>(?= )", b">=", "changing `>` to `>=`"),
-    "greater_or_equal": Rule(rb"(?<= )>=", b">", "changing `>=` to `>`"),
-    "and": Rule(rb"\band\b", b"or", "changing `and` to `or`"),
-    "or": Rule(rb"\bor\b", b"and", "changing `or` to `and`"),
-    "both": Rule(rb"&&", b"||", "changing `&&` to `||`"),
-    "either": Rule(rb"\|\|", b"&&", "changing `||` to `&&`"),
-    "not": Rule(rb"\bnot ", b"", "removing `not`"),
-    "negation": Rule(rb"(?<=[ (])!(?=[\w(])", b"", "removing `!`"),
-    "is": Rule(rb"\bis (?!not\b)", b"is not ", "changing `is` to `is not`"),
-    "true": Rule(rb"\bTrue\b", b"False", "changing `True` to `False`"),
-    "false": Rule(rb"\bFalse\b", b"True", "changing `False` to `True`"),
-    "off_by_one": Rule(rb" ?[+-] ?1\b(?!\.)(?<=[\w)\]] [+-] 1)", b"", "removing `+ 1` or `- 1`"),
-    "plus": Rule(rb"(?<= )\+(?==? )", b"-", "changing `+` to `-`"),
-    "minus": Rule(rb"(?<= )-(?==? )", b"+", "changing `-` to `+`"),
-    "less_reversed": Rule(rb"(?<= )<(?==? )", b">", "changing `<` to `>`"),
-    "greater_reversed": Rule(rb"(?<= )>(?==? )", b"<", "changing `>` to `<`"),
-    "condition": Rule(rb"(?<=if )(?=[\w.]+(\([^()]*\))?:)", b"not ", "negating the condition"),
+    "equal": MutationRule(rb"(?<![=!<>])==", b"!=", "changing `==` to `!=`"),
+    "not_equal": MutationRule(rb"!=", b"==", "changing `!=` to `==`"),
+    "less": MutationRule(rb"(?<= )<(?= )", b"<=", "changing `<` to `<=`"),
+    "less_or_equal": MutationRule(rb"(?<= )<=", b"<", "changing `<=` to `<`"),
+    "greater": MutationRule(rb"(?<= )>(?= )", b">=", "changing `>` to `>=`"),
+    "greater_or_equal": MutationRule(rb"(?<= )>=", b">", "changing `>=` to `>`"),
+    "and": MutationRule(rb"\band\b", b"or", "changing `and` to `or`"),
+    "or": MutationRule(rb"\bor\b", b"and", "changing `or` to `and`"),
+    "both": MutationRule(rb"&&", b"||", "changing `&&` to `||`"),
+    "either": MutationRule(rb"\|\|", b"&&", "changing `||` to `&&`"),
+    "not": MutationRule(rb"\bnot ", b"", "removing `not`"),
+    "negation": MutationRule(rb"(?<=[ (])!(?=[\w(])", b"", "removing `!`"),
+    "is": MutationRule(rb"\bis (?!not\b)", b"is not ", "changing `is` to `is not`"),
+    "true": MutationRule(rb"\bTrue\b", b"False", "changing `True` to `False`"),
+    "false": MutationRule(rb"\bFalse\b", b"True", "changing `False` to `True`"),
+    "off_by_one": MutationRule(rb" ?[+-] ?1\b(?!\.)(?<=[\w)\]] [+-] 1)", b"", "removing `+ 1` or `- 1`"),
+    "plus": MutationRule(rb"(?<= )\+(?==? )", b"-", "changing `+` to `-`"),
+    "minus": MutationRule(rb"(?<= )-(?==? )", b"+", "changing `-` to `+`"),
+    "less_reversed": MutationRule(rb"(?<= )<(?==? )", b">", "changing `<` to `>`"),
+    "greater_reversed": MutationRule(rb"(?<= )>(?==? )", b"<", "changing `>` to `<`"),
+    "condition": MutationRule(rb"(?<=if )(?=[\w.]+(\([^()]*\))?:)", b"not ", "negating the condition"),
 }
 
 _STRING_OR_COMMENT = re.compile(rb""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?:#|\s//\s).*""")

@@ -33,7 +33,7 @@ class _TooManyRunsError(Exception):
     """The search has used its share of the runs."""
 
 
-class Search:
+class HunkSearch:
     def __init__(self, hunks: Hunks, diagnosis: Diagnosis, passing_tests: PassingTests) -> None:
         self._hunks = hunks
         self._passing_tests = passing_tests

@@ -22,7 +22,7 @@ _KEYWORDS = frozenset(
 )
 
 
-class Place(NamedTuple):
+class LinePosition(NamedTuple):
     """A line in one of a commit's files."""
 
     change: int  # An index into the commit's changes.
@@ -32,8 +32,8 @@ class Place(NamedTuple):
 class Move(NamedTuple):
     """Where one line was before the commit, and where it is after it."""
 
-    old: Place
-    new: Place
+    old: LinePosition
+    new: LinePosition
 
 
 class _Line(NamedTuple):
@@ -94,7 +94,7 @@ class _Sources:
             source, run = self._longest_run(lines, start)
             if _is_distinctive(run):
                 for old, new in zip(run, lines[start : start + len(run)], strict=True):
-                    yield Move(Place(source, old.offset), Place(change, new.offset))
+                    yield Move(LinePosition(source, old.offset), LinePosition(change, new.offset))
             start += len(run)
 
     def _longest_run(self, added: list[_Line], start: int) -> tuple[int, list[_Line]]:

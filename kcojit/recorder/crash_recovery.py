@@ -25,6 +25,8 @@ from .writer import TraceWriter
 if sys.platform != "win32":
     from fcntl import LOCK_EX, flock
 
+LINES_STOPPED_FILE = "lines-stopped"  # In the recorder's folder, once a process records only outcomes.
+
 _FOLDER_PREFIX = "process-"  # startup.py knows this too.
 _STOPPED_PREFIX = "stopped-"
 _BUFFER_FILE = "buffer"

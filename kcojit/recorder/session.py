@@ -8,12 +8,13 @@ import os
 from collections.abc import Callable, Sequence
 from os import getpid
 from pathlib import Path
+from time import monotonic
 from types import CodeType
 from typing import Any, TypeVar, cast
 
 from . import tracers
 from .child_tracer import ChildLines
-from .crash_recovery import CrashBuffer, mark_finished, new_process_folder, save_context
+from .crash_recovery import LINES_STOPPED_FILE, CrashBuffer, mark_finished, new_process_folder, save_context
 from .invocation import InvocationWriter, ProcessStart
 from .path_filter import Hits, add_hits
 from .private import HOME, real_sys
@@ -62,6 +63,7 @@ class Session:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
         self.is_rerun: bool = settings["is_rerun"]
+        self._deadline: float = monotonic() + (settings["max_recording_seconds"] or float("inf"))
         self.selection: WantedTests | None = None
         if settings["selection"]:
             self.selection = WantedTests(**settings["selection"])
@@ -184,6 +186,8 @@ class Session:
         self._exact_name = exact_name
         self._children.take()  # What ran between tests belongs to none of them.
         self._log_test(id, exact_name, has_failed=None)
+        if self._settings["records_lines"] and monotonic() > self._deadline:
+            self._stop_recording_lines()
         if self._settings["records_lines"]:
             self.assertions.install()
             self._subprocesses.install()
@@ -254,6 +258,16 @@ class Session:
         for part in (self._buffer, self._subprocesses, self.tracer, self.assertions):
             self._cleanups.append(part.close)
         self.tracer.start()
+
+    def _stop_recording_lines(self) -> None:
+        """Let a slow suite finish at full speed. Its failing tests are recorded in a second run."""
+        self._settings["records_lines"] = False
+        for part in (self.assertions, self.tracer, self._subprocesses):
+            self._cleanups.remove(part.close)
+            part.close()
+        self.tracer = tracers.NoTracer()
+        self.assertions = AssertionFilter(self.tracer.take)
+        Path(HOME, LINES_STOPPED_FILE).touch()
 
     def _is_wanted(self, code: CodeType) -> bool:
         if self._is_in_test:

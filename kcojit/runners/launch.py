@@ -16,7 +16,6 @@ from kcojit.runners.process import SIGNALLED, run_command
 from kcojit.runners.protocol import Invocation, Launch, Runner, Selection
 from kcojit.runners.registry import RUNNERS, runner_named
 from kcojit.runners.sampling import add_lines, sample_of
-from kcojit.runners.second_run import SecondRun
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.working_dir import JobFiles, WorkingDir
 from kcojit.wording import count
@@ -25,8 +24,8 @@ MIN_SECOND_RUN_SECONDS = 120
 MAX_SLOWDOWN = 10  # Of a recorded run against a plain one.
 
 _NOT_REACHED = (
-    "nothing was recorded, because no pytest with the recorder ran any test. "
-    "The command must run pytest, select at least one test, and keep PYTHONPATH."
+    "nothing was recorded, because no supported runner ran any test. The command must select a test and "
+    "pass its environment on. For other runners, see 'kcojit import --help'."
 )
 _CUT_SHORT = "nothing was recorded, because the run or its recording stopped before the first test."
 
@@ -134,11 +133,7 @@ def _record_samples(launch: Launch, first_run: Sequence[Path], options: RunOptio
             continue
         options = replace(options, selection=selection, log=subprocess.DEVNULL, environment=None)
         with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as name:
-            with (
-                SecondRun([root], Path(name), [Path(launch.trace_pattern).parent]) as guard,
-                guard.second_run(),
-            ):
-                second = rerun(invocation, root, root, Path(name, "traces"), options)
+            second = rerun(invocation, root, root, Path(name, "traces"), options)
             passed = add_lines(second.files, first_run, launch.trace_pattern)
         launch.warnings += second.warnings
         if not second.files:

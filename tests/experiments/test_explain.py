@@ -267,3 +267,17 @@ def test_a_new_function_is_confirmed_along_with_the_call_that_bypasses_it(shop):
     shop.edit(CART, "def label", "def is_large(total):\n    return total > 50\n\n\ndef label")
 
     assert [place["name"] for place in shop.explain()["confirmed"]] == ["fee", "is_large"]
+
+
+def test_a_slow_suites_late_failures_are_recorded_in_a_second_run(shop, monkeypatch):
+    monkeypatch.setattr("kcojit.runners.python.install.MAX_RECORDING_SECONDS", 1e-9)
+    monkeypatch.setattr("kcojit.runners.sampling.MAX_PASSING_TESTS", 2)
+    cheap = "import pytest\nfrom shop import cart\n\n@pytest.mark.parametrize('n', range(9))\n"
+    shop.on_main({"tests/test_many.py": cheap + "def test_cheap(n):\n    assert cart.fee(n) == 5\n"})
+    shop.break_fee()
+
+    result = shop.explain(ours=["--budget", "0"])
+
+    best = result["functions"][0]
+    assert (result["passed"], best["name"], best["failing_tests"]) == (10, "fee", 1)
+    assert best["passing_tests"] in (1, 2)

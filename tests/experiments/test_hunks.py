@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kcojit.experiments.change import ChangedFile, Content
+from kcojit.experiments.change import Content, FileVersions
 from kcojit.experiments.hunks import Hunks
 from kcojit.traces.trace import TestResult, Trace
 
@@ -12,7 +12,7 @@ LINES = st.lists(
 
 
 def changed(path, old, new):
-    return ChangedFile(path, path, Content(old.encode()), Content(new.encode()))
+    return FileVersions(path, path, Content(old.encode()), Content(new.encode()))
 
 
 def hunks_of(*files):

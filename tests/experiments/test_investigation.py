@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from kcojit.diagnosis.result import Diagnosis
-from kcojit.experiments.change import ChangedFile, Content
+from kcojit.experiments.change import Content, FileVersions
 from kcojit.experiments.conclusion import Observations, conclude
 from kcojit.experiments.hunks import Hunks
 from kcojit.experiments.investigation import Investigation
@@ -23,7 +23,7 @@ def investigate(passes, functions=6):
     """`passes(undone, in_context)` is the outcome of the one failing test. Hunk 3 is the function f3."""
     failing = [TestResult("test_a.py::test_a", "failed")]
     trace = Trace({}, failing)
-    hunks = Hunks([ChangedFile("a.py", "a.py", source(functions, 1), source(functions, 2))], trace, failing)
+    hunks = Hunks([FileVersions("a.py", "a.py", source(functions, 1), source(functions, 2))], trace, failing)
     experiments = Experiments(tests=[failing[0].id], hunks=hunks.records)
     rerunner = SimpleNamespace(failing=failing, observations=Observations(experiments))
 

@@ -13,11 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from kcojit import __version__
-from kcojit.recorder.crash_recovery import has_stopped_workers, recover, unfinished_folders
+from kcojit.recorder.crash_recovery import (
+    LINES_STOPPED_FILE,
+    has_stopped_workers,
+    recover,
+    unfinished_folders,
+)
 from kcojit.recorder.invocation import LOG_PREFIX, read_log
 from kcojit.recorder.source import LISTING_FILE
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
 from kcojit.traces.working_dir import list_files
+
+MAX_RECORDING_SECONDS = 20
 
 _PACKAGE = "kcojit_recorder"
 _PLUGIN = f"{_PACKAGE}.entry"
@@ -48,6 +55,7 @@ def install_recorder(launch: Launch) -> Iterator[None]:
         unfinished = unfinished_folders(home)
         recover(unfinished, launch.trace_pattern)
         launch.is_cut_short |= bool(unfinished)
+        launch.needs_second_run |= (home / LINES_STOPPED_FILE).exists()
         launch.invocations += _read_invocations(home)
 
 
@@ -59,6 +67,8 @@ def _settings(launch: Launch) -> dict[str, object]:
         "file": launch.trace_pattern,
         "header": launch.header,
         "records_lines": launch.records_lines,
+        # Only a run that can be repeated may leave lines to a second run.
+        "max_recording_seconds": MAX_RECORDING_SECONDS if launch.wants_invocations else None,
         "is_rerun": launch.is_rerun,
         "wants_invocations": launch.wants_invocations,
         "selection": launch.selection and _selection_settings(launch.selection),
