@@ -5,6 +5,11 @@ from kcojit.runners.protocol import Runner
 from kcojit.runners.python import PythonRunner
 
 RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner())
+from kcojit.runners.javascript.runner import JavaScriptRunner
+from kcojit.runners.protocol import Runner
+from kcojit.runners.python import PythonRunner
+
+RUNNERS: tuple[Runner, ...] = (PythonRunner(), JavaScriptRunner())
 
 
 def runner_named(name: str) -> Runner | None:

@@ -1,0 +1,117 @@
+"""Naming the functions that V8 reports, and telling code from comments, with the original source at hand.
+
+V8 gives a method without its class, a callback without any name, and a compiler's names for compiled code.
+So a name counts only if the source has it, and the class or object around a function is found by indentation.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+MAX_LINE_LENGTH = 500  # A longer line is minified code, and has no useful names.
+
+_NAME = r"[\w$#]+"
+_MODIFIERS = r"(?:(?:export|default|declare|abstract|async|static|public|private|protected|readonly)\s+)*"
+_DECLARATION = re.compile(
+    rf"\s*{_MODIFIERS}(?:class|function\s*\*?|const|let|var|namespace|enum)\s+({_NAME})"
+)
+_ASSIGNMENT = re.compile(rf"\s*{_MODIFIERS}({_NAME}(?:\.{_NAME})*)\s*(?:=(?![=>])|:)")
+_CALL = re.compile(rf"\s*(?:await\s+)?({_NAME}(?:\.{_NAME})*)\s*\(")
+_CONSTRUCTOR = re.compile(rf"\s*{_MODIFIERS}constructor\b")
+_CLASS = re.compile(rf"\s*{_MODIFIERS}class\b")
+_FILLER = re.compile(r"^(module\.)?exports(\.|$)|^this\.|(?<=\.)prototype(\.|$)")
+# The rest of a statement that began on an earlier line, or no statement at all.
+_CONTINUATION = re.compile(r"\s*([)>\]}{]|extends\b|implements\b|//|/?\*|$)")
+_NO_CODE = re.compile(r"[\s{}()\[\];,]*(//.*|/\*((?!\*/).)*(\*/\s*)?)?|\s*\*(/|\s.*)?")
+
+
+class Function(NamedTuple):
+    name: str
+    first: int
+    last: int
+
+
+def code_lines(numbers: Iterable[int], lines: Sequence[str]) -> list[int]:
+    """Return the numbers of the lines that hold more than a comment or brackets."""
+    inside = sorted(number for number in set(numbers) if 0 < number <= len(lines))
+    return [number for number in inside if not _NO_CODE.fullmatch(lines[number - 1][:MAX_LINE_LENGTH])]
+
+
+def name_functions(reported: Iterable[tuple[str, int, int]], lines: Sequence[str]) -> list[Function]:
+    """Return the functions with qualified names. A callback counts as part of the function around it."""
+    functions: list[Function] = []
+    around: list[Function] = []
+    for v8_name, first, last in sorted(reported, key=lambda row: (row[1], -row[2], not row[0], row[0])):
+        # V8 gathers the initial values of a class's fields in a function named `<...>`.
+        if last > len(lines) or v8_name.startswith("<") or _CLASS.match(_line(lines, first)):
+            continue
+        while around and around[-1].last < last:
+            around.pop()
+        parent = around[-1] if around else None
+        if parent and parent.first == first:
+            continue
+        name = (
+            _inner_name(v8_name, first, last, lines, parent) if parent else _outer_name(v8_name, first, lines)
+        )
+        if name:
+            around.append(Function(name, first, last))
+            functions.append(around[-1])
+    return functions
+
+
+def _outer_name(v8_name: str, first: int, lines: Sequence[str]) -> str:
+    header = _line(lines, first)
+    own = _declared_name(header)
+    if "." not in own:
+        own = _own_name(v8_name, header) or own
+    owner = _owner(first, lines, 0)
+    if not own and not owner and (call := _CALL.match(header)):
+        own = f"{call[1]}.<callback>"
+    return ".".join(filter(None, (owner, own))) or "<anonymous>"
+
+
+def _inner_name(v8_name: str, first: int, last: int, lines: Sequence[str], parent: Function) -> str:
+    header = _line(lines, first)
+    own = _own_name(v8_name, header)
+    owner = _owner(first, lines, parent.first)
+    # The line of a one-line function also runs whenever the function around it does.
+    if not own or (first == last and not owner):
+        return ""
+    outer = "" if parent.name == "<anonymous>" else parent.name
+    return ".".join(filter(None, (outer, owner, own)))
+
+
+def _own_name(v8_name: str, header: str) -> str:
+    if _CONSTRUCTOR.match(header):
+        return "constructor"
+    name = re.split(r"[. ]", v8_name)[-1]
+    if name in re.findall(_NAME, header) and name not in ("default", "exports"):
+        return name
+    return ""
+
+
+def _declared_name(line: str) -> str:
+    match = _DECLARATION.match(line) or _ASSIGNMENT.match(line)
+    if not match or match[1] in ("extends", "case", "default"):
+        return ""
+    return _FILLER.sub("", match[1]).rstrip(".")
+
+
+def _owner(first: int, lines: Sequence[str], after: int) -> str:
+    """Return the name of the class, object or variable whose statement holds this line."""
+    indentation = _indentation(_line(lines, first))
+    if not indentation:
+        return ""
+    for number in range(first - 1, after, -1):
+        line = _line(lines, number)
+        if _indentation(line) < indentation and not _CONTINUATION.match(line):
+            return _declared_name(line)
+    return ""
+
+
+def _line(lines: Sequence[str], number: int) -> str:
+    return lines[number - 1][:MAX_LINE_LENGTH]
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
