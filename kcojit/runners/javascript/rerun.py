@@ -160,7 +160,7 @@ def direct_invocation(invocation: Invocation, selection: Selection, root: Path, 
     files = [copy / path for path in paths]
     if invocation.runner == "node-test":
         command += ["--test", *(_node_test_argument(file, invocation.node_version) for file in files)]
-    elif invocation.runner != "tsc":
+    elif _takes_options(invocation):
         end = invocation.script_index + 1
         command[end:] = _runner_arguments(invocation.runner, command[end:], files, selection)
 
@@ -175,6 +175,13 @@ def direct_invocation(invocation: Invocation, selection: Selection, root: Path, 
         DIRECT_VARIABLE: json.dumps(settings),
     }
     return replace(moved, command=command, environment=environment)
+
+
+def _takes_options(invocation: NodeInvocation) -> bool:
+    """A program that embeds Mocha, such as Hardhat, has other options. Those that wrap Jest pass them on."""
+    if invocation.runner == "mocha":
+        return any("mocha" in Path(word).name for word in invocation.command[invocation.script_index :][:1])
+    return invocation.runner != "tsc"
 
 
 def _files_of(selection: Selection, invocation: Invocation) -> list[str]:
