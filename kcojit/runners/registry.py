@@ -1,15 +1,11 @@
 """The runners that kcojit supports. This imports only the standard library."""
 
 from kcojit.runners.go.runner import GoRunner
-from kcojit.runners.protocol import Runner
-from kcojit.runners.python import PythonRunner
-
-RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner())
 from kcojit.runners.javascript.runner import JavaScriptRunner
 from kcojit.runners.protocol import Runner
 from kcojit.runners.python import PythonRunner
 
-RUNNERS: tuple[Runner, ...] = (PythonRunner(), JavaScriptRunner())
+RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner(), JavaScriptRunner())
 
 
 def runner_named(name: str) -> Runner | None:
