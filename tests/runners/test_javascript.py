@@ -289,6 +289,8 @@ TYPED_SCRIPTS = {
 
 
 def commit_typescript(project, script, calc=TYPED_CALC):
+    if not project.tools:
+        pytest.skip("TypeScript is not installed: run .ci/javascript")
     header = "declare const it: any;" if project.runner != "node-test" else 'import { it } from "node:test";'
     options = {"target": "es2022", "module": "commonjs", "outDir": "dist", "sourceMap": True, "types": []}
     files = {
@@ -305,7 +307,8 @@ def assert_typescript_lines(project, file=TYPED_FILE):
     tests = project.record(["npm", "test"])
     failing = tests[f"{file}::subtracts"]
     assert project.recording.warnings == []
-    assert lines(failing, "src/calc.ts") == [10, 12, 13, 16]
+    # Node 20 also counts the class's first line, for setting its fields.
+    assert lines(failing, "src/calc.ts") in ([10, 12, 13, 16], [7, 10, 12, 13, 16])
     assert lines(tests[f"{file}::adds"], "src/calc.ts") == [20, 21]
     assert [(frame.path, frame.line) for frame in failing.traceback] == [(TYPED_FILE, 5), ("src/calc.ts", 16)]
     functions = {(each.name, each.first, each.last) for each in project.trace.functions if "src" in each.path}
