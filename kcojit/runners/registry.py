@@ -1,11 +1,12 @@
 """The runners that kcojit supports. This imports only the standard library."""
 
 from kcojit.runners.go.runner import GoRunner
+from kcojit.runners.java.runner import JavaRunner
 from kcojit.runners.javascript.runner import JavaScriptRunner
 from kcojit.runners.protocol import Runner
 from kcojit.runners.python import PythonRunner
 
-RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner(), JavaScriptRunner())
+RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner(), JavaScriptRunner(), JavaRunner())
 
 
 def runner_named(name: str) -> Runner | None:

@@ -1,0 +1,81 @@
+"""The runner for JUnit. It imports the rest of its package only for a Java project."""
+
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from kcojit.runners.protocol import Invocation, Launch, Selection
+from kcojit.traces.ids import TestId
+from kcojit.traces.working_dir import WorkingDir
+
+MAX_SCRIPT_BYTES = 256 * 1024
+
+_BUILD_TOOL = re.compile(r"(?<![\w.-])(mvn|gradle)w?(\.cmd|\.bat)?(?![\w./\\-])")
+_OTHER_RUNNER = re.compile(
+    r"(py\.?test|python[\d.]*|tox|nox|uv|poetry|go|node|npx|jest|vitest|mocha)(\.exe)?"
+)
+_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_WRAPPER_FILES = {
+    "gmake": ("GNUmakefile", "Makefile", "makefile"),
+    "just": ("justfile", "Justfile"),
+    "make": ("GNUmakefile", "Makefile", "makefile"),
+    "npm": ("package.json",),
+    "task": ("Taskfile.yml",),
+}
+
+
+class JavaRunner:
+    # A trace names the tool that started JUnit, since that is how to run its tests again.
+    names: tuple[str, ...] = ("mvn", "mvnw", "gradle", "gradlew", "junit")
+
+    def recognises(self, command: Sequence[str], working_dir: WorkingDir) -> bool:
+        return build_tool(command, working_dir) is not None
+
+    def record(self, launch: Launch) -> AbstractContextManager[None]:
+        from kcojit.runners.java.recording import record
+
+        return record(launch, build_tool(launch.command, launch.working_dir) or "mvn")
+
+    def select(self, invocation: Invocation, selection: Selection, root: Path, copy: Path) -> Invocation:
+        from kcojit.runners.java.reruns import select
+
+        return select(invocation, selection, root, copy)
+
+    def reproduce(self, name: str, tests: Sequence[TestId], folder: str) -> list[str] | None:
+        from kcojit.runners.java import gradle, maven
+
+        if name == "junit":
+            return None
+        program = f"./{name}" if name.endswith("w") else name
+        tool = maven if name.startswith("mvn") else gradle
+        arguments = tool.reproduce(tests, folder)
+        return [program, *arguments] if arguments else None
+
+
+def build_tool(command: Sequence[str], working_dir: WorkingDir) -> str | None:
+    """Return "mvn" or "gradle" if the command may start that tool."""
+    program = Path(command[0]).name
+    if named := _BUILD_TOOL.fullmatch(program):
+        return named[1]
+    if _OTHER_RUNNER.fullmatch(program):
+        return None
+    if named := _BUILD_TOOL.search(" ".join(command)):
+        return named[1]
+    for name in (*_WRAPPER_FILES.get(program, ()), *command[:3]):
+        if named := _BUILD_TOOL.search(_script_text(working_dir.here / name)):
+            return named[1]
+    for folder in (working_dir.here, working_dir.root):
+        for name in _BUILD_FILES:
+            if (folder / name).exists():
+                return "mvn" if name == "pom.xml" else "gradle"
+    return None
+
+
+def _script_text(path: Path) -> str:
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
+            content = path.read_bytes()
+            if b"\0" not in content:
+                return content.decode(errors="replace")
+    return ""
