@@ -458,3 +458,12 @@ def test_es_modules_are_recorded_when_the_script_overwrites_node_options(project
     project.repo.write({"src/calc.js": files["src/calc.js"].replace("b - a", "b - * a")})
     (test,) = project.record(["npm", "test"]).values()
     assert (test.id, test.traceback[-1].path, test.traceback[-1].line) == (FILE, "src/calc.js", 12)
+
+
+@runners("vitest", every_version=False)
+def test_a_failure_outside_any_test_is_named(project):
+    project.commit('it("leaks", async () => { Promise.reject(1); await new Promise(setImmediate); });')
+
+    assert outcomes(project.record()) == {"leaks": "passed"}
+    (warning,) = project.recording.warnings
+    assert "unhandled error" in warning

@@ -16,6 +16,10 @@ from kcojit.wording import count
 MAX_FRAMES = 60
 
 _TITLES = {"vitest": "Vitest", "jest": "Jest", "mocha": "Mocha", "node": "node:test in Node"}
+_UNSEEN_FAILURE = (
+    "Vitest failed, but no recorded test did. Look in its output for an unhandled error, "
+    "a coverage threshold, a type test or a browser test, which are not recorded."
+)
 
 
 def write_traces(home: Path, launch: Launch, option: str, *, only_compiles: bool) -> list[Invocation]:
@@ -37,6 +41,8 @@ def write_traces(home: Path, launch: Launch, option: str, *, only_compiles: bool
         tests = writer.add_results(launch.selection)
         is_whole = not writer.has_unfinished and _has_exited(runner, main)
         launch.is_cut_short |= not is_whole
+        if runner == "vitest" and not launch.selection and _fails_without_tests(main, tests):
+            launch.warnings.append(_UNSEEN_FAILURE)
         header = {
             **launch.header,
             "runner": reproduce.name_for(runner, main),
@@ -73,6 +79,11 @@ def _compiler_runs(
     if results and not results.files and only_compiles and launch.selection:
         results.files = {id: Attempt("passed") for id in launch.selection.ids}
     return [("tsc", compiler, results)] if results and results.files else []
+
+
+def _fails_without_tests(main: Process, tests: Mapping[str, SeenTest]) -> bool:
+    has_failed = any(record["code"] for record in main.find("exit"))
+    return has_failed and not any(test.has_failed for test in tests.values())
 
 
 def _has_exited(runner: str, main: Process) -> bool:
