@@ -10,4 +10,5 @@ RUNNERS: tuple[Runner, ...] = (PythonRunner(), GoRunner(), JavaScriptRunner(), J
 
 
 def runner_named(name: str) -> Runner | None:
-    return next((runner for runner in RUNNERS if name in runner.names), None)
+    """Return the runner that a trace names. Options may follow, as in `django settings=shop.test`."""
+    return next((runner for runner in RUNNERS if name.partition(" ")[0] in runner.names), None)

@@ -16,15 +16,8 @@ from kcojit.traces.ids import TestId
 from kcojit.traces.working_dir import WorkingDir
 
 
-class _RunnerNames(tuple[str, ...]):
-    """A trace may put options after a name, as in `django settings=shop.settings`."""
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(str(name).partition(" ")[0])
-
-
 class PythonRunner:
-    names: tuple[str, ...] = _RunnerNames(("pytest", "unittest", "django", "django-admin"))
+    names: tuple[str, ...] = ("pytest", "unittest", "django", "django-admin")
 
     def recognises(self, command: Sequence[str], working_dir: WorkingDir) -> bool:
         return True  # Any script may start Python, and the recorder does nothing until tests run.
