@@ -45,7 +45,8 @@ NAMES: tuple[str, ...] = (*_RUNNERS, *(f"{runner}, {way}" for runner, way in pro
 
 # Without these options, tests are not found, do not load, or behave otherwise.
 _NEEDED_OPTION = re.compile(
-    r"--(config|require|import|(experimental-)?loader|experimental-(?!test-(coverage|isolation))[\w-]+|file|ui"
+    r"--(config|require|import|(experimental-)?loader|file|ui"
+    r"|experimental-(vm-modules|(strip|transform)-types|test-module-mocks|specifier-resolution|sqlite)"
     r"|node-option|conditions|env|environment|root|rootDir|roots|dir|globals|dom|preset|projects|mode|package"
     r"|setupFiles\w*|test(Environment|Match|Regex)|transform|moduleNameMapper|expose-gc|env-file)|-[crnC]"
 )

@@ -49,7 +49,7 @@ function describeProcess() {
     isThread: !isMainThread,
     node: process.execPath,
     nodeVersion: process.versions.node,
-    nodeOptions: process.execArgv,
+    nodeOptions: ownNodeOptions(),
     arguments: process.argv.slice(1),
     folder: process.cwd(),
     environment,
@@ -59,12 +59,22 @@ function describeProcess() {
   }
 }
 
+/** From version 24, `node --test` copies NODE_OPTIONS into the command line of each test file's process. */
+function ownNodeOptions() {
+  const preload = path.join(__dirname, "index.cjs");
+  const options = process.execArgv;
+  return options.filter((option, index) => {
+    return !option.endsWith(preload) && !(option === "--require" && options[index + 1] === preload);
+  });
+}
+
 /**
  * Take kcojit out of an environment, so that a runner which a test starts adds no tests to the trace.
  * @param {NodeJS.ProcessEnv} environment
  */
 function hideFrom(environment) {
   delete environment[PARENT_VARIABLE];
+  process.execArgv = ownNodeOptions();
   if (environment.PATH) {
     environment.PATH = environment.PATH.replace(path.join(__dirname, "bin") + path.delimiter, "");
   }
