@@ -319,38 +319,41 @@ JACOCO = """<plugin><groupId>org.jacoco</groupId><artifactId>jacoco-maven-plugin
     <execution><id>report</id><phase>test</phase><goals><goal>report</goal></goals></execution>
   </executions></plugin>"""
 RETRY = "<rerunFailingTestsCount>1</rerunFailingTestsCount>"
+IN_ORDER = "<runOrder>alphabetical</runOrder>"
 TOKEN = "t0k3n" + "v4lu3"
 MAVEN = ["mvn", "-B", "-q", "-Dmaven.test.failure.ignore"]
 
 
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    repo = Repo.init(tmp_path_factory.mktemp("java") / "a shop")
+    files = {
+        ".gitignore": IGNORED,
+        "pom.xml": pom("all", modules=["core", "old"]),
+        "core/pom.xml": pom("core", JUNIT_5, plugins=JACOCO, surefire=RETRY + IN_ORDER),
+        f"core/{CALC_PATH}": CALC,
+        "core/src/test/java/shop/JupiterTest.java": JUPITER_TESTS,
+        "core/src/test/resources/junit-platform.properties": PARALLEL,
+        "old/pom.xml": pom("old", "shop:core:1", JUNIT_4, surefire=RETRY),
+        "old/src/test/java/old/OldTest.java": VINTAGE_TESTS,
+        "old/src/test/java/old/CasesTest.java": VINTAGE_CASES,
+        "old/src/test/java/old/OldSetupTest.java": VINTAGE_SETUP,
+    }
+    files["core/pom.xml"] = files["core/pom.xml"].replace(
+        "</version></dep", "</version><scope>test</scope></dep"
+    )
+    repo.commit("Start", files)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHOP_TOKEN", TOKEN)
+        yield repo
+
+
+@pytest.fixture(scope="module")
+def first(shop):
+    return run(shop, [*MAVEN, "test"])
+
+
 class TestSeveralModules:
-    @pytest.fixture(scope="class")
-    def shop(self, tmp_path_factory):
-        repo = Repo.init(tmp_path_factory.mktemp("java") / "a shop")
-        files = {
-            ".gitignore": IGNORED,
-            "pom.xml": pom("all", modules=["core", "old"]),
-            "core/pom.xml": pom("core", JUNIT_5, plugins=JACOCO, surefire=RETRY),
-            f"core/{CALC_PATH}": CALC,
-            "core/src/test/java/shop/JupiterTest.java": JUPITER_TESTS,
-            "core/src/test/resources/junit-platform.properties": PARALLEL,
-            "old/pom.xml": pom("old", "shop:core:1", JUNIT_4, surefire=RETRY),
-            "old/src/test/java/old/OldTest.java": VINTAGE_TESTS,
-            "old/src/test/java/old/CasesTest.java": VINTAGE_CASES,
-            "old/src/test/java/old/OldSetupTest.java": VINTAGE_SETUP,
-        }
-        files["core/pom.xml"] = files["core/pom.xml"].replace(
-            "</version></dep", "</version><scope>test</scope></dep"
-        )
-        repo.commit("Start", files)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("SHOP_TOKEN", TOKEN)
-            yield repo
-
-    @pytest.fixture(scope="class")
-    def first(self, shop):
-        return run(shop, [*MAVEN, "test"])
-
     def test_outcomes_of_junit_5(self, first):
         assert first.outcomes("JupiterTest::") == {
             "abandoned": "failed",
@@ -469,6 +472,23 @@ def test_a_test_that_ends_the_jvm_is_unfinished_and_keeps_its_lines(repo):
     assert crashed.ran("CalcTest::crashes", "b - a")
     assert not crashed.ran("CalcTest::crashes", "a + b")
     assert crashed.trace.is_partial
+
+
+def test_a_test_that_hangs_keeps_its_lines_when_the_jvm_is_killed(repo):
+    tests = """package shop;
+    public class CalcTest {
+        @org.junit.Test public void hangs() throws Exception {
+            String kill = "sleep 2; kill -9 " + ProcessHandle.current().pid();
+            new ProcessBuilder("sh", "-c", kill).start();
+            Calc.spin();
+        }
+    }"""
+    repo.commit("Start", {"pom.xml": pom("shop", JUNIT_4), CALC_PATH: CALC, CALC_TEST_PATH: tests})
+
+    killed = run(repo, ["mvn", "-B", "-q", "test"])
+
+    assert killed.outcomes() == {"CalcTest::hangs": "unfinished"}
+    assert killed.ran("CalcTest::hangs", "turns++")
 
 
 def test_another_framework_runs_unrecorded_with_one_warning(repo, tmp_path):

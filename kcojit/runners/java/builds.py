@@ -74,7 +74,8 @@ def _project_folder(process: Process) -> Path:
     if process.build is None:
         return process.folder
     tool = maven if process.build.tool == "maven" else gradle
-    return (process.folder / tool.project_folder(process.build.arguments)).resolve()
+    way: str = tool.project_folder(process.build.arguments)
+    return (process.folder / way).resolve()
 
 
 def _runner_and_folder(process: Process, root: Path) -> tuple[str, str]:

@@ -86,7 +86,7 @@ class Namer:
         return ids
 
     def _new_id(self, scope: Scope, process: Process) -> str:
-        id = process.files[scope.file].path if scope.file >= 0 else ""
+        id = process.files[scope.file] if scope.file >= 0 else ""
         classes = scope.class_name.rpartition(".")[2] if id else scope.class_name
         for name in filter(None, classes.split("$")):
             id = self._names.child(id, name)

@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_END = b'["end",'
-_IMPORTS = b'["imports",'
+_ENDING_WITH_LINES = (b'["end",', b'["imports",', b'["running",')
 
 
 class Build(NamedTuple):
@@ -16,12 +14,6 @@ class Build(NamedTuple):
     home: str
     arguments: list[str]
     environment: list[str]  # Each entry is NAME=VALUE.
-
-
-class ProbedFile(NamedTuple):
-    path: str
-    first_probe: int
-    line_count: int
 
 
 @dataclass
@@ -50,7 +42,7 @@ class Process:
     gradle_task: str = ""
     build: Build | None = None
     has_built: bool = False
-    files: list[ProbedFile] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
     scopes: dict[int, Scope] = field(default_factory=dict)
     imports: list[bytes] = field(default_factory=list)
     compile_errors: list[tuple[str, int]] = field(default_factory=list)
@@ -81,16 +73,11 @@ def _read(path: Path) -> Process:
         for line in file:
             if not line.endswith(b"]\n"):  # The JVM was killed, or the disk is full.
                 break
-            if line.startswith((_END, _IMPORTS)):
+            if line.startswith(_ENDING_WITH_LINES):
                 start, brace, lines = line[:-2].rpartition(b"{")
                 _add(process, *json.loads(start[:-1] + b"]"), brace + lines)
             else:
                 _add(process, *json.loads(line))
-    if process.is_cut_short:
-        lines = _running_lines(process, path.with_name(f"{path.name}.running"))
-        for scope in process.scopes.values():
-            if scope.outcome == "unfinished":
-                scope.lines = lines
     return process
 
 
@@ -104,27 +91,17 @@ def _add(process: Process, kind: str, *fields: Any) -> None:
         case "built":
             process.has_built = True
         case "file":
-            process.files.append(ProbedFile(*fields))
+            process.files.append(fields[0])
         case "start":
             process.scopes[fields[0]] = Scope(*fields)
         case "end":
             scope = process.scopes[fields[0]]
             scope.outcome, scope.microseconds, scope.exception, scope.frames, scope.lines = fields[1:]
+        case "running" if process.scopes[fields[0]].outcome == "unfinished":
+            process.scopes[fields[0]].lines = fields[1]
         case "imports":
             process.imports.append(fields[0])
         case "compile_error":
             process.compile_errors.append((fields[0], fields[1]))
         case "problem":
             process.problems.append((fields[0], fields[1]))
-
-
-def _running_lines(process: Process, path: Path) -> bytes:
-    """Return the lines of the tests that were running. The file has one byte for each probe."""
-    lines = {}
-    with suppress(FileNotFoundError):
-        probes = path.read_bytes()
-        for number, file in enumerate(process.files):
-            own = probes[file.first_probe : file.first_probe + file.line_count]
-            if any(own):
-                lines[number] = [line for line, has_run in enumerate(own, start=1) if has_run]
-    return json.dumps(lines, separators=(",", ":")).encode()

@@ -23,7 +23,7 @@ class TraceWriter:
         self, runner: str, folder: str, process: Process, results: Sequence[tuple[str, Scope]]
     ) -> None:
         """Write the trace of one JVM. It numbers the files as the agent did."""
-        records = [self._file_record(file.path) for file in process.files]
+        records = [self._file_record(path) for path in process.files]
         for lines in process.imports:
             records.append(b'{"type":"imports","lines":' + lines + b"}")
         for id, scope in results:
@@ -52,7 +52,7 @@ class TraceWriter:
         if scope.outcome == "failed":
             record["exception"] = scope.exception
             record["phase"] = "call" if scope.is_test and scope.method else "setup"
-            record["traceback"] = [self._frame(process.files[file].path, line) for file, line in scope.frames]
+            record["traceback"] = [self._frame(process.files[file], line) for file, line in scope.frames]
         return _encode(record)[:-1] + b',"lines":' + scope.lines + b"}"
 
     def _frame(self, path: str, line: int) -> tuple[str, int, str]:

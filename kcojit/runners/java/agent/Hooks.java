@@ -39,6 +39,9 @@ public final class Hooks {
             case "writeDiagnostic":
                 Builds.hear(value);
                 break;
+            case "halt":
+                Snapshots.write();
+                break;
             case "start":
                 hideAgent((ProcessBuilder) owner);
                 break;

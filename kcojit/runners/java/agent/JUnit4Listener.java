@@ -19,7 +19,6 @@ final class JUnit4Listener {
     private static final class Running {
         Object description;
         Scope scope;
-        Thread thread = Thread.currentThread();
         String outcome = "passed";
         Throwable error;
     }
@@ -105,7 +104,7 @@ final class JUnit4Listener {
     private static Running find(Object description) {
         Running found = null;
         for (Running running : RUNNING) {
-            boolean isCloser = found == null || running.thread == Thread.currentThread();
+            boolean isCloser = found == null || running.scope.thread == Thread.currentThread();
             if (isCloser && running.description.equals(description)) {
                 found = running;
             }

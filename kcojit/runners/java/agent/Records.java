@@ -4,9 +4,6 @@ import java.io.File;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.RandomAccessFile;
-import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.util.HashSet;
 import java.util.Set;
@@ -20,7 +17,6 @@ public final class Records {
     private static final String FOLDER = System.getProperty("user.dir");
     private static final String GRADLE_TASK = System.getProperty("kcojit.task", "");
     private static final Set<String> PROBLEMS = new HashSet<>();
-    private static File file;
     private static OutputStream output;
     private static boolean hasFailed;
 
@@ -47,25 +43,12 @@ public final class Records {
         }
     }
 
-    /** Maps a file beside the records into memory. What is put there outlasts a crash. */
-    static synchronized ByteBuffer map(int size) throws IOException {
-        open();
-        // An interrupted thread would close the channel.
-        boolean wasInterrupted = Thread.interrupted();
-        try (RandomAccessFile mapped = new RandomAccessFile(file + ".running", "rw")) {
-            return mapped.getChannel().map(FileChannel.MapMode.READ_WRITE, 0, size);
-        } finally {
-            if (wasInterrupted) {
-                Thread.currentThread().interrupt();
-            }
-        }
-    }
-
     private static void open() throws IOException {
         if (output != null) {
             return;
         }
         long number = System.nanoTime();
+        File file;
         do {
             file = Settings.file("process-" + number++ + ".jsonl");
         } while (!file.createNewFile());

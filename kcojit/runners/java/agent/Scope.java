@@ -8,7 +8,9 @@ final class Scope {
     final boolean isTest;
     final BitSet probes = new BitSet();
     final long started = System.nanoTime();
+    final Thread thread = Thread.currentThread();
     int number;
+    int writtenProbes;
     int openChildren;
     volatile boolean isOpen;
 

@@ -37,7 +37,7 @@ public final class SourceFile {
             nextProbe += file.lineCount;
             ALL.add(file);
             BY_PATH.put(path, file);
-            Records.write("file", path, file.firstProbe, file.lineCount);
+            Records.write("file", path);
         }
         return file;
     }

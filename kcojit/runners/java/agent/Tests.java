@@ -28,12 +28,13 @@ final class Tests {
         int file = Sources.numberOf(className);
         Records.write("start", scope.number, parentNumber, isTest, file, className, method, key, isCase);
         Probes.open(scope);
+        Snapshots.begin();
         return scope;
     }
 
     static void finish(Scope scope, String outcome, Throwable error) {
         long microseconds = (System.nanoTime() - scope.started) / 1000;
-        BitSet probes = Probes.close(scope);
+        BitSet probes = Probes.close(scope, isTimeout(error));
         boolean hasFailed = outcome.equals("failed") && error != null;
         if (!scope.isTest && !hasFailed) {
             probes.clear();
@@ -46,6 +47,17 @@ final class Tests {
         if (!atLoad.isEmpty()) {
             Records.write("imports", SourceFile.toJson(atLoad));
         }
+    }
+
+    private static boolean isTimeout(Throwable error) {
+        Throwable cause = error;
+        for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++) {
+            if (cause.getClass().getName().matches(".*Timed?[oO]utException")) {
+                return true;
+            }
+            cause = cause.getCause();
+        }
+        return false;
     }
 
     private static String typeOf(Throwable error) {

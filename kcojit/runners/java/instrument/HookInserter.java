@@ -10,8 +10,8 @@ import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
 
 /**
- * Puts a call to {@code Hooks} into a few methods. A hook gets the method's result if that is an object, and
- * otherwise its first argument. All of the methods but javac's are public.
+ * Puts a call to {@code Hooks} into a few methods. A hook gets the method's result if it has one, and otherwise
+ * its first argument. The hooks in {@code java.lang} run first, and get neither.
  */
 final class HookInserter extends ClassVisitor {
     private static final String DESCRIPTOR =
@@ -24,6 +24,7 @@ final class HookInserter extends ClassVisitor {
         hook("org/gradle/launcher/GradleMain", "main");
         hook("com/sun/tools/javac/util/Log", "writeDiagnostic");
         hook("java/lang/ProcessBuilder", "start");
+        hook("java/lang/Shutdown", "halt");
         hook("org/junit/platform/engine/ExecutionRequest", "getEngineExecutionListener");
         hook(
                 "org/junit/runner/notification/RunNotifier",
@@ -62,12 +63,14 @@ final class HookInserter extends ClassVisitor {
 
     private final class HookedMethod extends MethodVisitor {
         private final boolean isStatic;
+        private final boolean takesNoValue;
         private final String name;
         private final Type type;
 
         HookedMethod(MethodVisitor next, boolean isStatic, String name, Type type) {
             super(Opcodes.ASM9, next);
             this.isStatic = isStatic;
+            this.takesNoValue = className.startsWith("java/lang/");
             this.name = name;
             this.type = type;
         }
@@ -75,7 +78,7 @@ final class HookInserter extends ClassVisitor {
         @Override
         public void visitCode() {
             super.visitCode();
-            if (name.equals("start")) { // The process must not have started yet.
+            if (takesNoValue) {
                 super.visitInsn(Opcodes.ACONST_NULL);
                 callHook(Type.getType(Object.class));
                 super.visitInsn(Opcodes.POP);
@@ -89,7 +92,7 @@ final class HookInserter extends ClassVisitor {
 
         @Override
         public void visitInsn(int opcode) {
-            if (opcode == Opcodes.ARETURN && !name.equals("start")) {
+            if (opcode == Opcodes.ARETURN && !takesNoValue) {
                 callHook(type.getReturnType());
             }
             super.visitInsn(opcode);

@@ -1,6 +1,7 @@
 package kcojit.instrument;
 
 import java.util.Set;
+import kcojit.agent.Probes;
 import kcojit.agent.SourceFile;
 import org.objectweb.asm.ClassVisitor;
 import org.objectweb.asm.Handle;
@@ -97,7 +98,8 @@ final class ProbeInserter extends ClassVisitor {
             if (pending >= 0) {
                 lastProbe = Math.max(lastProbe, pending);
                 super.visitLdcInsn(pending);
-                super.visitMethodInsn(Opcodes.INVOKESTATIC, PROBES, "hit", "(I)V", false);
+                String method = pending < Probes.MAX_FLAGS ? "hit" : "hitOnThread";
+                super.visitMethodInsn(Opcodes.INVOKESTATIC, PROBES, method, "(I)V", false);
                 pending = -1;
             }
         }

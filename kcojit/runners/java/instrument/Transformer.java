@@ -84,7 +84,7 @@ public final class Transformer implements ClassFileTransformer {
         return addProbes(reader, file);
     }
 
-    private static byte[] addProbes(ClassReader reader, SourceFile file) throws IOException {
+    private static byte[] addProbes(ClassReader reader, SourceFile file) {
         Set<String> tooLarge = new HashSet<>();
         while (true) {
             ClassWriter writer = new ClassWriter(reader, 0);
