@@ -3,11 +3,12 @@
 Most repositories have none and the hook must start quickly, so PyYAML and msgspec are imported on first use.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from kcojit.errors import KcojitError
 from kcojit.fix_patterns import compile_pattern, matches
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
 
 FILE_NAME = ".kcojit.yml"
 MAX_BYTES = 64 * 1024
-MAX_DEPTH = 2  # A mapping of lists.
+MAX_DEPTH = 4  # Only `watch` goes deeper than a mapping of lists.
 COMMENT_POLICIES = ("always", "risky", "never")
 
+_WATCH_HINT = (
+    "a line for each path, with the reason to watch it, such as \"'src/tls/': Needs a security review\""
+)
 _PATTERNS_HINT = "a list of regular expressions, such as ['BUG-\\d+']"
 
 
@@ -33,6 +37,13 @@ class LearnerName(StrEnum):
     NETWORK = "network"
 
 
+class Watch(NamedTuple):
+    """Paths whose changes always get a comment."""
+
+    patterns: Sequence[str]  # As in .gitignore.
+    reason: str
+
+
 @dataclass(frozen=True)
 class Settings:
     block_above: float | None = None
@@ -44,6 +55,7 @@ class Settings:
     model_ref: str = "refs/kcojit/model"
     risk_comment: str | None = None
     bug_labels: Sequence[str] = ()
+    watch: Sequence[Watch] = ()
 
 
 def load_settings(root: Path) -> Settings:
@@ -88,6 +100,8 @@ def parse_settings(content: bytes) -> Settings:
             raise _invalid_value(place, key, hint) from error
         if key == "fix_patterns":
             value = [_check_pattern(text, place) for text in value]
+        elif key == "watch":
+            value = _parse_watches(value, place)
         values[key] = value
     return Settings(**values)
 
@@ -108,6 +122,7 @@ def _schema() -> dict[str, tuple[Any, str]]:
         "model_ref": (ref, "a full ref name, such as refs/kcojit/model"),
         "risk_comment": (Literal[COMMENT_POLICIES], "always, risky or never"),
         "bug_labels": (list[str], "a list of labels, such as [bug, regression]"),
+        "watch": (dict[str, str | None] | list[str | dict[str, str | list[str] | None]], _WATCH_HINT),
     }
 
 
@@ -147,12 +162,54 @@ def _check_keys(content: bytes, schema: dict[str, tuple[Any, str]]) -> dict[str,
         if key in places:
             raise KcojitError(f"{place}: '{key}' is set twice. Keep one.")
         # Aliases can nest a shallow text, and nested merge keys take exponential time to load.
-        items = value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]
-        if not all(isinstance(item, yaml.ScalarNode) for item in items):
+        if not _is_shallow(value_node, MAX_DEPTH - 1 if key == "watch" else 1):
             _, hint = schema[key]
             raise _invalid_value(place, key, hint)
         places[key] = place
     return places
+
+
+def _is_shallow(node: "yaml.Node", depth: int) -> bool:
+    """Return whether a value nests at most `depth` collections, and merges no mapping into another."""
+    import yaml
+
+    if isinstance(node, yaml.ScalarNode):
+        return node.tag != "tag:yaml.org,2002:merge"
+    children = node.value
+    if isinstance(node, yaml.MappingNode):
+        children = [child for pair in node.value for child in pair]
+    distinct = {id(child): child for child in children}
+    return depth > 0 and all(_is_shallow(child, depth - 1) for child in distinct.values())
+
+
+def _parse_watches(value: Any, place: str) -> list[Watch]:
+    """Read a mapping of paths to reasons, or a list of paths or of mappings with `path` and `reason`."""
+    watches = []
+    for entry in value if isinstance(value, list) else [value]:
+        if isinstance(entry, str):
+            watches.append(_watch(entry, None, place))
+        elif "path" in entry or "paths" in entry:
+            if not entry.keys() <= {"path", "reason"} and not entry.keys() <= {"paths", "reason"}:
+                raise _invalid_value(place, "watch", "only the keys 'path' and 'reason' in an entry")
+            watches.append(_watch(entry.get("path") or entry.get("paths"), entry.get("reason"), place))
+        else:
+            watches += [_watch(path, reason, place) for path, reason in entry.items()]
+    return watches
+
+
+def _watch(paths: str | list[str] | None, reason: object, place: str) -> Watch:
+    from pathspec import GitIgnoreSpec
+
+    if isinstance(paths, str):
+        paths = [paths]
+    if not paths or not isinstance(reason, str | None):
+        raise _invalid_value(place, "watch", _WATCH_HINT)
+    patterns = [re.sub(r"^\./", "/", path) for path in paths]
+    try:
+        GitIgnoreSpec.from_lines(patterns)
+    except (ValueError, re.error) as error:
+        raise _invalid_value(place, "watch", "paths as in .gitignore, such as 'src/**/tls.py'") from error
+    return Watch(patterns, " ".join((reason or "").split()))
 
 
 def _check_pattern(text: str, place: str) -> str:

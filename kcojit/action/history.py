@@ -6,6 +6,7 @@ So several commits are candidates, and the one that leaves the fewest commits to
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from kcojit.action.clone import WHOLE_HISTORY, Clone
@@ -15,6 +16,7 @@ from kcojit.git.commits import find_commit, find_frontier, read_history
 from kcojit.git.repository import GitError, Repository
 from kcojit.github.api import Json
 from kcojit.github.runs import parse_queue_branch
+from kcojit.review.undone_fixes import present_commits
 from kcojit.risk.store import LoadedModel, load_newest, refspec_for
 from kcojit.settings import Settings
 
@@ -43,13 +45,29 @@ def fetch_range(job: ActionJob, clone: Clone) -> CommitRange | None:
     return _fetch_push(job, clone)
 
 
-def base_settings(clone: Clone, commits: CommitRange) -> Settings:
+def read_settings(clone: Clone, commits: CommitRange) -> Settings:
+    """Return the base branch's settings. The change itself can only add paths to watch."""
     try:
-        return clone.settings_at(commits.bases[0])
+        settings = clone.settings_at(commits.bases[0])
     except KcojitError as error:
         # An error here would also fail the pull request that fixes the file.
         annotate("warning", f"the base branch's settings are ignored: {error}")
-        return Settings()
+        settings = Settings()
+    with suppress(KcojitError):
+        settings = replace(settings, watch=[*settings.watch, *clone.settings_at(commits.head).watch])
+    return settings
+
+
+def fetch_fixes(clone: Clone, ids: Sequence[str]) -> None:
+    """Fetch the fixes that lie beyond the history of a shallow clone, each with its parent."""
+    if not ids:
+        return
+    missing = set(ids).difference(present_commits(clone.repository, ids))
+    try:
+        if missing:
+            clone.fetch_commits(*sorted(missing), depth=2)
+    except GitError as error:
+        annotate("warning", f"cannot fetch older fixes, so the change is not checked against them: {error}")
 
 
 def fetch_model(clone: Clone, settings: Settings) -> LoadedModel:

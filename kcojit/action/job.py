@@ -236,6 +236,15 @@ def annotate_lines(path: str, first: int, last: int, message: str) -> None:
     _write(f"::error file={file},line={first},endLine={last},title=kcojit::{_escape(message)}")
 
 
+def annotate_lines(
+    level: Literal["notice", "warning"], path: str, lines: tuple[int, int], message: str
+) -> None:
+    """Write an annotation that also appears beside these lines of the diff."""
+    file = printable(path).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
+    place = f"file={file},line={lines[0]},endLine={lines[1]}"
+    _write(f"::{level} {place},title=kcojit::{printable(message).replace('%', '%25')}")
+
+
 def mask(secret: str) -> None:
     """Have the runner hide `secret` in the rest of the log."""
     _write(f"::add-mask::{secret}")

@@ -1,23 +1,32 @@
 """The `score` command: report the risk of a pull request, a push or a merge group."""
 
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kcojit.action import history
 from kcojit.action.clone import private_clone
-from kcojit.action.job import ActionJob, annotate, log
+from kcojit.action.job import ActionJob, annotate, annotate_lines, log
 from kcojit.errors import KcojitError
 from kcojit.git.commits import read_commits
 from kcojit.github import RISK_ARTIFACT
 from kcojit.github.api import PullRequest
 from kcojit.github.client import GitHubError, TransientError, ignore_not_found
-from kcojit.github.comments import Posted, post_risk, risk_view
-from kcojit.report import risk_result
-from kcojit.report.risk_comment import RiskView
-from kcojit.report.risk_result import RiskResult
-from kcojit.risk.branch import score_branch
+from kcojit.github.comments import Posted, post_risk, risk_view, wants_new_comment
+from kcojit.report import risk_words
+from kcojit.report.model import describe
+from kcojit.report.risk_comment import Links, RiskView
+from kcojit.review.branch import Reviewer
+from kcojit.review.findings import Finding
+from kcojit.review.result import RiskResult, encode
+from kcojit.risk.store import LoadedModel
 from kcojit.wording import percent
 
+MAX_ANNOTATIONS = 10  # GitHub shows no more of each level for one step.
+
+_UNTRAINED = "Built-in model, until the training workflow has published one for this repository."
 _RETRY_BUDGET = 150  # Someone is waiting for this check.
 
 
@@ -27,7 +36,7 @@ def run(job: ActionJob) -> int:
         commits = history.fetch_range(job, clone)
         if commits is None:
             return _nothing_to_score(job, "this push deletes a branch")
-        settings = history.base_settings(clone, commits)
+        settings = history.read_settings(clone, commits)
         loaded = history.fetch_model(clone, settings)
         history.deepen(clone, commits, loaded)
 
@@ -40,14 +49,24 @@ def run(job: ActionJob) -> int:
 
         clone.set_head(commits.head)
         title = commits.title or read_commits(repository, [commits.head])[0].subject
-        branch_score = score_branch(repository, base, commits.head, title, loaded)
-    for note in [*loaded.problems, *branch_score.commits.notes]:
-        annotate("warning", note)
+        reviewer = Reviewer(
+            repository,
+            loaded,
+            settings,
+            describe_model=_describe_model,
+            warn=partial(annotate, "warning"),
+            fetch_fixes=partial(history.fetch_fixes, clone),
+        )
+        description = (job.event.get("pull_request") or {}).get("body")
+        result = reviewer.review(base, commits.head, title, str(description or ""))
 
-    result = RiskResult.of(branch_score)
+    policy = job.inputs.comment or settings.risk_comment
+    pull = PullRequest.from_json(job.event["pull_request"]) if job.event.get("pull_request") else None
+    result = replace(result, would_comment=pull is not None and wants_new_comment(pull, result, policy))
     change = result.change
     path = _save(job, result)
-    log(f"{change.level} risk, {percent(change.probability)}. {result.model}")
+    log(f"{risk_words.verdict(result).lower()}: {risk_words.explanation(result)} {result.model}")
+    _annotate_findings(job, result.findings)
     job.set_outputs(
         {
             "level": change.level,
@@ -57,14 +76,13 @@ def run(job: ActionJob) -> int:
         }
     )
 
-    if job.event.get("pull_request"):
-        pull = PullRequest.from_json(job.event["pull_request"])
+    if pull:
         view = risk_view(pull, result)
         job.summarise(view.in_full())
-        _comment(job, pull, view, job.inputs.comment or settings.risk_comment, path)
+        _comment(job, pull, view, policy, path)
     else:
         diff_url = f"{job.repository_url}/compare/{base}...{commits.head}"
-        job.summarise(RiskView(result, job.repository_url, diff_url).in_full())
+        job.summarise(RiskView(result, Links(job.repository_url, diff_url)).in_full())
 
     if change.probability > threshold:
         raise KcojitError(
@@ -72,6 +90,21 @@ def run(job: ActionJob) -> int:
             "Split the change, or have it reviewed and merged past this check."
         )
     return 0
+
+
+def _describe_model(loaded: LoadedModel) -> str:
+    return describe(loaded) if loaded.model else _UNTRAINED
+
+
+def _annotate_findings(job: ActionJob, findings: Sequence[Finding]) -> None:
+    warnings = [finding for finding in findings if finding.kind != "untested"]
+    for finding in warnings[:MAX_ANNOTATIONS]:
+        message = risk_words.annotation(finding)
+        if finding.commit:
+            message += f" {job.repository_url}/commit/{finding.commit}"
+        annotate_lines("warning", finding.path, finding.lines, message)
+    for finding in risk_words.of_kind(findings, "untested")[:MAX_ANNOTATIONS]:
+        annotate_lines("notice", finding.path, finding.lines, risk_words.annotation(finding))
 
 
 def _nothing_to_score(job: ActionJob, why: str) -> int:
@@ -83,7 +116,7 @@ def _nothing_to_score(job: ActionJob, why: str) -> int:
 
 def _save(job: ActionJob, result: RiskResult) -> Path:
     path = Path(tempfile.mkdtemp(prefix="risk-", dir=job.scratch), "risk.json")
-    path.write_bytes(risk_result.encode(result))
+    path.write_bytes(encode(result))
     return path
 
 

@@ -14,10 +14,9 @@ from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.history.mining import mine
 from kcojit.hook.install import confirm_route, install_hook, installation_lock
-from kcojit.hook.model_download import load_available
 from kcojit.hook.push import TURNED_OFF, is_turned_off
 from kcojit.report.model import describe
-from kcojit.risk.store import LoadedModel, subscribe
+from kcojit.risk.store import LoadedModel, load_available, subscribe
 from kcojit.risk.training import retrain
 from kcojit.settings import Settings, load_settings
 from kcojit.terminal import busy, printable, warn

@@ -24,6 +24,7 @@ COMMANDS = {
     "uninstall": "remove the hook, and restore what was there",
     "status": "show the hook, the model, and how to fix any problem",
     "score": "estimate how likely commits are to contain a defect",
+    "review": "show what the risk comment would say about this branch",
     "train": "learn from this repository's history",
     "mine": "write each commit's metrics and label as CSV",
     "origin": "find the commits that introduced the bug that a fix repairs",

@@ -56,7 +56,9 @@ def _print_scores(result: push.PushResult) -> None:
     from kcojit.report.scores import push_text  # This imports numpy, which a push without scores avoids.
 
     scores = result.scores
-    text = push_text(scores, result.pushed, colour=wants_colour(sys.stdout), width=columns(sys.stdout))
+    text = push_text(
+        scores, result.pushed, result.undone, colour=wants_colour(sys.stdout), width=columns(sys.stdout)
+    )
     print(text, flush=True)
     for note in [*scores.stored.problems, *scores.notes]:
         warn(note)

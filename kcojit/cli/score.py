@@ -16,7 +16,7 @@ from kcojit.git.repository import Repository
 from kcojit.report import scores as views
 from kcojit.risk.model_file import ModelError
 from kcojit.risk.scoring import score_commits
-from kcojit.risk.store import load_newest
+from kcojit.risk.store import load_available
 from kcojit.settings import load_settings
 from kcojit.terminal import columns, wants_colour, warn
 
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         ids = list(dict.fromkeys(named))
     else:
         ids = unpushed_commits(repository) or [resolve_commit(repository, "HEAD")]
-    stored = load_newest(repository)
+    stored = load_available(repository)
     if stored.problems and stored.model is None:
         raise ModelError(stored.problems[0])
 

@@ -14,10 +14,11 @@ from enum import StrEnum
 from kcojit.github.api import Artifact, Comment, PullRequest, RepoApi, WorkflowRun
 from kcojit.github.artifacts import ArtifactError, ArtifactReader
 from kcojit.github.client import TransientError, ignore_not_found
-from kcojit.report import risk_comment, risk_result
+from kcojit.report import risk_comment
 from kcojit.report.markdown import MAX_COMMENT_BYTES, paragraphs
-from kcojit.report.risk_comment import RiskView
-from kcojit.report.risk_result import RiskResult
+from kcojit.report.risk_comment import Links, RiskView
+from kcojit.review import result as risk_result
+from kcojit.review.result import RiskResult, wants_comment
 
 DIAGNOSIS_MARKER = "<!-- kcojit:diagnosis -->"
 
@@ -153,8 +154,15 @@ def post_section(commenter: Commenter, pull: PullRequest, new: CommentSection, *
 
 
 def risk_view(pull: PullRequest, result: RiskResult, reported_by: str | None = None) -> RiskView:
-    diff_url = f"{pull.repository_url}/pull/{pull.number}/files"
-    return RiskView(result, pull.repository_url, diff_url, reported_by)
+    return RiskView(result, links_of(pull), reported_by)
+
+
+def links_of(pull: PullRequest) -> Links:
+    return Links(pull.repository_url, f"{pull.repository_url}/pull/{pull.number}/files")
+
+
+def wants_new_comment(pull: PullRequest, result: RiskResult, policy: str | None) -> bool:
+    return pull.is_open and wants_comment(result, policy, is_draft_or_by_bot=pull.is_draft or pull.is_by_bot)
 
 
 def post_risk(commenter: Commenter, pull: PullRequest, view: RiskView, policy: str | None) -> Posted:
@@ -164,9 +172,23 @@ def post_risk(commenter: Commenter, pull: PullRequest, view: RiskView, policy: s
     new_body = view.comment()
 
     def revise(body: str | None) -> str | None:
+        if body is None:
+            return new_body if wants_new_comment(pull, view.result, policy) else None
         # An existing comment is always updated, because an old score would mislead.
-        if body or _wants_new_comment(pull, view.result, policy):
-            return new_body
+        section = risk_comment.coverage_section_of(body)
+        if section and view.result.coverage is None and risk_comment.is_of_commit(body, pull.head_sha):
+            return risk_comment.with_coverage_section(new_body, section)
+        return new_body
+
+    return commenter.upsert(pull.number, risk_comment.MARKER, revise)
+
+
+def post_coverage(commenter: Commenter, pull: PullRequest, section: str) -> Posted:
+    """Put a section on untested lines into the risk comment, if there is one for the pull request's head."""
+
+    def revise(body: str | None) -> str | None:
+        if body and risk_comment.is_of_commit(body, pull.head_sha):
+            return risk_comment.with_coverage_section(body, section)
         return None
 
     return commenter.upsert(pull.number, risk_comment.MARKER, revise)
@@ -183,16 +205,6 @@ def relay_risk(
     source = "the fork's own run" if pull.is_from_fork else "its own run"
     view = risk_view(pull, risk_result.decode(content), reported_by=f"[{source}]({run.url})")
     return post_risk(commenter, pull, view, policy)
-
-
-def _wants_new_comment(pull: PullRequest, result: RiskResult, policy: str | None) -> bool:
-    if not pull.is_open:
-        return False
-    if policy == "always":
-        return True
-    if pull.is_draft or pull.is_by_bot:
-        return False
-    return policy is None or result.change.level != "low"
 
 
 def _parse_sections(body: str) -> Iterator[CommentSection]:

@@ -11,6 +11,7 @@ from kcojit.arrays import Arrays, distinct, growable, view
 from kcojit.fix_patterns import compile_pattern
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
+from kcojit.history.fix_index import FixIndex
 from kcojit.history.graph import Ancestors, CommitGraph, InvertedIndex, key_of
 from kcojit.history.walk import SubtreeMove
 from kcojit.wording import DAY, YEAR
@@ -56,6 +57,7 @@ class HistoryIndex:
     def __init__(self, fix_patterns: Sequence[str] = ()) -> None:
         self.fix_patterns = fix_patterns  # Stored, so that later commits are classified by the same rules.
         self.graph = CommitGraph()
+        self.fixes = FixIndex()
         self._authors = array("i")  # For each commit, the position of its author's first commit.
         self._by_author = InvertedIndex()
         self._by_author_and_area = InvertedIndex()
@@ -93,6 +95,15 @@ class HistoryIndex:
         time = self.graph.corrected_time(commit.time, parents)
         return self._entry(commit, changes, self.graph.ancestors_of_child(parents), time)
 
+    def fixes_before(self, commit: Commit, changes: Sequence[FileChange]) -> list[list[int]]:
+        """Return for each change the positions of its file's earlier fixes, under any name, newest first."""
+        entry = self.look_up(commit, changes)
+        fixes = []
+        for file in entry.files:
+            positions = () if file is None else self._fixes_by_file[file]
+            fixes.append(list(filter(entry.ancestors.has, reversed(positions))))
+        return fixes
+
     def metrics(self, entry: IndexEntry) -> HistoryMetrics:
         ancestors, now = entry.ancestors, entry.time
         files = []
@@ -122,6 +133,7 @@ class HistoryIndex:
     def pack(self) -> Arrays:
         return {
             **self.graph.pack(),
+            **self.fixes.pack(),
             "fix_patterns": np.array(self.fix_patterns, np.str_),
             "authors": view(self._authors).copy(),
             **self._by_author.pack("by_author"),
@@ -138,6 +150,7 @@ class HistoryIndex:
         patterns = arrays["fix_patterns"].astype(np.str_).tolist()
         index = cls([compile_pattern(pattern).pattern for pattern in patterns])
         index.graph = CommitGraph.unpack(arrays)
+        index.fixes = FixIndex.unpack(arrays)
         commits = len(index.graph)
         index._authors = growable(arrays["authors"], "i")
         if len(index._authors) != commits:

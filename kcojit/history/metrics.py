@@ -83,6 +83,8 @@ class MetricsCalculator:
         counted = list(filter(self._is_counted, changes))
         fixes = is_fix(commit.message, self._index.fix_patterns)
         entry = self._index.add(commit, counted, is_fix=fixes)
+        if fixes:
+            self._add_fix(commit, counted)
         return self._metrics(commit, counted, entry, fixes=fixes)
 
     def measure_only(self, commit: Commit, changes: Sequence[FileChange]) -> Metrics:
@@ -103,7 +105,17 @@ class MetricsCalculator:
             self._index.add_merge(commit, moves)
             return
         counted = list(filter(self._is_counted_without_patch, changes))
-        self._index.add(commit, counted, is_fix=is_fix(commit.message, self._index.fix_patterns))
+        fixes = is_fix(commit.message, self._index.fix_patterns)
+        self._index.add(commit, counted, is_fix=fixes)
+        if fixes:
+            self._add_fix(commit, counted)
+
+    def _add_fix(self, commit: Commit, changes: Sequence[FileChange]) -> None:
+        source = None
+        if any(change.changes_lines for change in changes):
+            source = [change for change in changes if self.kind(change) is FileKind.SOURCE]
+        (position,) = self._index.graph.positions([commit.id])
+        self._index.fixes.add(position, commit.id, source)
 
     def _metrics(
         self, commit: Commit, changes: Sequence[FileChange], entry: IndexEntry, *, fixes: bool

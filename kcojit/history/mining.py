@@ -1,7 +1,7 @@
 """Mining a history: one forward pass that measures each commit and finds the cause of each fix."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
@@ -58,6 +58,8 @@ class History:
     rows: list[Row]  # Parents first.
     history_index: HistoryIndex
     revisions: list[Revision]  # Parents first.
+    commits: Sequence[Commit] = ()  # Parents first, with the merges.
+    fixes_by_cause: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 class _ReplayedCommit(NamedTuple):
@@ -86,6 +88,7 @@ def mine(
     times = history_index.graph.times
     measured: dict[int, Metrics] = {}
     fixed_at: dict[int, int] = {}
+    fixes_by_cause: dict[str, list[str]] = {}
     revisions = []
     with open_files(repository) as files:
         calculator = MetricsCalculator(history_index, files)
@@ -107,13 +110,14 @@ def mine(
                 revisions.append(Revision(commit._replace(message=""), is_fix, churn))
             if is_fix:
                 for cause in finder.causes(position, tree, source_changes, reported_at=reported):
+                    fixes_by_cause.setdefault(commits[cause].id, []).append(commit.id)
                     if cause not in fixed_at or times[position] < fixed_at[cause]:
                         fixed_at[cause] = times[position]
 
     rows = []
     for position, metrics in measured.items():
         rows.append(Row(commits[position].id, times[position], metrics, fixed_at.get(position)))
-    return History(tip, rows, history_index, revisions)
+    return History(tip, rows, history_index, revisions, commits[start:], fixes_by_cause)
 
 
 def find_origins(

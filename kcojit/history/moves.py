@@ -13,7 +13,7 @@ MAX_CANDIDATES = 8  # Places where the same line was removed. To try them all co
 
 _BLANKS = b" \t\r\v\f"
 _WORD = re.compile(rb"[\w\x80-\xff]+")
-_KEYWORDS = frozenset(
+KEYWORDS = frozenset(
     b"and as async await begin bool break case catch class const continue def default defer do done elif "
     b"else elsif end endif ensure err error esac except exception false fi final finally fn for from func "
     b"function if import in include int is let new nil none not null nullptr ok or override pass private "
@@ -115,7 +115,7 @@ def _is_distinctive(run: Sequence[_Line]) -> bool:
     names: set[bytes] = set()
     for line in run:
         names.update(_WORD.findall(line.text.lower()))
-        names -= _KEYWORDS
+        names -= KEYWORDS
         if len(names) >= MIN_NAMES:
             return True
     return len(names) > 1 and sum(map(len, names)) >= MIN_NAME_BYTES

@@ -6,9 +6,10 @@ Many pushes have nothing to score, so the modules that need numpy are imported o
 import faulthandler
 import os
 import signal
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -17,11 +18,14 @@ from kcojit.git.repository import Repository
 from kcojit.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from kcojit.risk.scoring import Score, Scores
+    from kcojit.review.undone_fixes import UndoneFix
+    from kcojit.risk.scoring import Score, Scorer, Scores
     from kcojit.risk.store import LoadedModel
 
 MAX_COMMITS = 200  # A first push holds the whole history.
 HISTORY_LIMIT = 1000  # How many commits that its model does not know the hook has time to read.
+MAX_REVIEWED_COMMITS = 50  # The newest, which are searched for undone fixes.
+MAX_REVIEW_SECONDS = 3
 DEFAULT_TIMEOUT = 15
 MAX_TIMEOUT = 3600
 
@@ -58,6 +62,7 @@ class PushResult:
     scores: "Scores"
     pushed: int  # The number of new commits, including those that were not scored.
     block_above: float | None  # None if this push cannot be blocked.
+    undone: Mapping[str, Sequence["UndoneFix"]] = field(default_factory=dict)  # By the id of the commit.
 
     @property
     def blocking(self) -> list["Score"]:
@@ -138,22 +143,23 @@ def score_push_and_retrain(
     is_training = retrain_if_due(repository, settings, stored)
     if is_training:
         notify(_TRAINING)
-    scores = score_push(repository, ids, stored)
+    scorer = _scorer(repository, ids, stored)
+    scores = scorer.score(ids[:MAX_COMMITS])
     is_too_far_behind = stored.model is not None and scores.stored.model is None
     if is_too_far_behind and not is_training and retrain_if_due(repository, settings, stored, is_urgent=True):
         notify(_TRAINING)
 
+    undone = _find_undone_fixes(repository, scorer)
+
     # Unlike --no-verify, this override still runs the other hooks, such as the upload of Git LFS.
     if os.environ.get("KCOJIT_ALLOW") == "1":
-        return PushResult(scores, len(ids), block_above=None)
-    return PushResult(scores, len(ids), settings.block_above)
+        return PushResult(scores, len(ids), None, undone)
+    return PushResult(scores, len(ids), settings.block_above, undone)
 
 
 def score_push(repository: Repository, ids: Sequence[str], stored: "LoadedModel") -> "Scores":
     """Score the newest of `ids`, reading no more history than the hook has time for."""
-    from kcojit.risk.scoring import score_commits
-
-    return score_commits(repository, ids[:MAX_COMMITS], stored, history_limit=HISTORY_LIMIT)
+    return _scorer(repository, ids, stored).score(ids[:MAX_COMMITS])
 
 
 def is_turned_off(repository: Repository) -> bool:
@@ -201,6 +207,31 @@ def describe_failure(error: Exception | TimeLimitExceeded) -> str:
     if is_out_of_memory(error):
         return OUT_OF_MEMORY
     return f"{type(error).__name__}: {str(error).strip()[:200]}. Run 'kcojit status' and 'kcojit score'."
+
+
+def _scorer(repository: Repository, ids: Sequence[str], stored: "LoadedModel") -> "Scorer":
+    from kcojit.risk.scoring import Scorer
+
+    reviewed = set(ids[:MAX_REVIEWED_COMMITS])
+    return Scorer(repository, stored, ids[:MAX_COMMITS], HISTORY_LIMIT, keep_changes_of=reviewed)
+
+
+def _find_undone_fixes(repository: Repository, scorer: "Scorer") -> dict[str, list["UndoneFix"]]:
+    """Return the fixes that each commit undoes. If time runs out, the scores are still shown."""
+    from kcojit.review.fix_candidates import find_candidates
+
+    undone = {}
+    end = time.monotonic() + MAX_REVIEW_SECONDS
+    with suppress(TimeLimitExceeded, KcojitError):
+        for commit, changes in reversed(scorer.source_changes.items()):
+            if time.monotonic() > end:
+                break
+            candidates = find_candidates(scorer.history_index, commit, changes)
+            if candidates:
+                from kcojit.review.undone_fixes import find_undone_fixes
+
+                undone[commit.id] = find_undone_fixes(repository, changes, candidates, [commit.message])
+    return undone
 
 
 def _has_launcher(repository: Repository) -> bool:

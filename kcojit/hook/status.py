@@ -11,7 +11,6 @@ from kcojit.git.repository import Repository
 from kcojit.hook import background, launcher
 from kcojit.hook.install import is_installed
 from kcojit.hook.launcher import interpreter_of, is_launcher
-from kcojit.hook.model_download import load_available
 from kcojit.hook.push import (
     HISTORY_LIMIT,
     TURNED_OFF,
@@ -26,7 +25,7 @@ from kcojit.hook.routes import Route, find_route, hooks_folder, husky_script, ma
 from kcojit.risk import store
 from kcojit.risk.model import Model
 from kcojit.risk.scoring import CATCH_UP, Scorer
-from kcojit.risk.store import LoadedModel
+from kcojit.risk.store import LoadedModel, load_available
 from kcojit.settings import FILE_NAME, Settings, load_settings
 from kcojit.wording import DAY, duration
 

@@ -1,8 +1,14 @@
-"""The risk comment, which is also the job summary."""
+"""The risk comment, which is also the job summary.
+
+Coverage may arrive after the comment is posted. So its section has markers, which are a stored format.
+"""
 
 import hashlib
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kcojit.report import risk_words as words
 from kcojit.report.markdown import (
     MAX_COMMENT_BYTES,
     code,
@@ -14,56 +20,129 @@ from kcojit.report.markdown import (
     table,
     within,
 )
-from kcojit.report.risk_result import CommitRisk, RiskResult
+from kcojit.review.findings import Finding
+from kcojit.review.result import CommitRisk, LineCoverage, RiskResult
 from kcojit.risk.branch import FileRisk
 from kcojit.risk.model import Level
-from kcojit.wording import and_more, count, percent, shorten
+from kcojit.wording import and_more, count, first_few, percent, shorten
 
 MARKER = "<!-- kcojit:risk -->"
+MAX_ROWS = 30
+MAX_COVERAGE_BYTES = 15_000
+
 _LIGHTS: dict[Level, str] = {"high": "🔴", "medium": "🟡", "low": "🟢"}
 _FILES_IN_VIEW = 3
-MAX_ROWS = 30
-_SUBJECT_LENGTH = 72
+_FINDINGS_IN_VIEW = 5
+_FOOTER_START = "<sub>kcojit scored "
+_COVERAGE_START = "<!-- kcojit:coverage -->"
+_COVERAGE_END = "<!-- kcojit:end -->"
+# Users' text never starts a line, so it cannot imitate a marker.
+_COVERAGE = re.compile(f"^{_COVERAGE_START}$.*?^{_COVERAGE_END}$", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Links:
+    """Makes the links of a comment. Without addresses, as in a clone without a host, it makes none."""
+
+    repository_url: str = ""
+    diff_url: str = ""
+
+    def commit(self, id: str) -> str:
+        return commit_link(self.repository_url, id) if self.repository_url else code(id[:7])
+
+    def diff(self, label: str, path: str, place: str = "") -> str:
+        if not self.diff_url:
+            return label
+        anchor = hashlib.sha256(path.encode(errors="replace")).hexdigest()
+        return f"[{label}]({self.diff_url}#diff-{anchor}{place})"
+
+    def lines(self, label: str, finding: Finding) -> str:
+        side = "L" if finding.deleted_lines else "R"
+        first, last = finding.deleted_lines or finding.lines
+        place = f"{side}{first}" if first == last else f"{side}{first}-{side}{last}"
+        return self.diff(label, finding.path, place)
 
 
 @dataclass(frozen=True)
 class RiskView:
     result: RiskResult
-    repository_url: str
-    diff_url: str
+    links: Links
     reported_by: str | None = None  # A link to the fork's run, if that reported the result.
 
     def comment(self) -> str:
-        """Return the comment, which is one line for a low risk."""
-        if self.result.change.level == "low":
-            return f"{MARKER}\n{self._headline()}<br>{self._footer()}"
-        return f"{MARKER}\n{self.in_full()}"
+        """Return the comment. For a low risk it has only the findings, or else it is one line."""
+        if self.result.change.level != "low":
+            return f"{MARKER}\n{self.in_full()}"
+        if self.result.findings or self.result.coverage or self.result.touches:
+            return f"{MARKER}\n{self._within_limit(with_scores=False)}"
+        return f"{MARKER}\n{self._headline()}<br>{self._footer()}"
 
     def in_full(self) -> str:
-        return within(MAX_COMMENT_BYTES - len(MARKER) - 1, self._render, MAX_ROWS)
+        return self._within_limit(with_scores=True)
 
-    def _render(self, rows: int) -> str:
+    def _within_limit(self, *, with_scores: bool) -> str:
+        def render(rows: int) -> str:
+            scores = self._scores(rows) if with_scores else ""
+            return paragraphs(self._headline(), self._touches(rows), self._findings(rows), scores)
+
+        footer = self._footer()
+        room = MAX_COMMENT_BYTES - MAX_COVERAGE_BYTES - len(f"{MARKER}\n\n\n\n\n{footer}".encode())
+        coverage = coverage_section(self.result.findings, self.result.coverage, self.links)
+        return paragraphs(within(room, render, MAX_ROWS), coverage, footer)
+
+    def _headline(self) -> str:
+        result = self.result
+        light = _LIGHTS[result.change.level] if result.is_scored else "⚪"
+        return f"{light} **{words.verdict(result)}**: {words.explanation(result)}"
+
+    def _touches(self, rows: int) -> str:
+        items = []
+        for touched in self.result.touches[:rows]:
+            paths = [self._file_link(path) for path in touched.paths]
+            listing = ", ".join(first_few(paths, len(paths), total=touched.count))
+            items.append(f"- {words.capitalized(touched.area)}: {listing}")
+        return "\n".join(items)
+
+    def _findings(self, rows: int) -> str:
+        undone = words.of_kind(self.result.findings, "undoes_fix")
+        watched = words.of_kind(self.result.findings, "watched")
+        return paragraphs(
+            _listing(f"⚠️ **{words.undone_heading(undone)}**", list(map(self._undone_item, undone)), rows),
+            _listing("👀 **Changes a watched path**", list(map(self._watched_item, watched)), rows),
+        )
+
+    def _undone_item(self, finding: Finding) -> str:
+        subject = code(shorten(finding.detail, words.MAX_SUBJECT_LENGTH))
+        fix = f"{self.links.commit(finding.commit or '')} {subject}"
+        return f"- {self._place(finding)} {words.undoing(finding, fix)}"
+
+    def _watched_item(self, finding: Finding) -> str:
+        if not finding.detail:
+            return f"- {self._place(finding)}"
+        return f"- {self._place(finding)}: {prose(finding.detail)}"
+
+    def _place(self, finding: Finding) -> str:
+        lines = words.line_range(finding.deleted_lines or finding.lines)
+        return self.links.lines(name(f"{finding.path}:{lines}"), finding)
+
+    def _scores(self, rows: int) -> str:
         result = self.result
         first = result.files[: min(rows, _FILES_IN_VIEW)]
+        reasons = [f"- {self._reason(words.capitalized(reason), reason)}" for reason in words.reasons(result)]
+        has_findings = any(finding.kind != "untested" for finding in result.findings)
         return paragraphs(
-            self._headline(),
-            "\n".join(f"- {_sentence(reason)}" for reason in result.change.reasons),
+            "**Why this score**" if reasons and has_findings else "",
+            "\n".join(reasons),
             self._file_table("Review first", first) if result.file_count > 1 else "",
             self._other_files(len(first), rows),
             self._commits(rows),
-            self._footer(),
         )
 
-    def _headline(self) -> str:
-        change = self.result.change
-        headline = f"{_LIGHTS[change.level]} **{change.level.capitalize()} risk**"
-        if not change.probability:
-            return f"{headline}: no source code changes."
-        chance = f"{percent(change.probability)} chance of needing a fix later"
-        if change.level == "low":
-            return f"{headline}: {chance}."
-        rank = min(int(change.percentile), 99)
-        return f"{headline}: {chance}. Taken as one change, it is riskier than {rank}% of commits."
+    def _reason(self, text: str, reason: str, fixes: Sequence[str] | None = None) -> str:
+        fixes = self.result.fixes if fixes is None else fixes
+        if not fixes or not words.counts_fixes(reason):
+            return prose(text)
+        return f"{prose(text)}, most recently {', '.join(map(self.links.commit, fixes))}"
 
     def _other_files(self, shown: int, rows: int) -> str:
         rest = self.result.file_count - shown
@@ -74,15 +153,22 @@ class RiskView:
         return folded(count(rest, "more source file"), listing)
 
     def _file_table(self, heading: str, files: list[FileRisk]) -> str:
-        return table((heading, "Change"), ((self._file_link(file.path), _change(file)) for file in files))
+        return table(
+            (heading, "Change"), ((self._file_link(file.path), self._change(file)) for file in files)
+        )
 
     def _file_link(self, path: str) -> str:
-        anchor = hashlib.sha256(path.encode(errors="replace")).hexdigest()
-        return f"[{name(path)}]({self.diff_url}#diff-{anchor})"
+        return self.links.diff(name(path), path)
+
+    def _change(self, file: FileRisk) -> str:
+        lines = f"+{file.added:,}&nbsp;&minus;{file.removed:,}"
+        if not file.why:
+            return lines
+        return f"{lines}, {self._reason(file.why, file.why, file.fixes)}"
 
     def _commits(self, rows: int) -> str:
         result = self.result
-        if result.commit_count < 2:  # A lone commit is the change that the headline describes.
+        if result.commit_count < 2 or not result.is_scored:  # A lone commit is what the headline describes.
             return ""
         # Merges, and commits that change no source, have nothing to show.
         shown = [commit for commit in result.commits[:rows] if commit.probability]
@@ -94,30 +180,82 @@ class RiskView:
 
     def _commit_item(self, commit: CommitRisk) -> str:
         risk = f"{_LIGHTS[commit.level]} {commit.level.capitalize()}, {percent(commit.probability)}:"
-        subject = code(shorten(commit.subject, _SUBJECT_LENGTH))
-        item = f"- {risk} {commit_link(self.repository_url, commit.id)} {subject}"
+        subject = code(shorten(commit.subject, words.MAX_SUBJECT_LENGTH))
+        item = f"- {risk} {self.links.commit(commit.id)} {subject}"
         if commit.level != "low":
             for reason in commit.reasons:
-                item += f"\n  - {_sentence(reason)}"
+                item += f"\n  - {prose(words.capitalized(reason))}"
         return item
 
     def _footer(self) -> str:
-        scored = f"kcojit scored {commit_link(self.repository_url, self.result.change.id)}"
+        scored = self.links.commit(self.result.change.id)
         if self.reported_by:
             scored += f", as reported by {self.reported_by}"
-        return f"<sub>{scored}. {prose(self.result.model)}</sub>"
+        return f"{_FOOTER_START}{scored}. {prose(self.result.model)}</sub>"
 
 
-def _change(file: FileRisk) -> str:
-    lines = f"+{file.added:,}&nbsp;&minus;{file.removed:,}"
-    return f"{lines}, {prose(file.why)}" if file.why else lines
+def coverage_section(
+    findings: Sequence[Finding], lines: LineCoverage | None, links: Links, reported_by: str | None = None
+) -> str:
+    """Return the section on untested lines, or an empty string if no changed line is measured."""
+    if lines is None:
+        return ""
+    heading = f"🧪 **{words.untested_heading(lines)}**"
+    if reported_by:
+        heading += f", as reported by {reported_by}"
+    items = []
+    for group in words.by_function(findings):
+        ranges = [links.lines(words.line_range(finding.lines), finding) for finding in group]
+        noun = "line" if len(group) == 1 and group[0].lines[0] == group[0].lines[1] else "lines"
+        listing = ", ".join(first_few(ranges, words.MAX_RANGES))
+        items.append(f"- {name(group[0].detail)} in {name(group[0].path)}, {noun} {listing}")
+
+    def render(rows: int) -> str:
+        return f"{_COVERAGE_START}\n{_listing(heading, items, rows) or heading}\n\n{_COVERAGE_END}"
+
+    return within(MAX_COVERAGE_BYTES, render, MAX_ROWS)
 
 
-def _sentence(reason: str) -> str:
-    return prose(reason[:1].upper() + reason[1:])
+def is_of_commit(comment: str, id: str) -> bool:
+    """Return whether a posted comment has the scores of this commit."""
+    _, footer = _split_footer(comment)
+    return footer.startswith(f"{_FOOTER_START}[`{id[:7]}`]")
+
+
+def coverage_section_of(comment: str) -> str:
+    section = _COVERAGE.search(comment.replace("\r\n", "\n"))
+    return section[0] if section else ""
+
+
+def with_coverage_section(comment: str, section: str) -> str:
+    """Return a posted comment with this section in the place of the one that it has, if any."""
+    text, footer = _split_footer(comment)
+    text = _COVERAGE.sub("", text).rstrip().removesuffix("<br>")
+    return paragraphs(text, section, footer)
+
+
+def _split_footer(comment: str) -> tuple[str, str]:
+    comment = comment.replace("\r\n", "\n").rstrip()  # An edit in the browser saves it with CRLF.
+    start = comment.find(_FOOTER_START, comment.rfind("\n") + 1)
+    if start < 0:
+        return comment, ""
+    return comment[:start], comment[start:]
+
+
+def _listing(heading: str, items: Sequence[str], rows: int) -> str:
+    """Return the first few items under a heading, and fold up to `rows` others."""
+    if not items:
+        return ""
+    shown = min(rows, _FINDINGS_IN_VIEW)
+    rest = items[shown:]
+    others = ""
+    if rest:
+        left_out = and_more(len(rest) - rows).capitalize()
+        others = folded(f"{len(rest):,} more", paragraphs("\n".join(rest[:rows]), left_out))
+    return paragraphs(heading, "\n".join(items[:shown]), others)
 
 
 def _left_out(number: int) -> str:
     if not number:
         return ""
-    return f"{and_more(number).capitalize()}, none riskier."
+    return f"{and_more(number).capitalize()}."

@@ -2,18 +2,24 @@
 
 import sys
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from kcojit.report import markdown, model
 from kcojit.risk.model import Level
 from kcojit.risk.scoring import Score, Scores
 from kcojit.terminal import Style, paint, printable
-from kcojit.wording import count, percent, shorten
+from kcojit.wording import count, first_few, percent, shorten
+
+if TYPE_CHECKING:
+    from kcojit.review.undone_fixes import UndoneFix
 
 LONG_PUSH = 20
+MAX_UNDONE_FIXES = 5  # For one commit.
 _RISKIEST_SHOWN = 5
 MAX_SUBJECT_LENGTH = 72
 MIN_SUBJECT_LENGTH = 20
-_STYLES: dict[Level, Style] = {"high": "red", "medium": "yellow", "low": "green"}
+LEVEL_STYLES: dict[Level, Style] = {"high": "red", "medium": "yellow", "low": "green"}
 
 
 def as_text(scores: Scores, *, colour: bool, width: int = sys.maxsize) -> str:
@@ -24,8 +30,10 @@ def as_text(scores: Scores, *, colour: bool, width: int = sys.maxsize) -> str:
     return "\n".join(lines)
 
 
-def push_text(scores: Scores, total: int, *, colour: bool, width: int) -> str:
-    """Return a line for each commit or, for a long push of `total` commits, only for the riskiest."""
+def push_text(
+    scores: Scores, total: int, undone: Mapping[str, Sequence["UndoneFix"]], *, colour: bool, width: int
+) -> str:
+    """Return a line for each commit or, for a long push of `total` commits, for those that need attention."""
     shown = scores.commits
     heading = f"kcojit: risk of a defect in {count(total, 'new commit')}"
     if total > LONG_PUSH:
@@ -33,9 +41,12 @@ def push_text(scores: Scores, total: int, *, colour: bool, width: int) -> str:
         sample = f"of the newest {len(shown):,}, " if len(shown) < total else ""
         heading += f" ({sample}{levels['high']:,} high and {levels['medium']:,} medium). The riskiest:"
         shown = sorted(shown, key=lambda score: -score.probability)[:_RISKIEST_SHOWN]
+        shown += [score for score in scores.commits if undone.get(score.id) and score not in shown]
     lines = []
     for score in shown:
         lines += _lines(score, colour, width - 2, in_full=False)
+        for finding in first_few(list(map(_undone_line, undone.get(score.id, ()))), MAX_UNDONE_FIXES):
+            lines.append(f"         ! {finding}")
     lines.append(paint(model.describe(scores.stored), "dim", colour=colour))
     return "\n  ".join([heading, *lines])
 
@@ -66,6 +77,11 @@ def _score_as_json(score: Score) -> dict[str, object]:
     }
 
 
+def _undone_line(undone: "UndoneFix") -> str:
+    subject = shorten(undone.fix.subject, MAX_SUBJECT_LENGTH)
+    return printable(f"{undone.path}:{undone.lines[0]} undoes the fix {undone.fix.id[:7]} {subject}")
+
+
 def _table_row(score: Score) -> list[str]:
     subject = markdown.code(shorten(score.subject, MAX_SUBJECT_LENGTH))
     level = f"**{score.level}**" if score.level == "high" else score.level
@@ -84,7 +100,7 @@ def _lines(score: Score, colour: bool, width: int, *, in_full: bool) -> list[str
         rank = f"p{int(score.percentile)}".rjust(5)
     figures = f"{score.id[:7]}  {score.level:<6} {percent(score.probability):>4}{rank}  "
     room = min(max(width - len(figures), MIN_SUBJECT_LENGTH), MAX_SUBJECT_LENGTH)
-    level = paint(score.level, _STYLES[score.level], colour=colour)
+    level = paint(score.level, LEVEL_STYLES[score.level], colour=colour)
     lines = [figures.replace(score.level, level) + printable(shorten(score.subject, room))]
     if score.level != "low" or (in_full and not score.metrics.source_nf):
         for reason in score.reasons:

@@ -1,87 +1,162 @@
 """Scoring a branch as the one change that a squash merge would land."""
 
-import uuid
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Annotated
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from kcojit.errors import KcojitError
-from kcojit.git.blobs import open_files
+from kcojit.git.blobs import Files, open_files
 from kcojit.git.changes import FileChange
-from kcojit.git.commits import read_commits, read_history
+from kcojit.git.commits import Commit, read_commits, read_history
 from kcojit.git.partial_clone import add_available_lines, read_available
 from kcojit.git.repository import DEEPEN, Repository
-from kcojit.history.metrics import MetricsCalculator
+from kcojit.history.index import HistoryIndex
+from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.paths import FileKind
-from kcojit.risk.model import Count, Probability
-from kcojit.risk.scoring import Score, Scorer, Scores
+from kcojit.history.pull_requests import as_squashed
+from kcojit.risk.model import Count, Probability, ScoreDistribution
+from kcojit.risk.predictor import as_columns
+from kcojit.risk.pull_requests import measure_past_pulls, scored_changes
+from kcojit.risk.scoring import Scale, Score, Scorer, Scores
+from kcojit.risk.side_code import is_tool
 from kcojit.risk.store import LoadedModel
+from kcojit.wording import YEAR
+
+MAX_LINKED_FIXES = 3
 
 # The limits are checked when a fork's risk result is read.
 MAX_PATH_LENGTH = 4096
 MAX_SENTENCE_LENGTH = 300
 Sentence = Annotated[str, Meta(max_length=MAX_SENTENCE_LENGTH)]
+RepositoryPath = Annotated[str, Meta(max_length=MAX_PATH_LENGTH)]
+CommitId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
+ComparedWith = Literal["pull requests", "commits", "other projects' commits"]
+LinkedFixes = Annotated[tuple[CommitId, ...], Meta(max_length=MAX_LINKED_FIXES)]
 
 
 @dataclass(frozen=True)
 class FileRisk:
-    path: Annotated[str, Meta(max_length=MAX_PATH_LENGTH)]
+    path: RepositoryPath
     added: Count
     removed: Count
-    probability: Probability  # Of a commit that changed this file alone.
+    probability: Probability  # Of a change to this file alone.
     why: Sentence  # The strongest reason besides the line counts; may be empty.
+    fixes: LinkedFixes = ()  # The latest fixes of this file in the year before.
+
+
+@dataclass(frozen=True)
+class Branch:
+    """What a branch adds to its base."""
+
+    squashed: Commit  # It has the head's id, and the fork point as its parent.
+    commits: list[Commit]  # Parents first.
+    changes: list[FileChange]
+    source_changes: list[FileChange]  # Those that the score counts as source code.
+    missing_blobs: list[str]  # In a partial clone.
 
 
 @dataclass(frozen=True)
 class BranchScore:
+    branch: Branch
     score: Score
-    files: list[FileRisk]  # Source files, riskiest first.
+    files: list[FileRisk]  # Source files, in the order in which to review them.
     commits: Scores  # Newest first.
+    fixes: tuple[str, ...]  # The latest fixes of the source files in the year before.
+    compared_with: ComparedWith
+    history_index: HistoryIndex
 
 
 def score_branch(
-    repository: Repository, base: str, head: str, title: str, stored: LoadedModel
+    repository: Repository,
+    base: str,
+    head: str,
+    title: str,
+    stored: LoadedModel,
+    fix_patterns: Sequence[str] = (),
 ) -> BranchScore:
-    """Score what `head` adds to `base`, both full ids, as a whole and commit by commit."""
+    """Score what `head` adds to `base`, both full ids, as a whole and commit by commit.
+
+    `fix_patterns` count only without a model, since a model has those that it was trained with.
+    """
     fork = repository.try_run("merge-base", base, head)
     if fork is None:
         raise KcojitError(f"{head[:7]} shares no history with {base[:7]} in this clone. {DEEPEN}")
     commits = read_history(repository, [head], excluding=[base])
     (tip,) = read_commits(repository, [head])
-    authors = Counter(commit.author for commit in commits if not commit.is_merge)
-    author = max(authors, key=authors.__getitem__, default=tip.author)
-    squashed = tip._replace(parents=(fork,), author=author, message=title)
+    squashed = as_squashed(tip, commits, fork, title)
     ids = [commit.id for commit in reversed(commits)]
-    scorer = Scorer(repository, stored, [head, *ids])
+    scorer = Scorer(repository, stored, [head, *ids], fix_patterns=fix_patterns)
+    index = scorer.history_index
+    scale = _scale_for_pulls(repository, scorer, set(ids))
 
     with open_files(repository) as files:
-        (found,) = read_available(repository, files, [(head, fork)], "lines")
-        if not found.has_names:
-            raise repository.missing_objects(f"git cannot read commit {head[:12]}")
-        changes = found.changes
-        if not found.has_lines:
-            add_available_lines(changes, files)
-        calculator = MetricsCalculator(scorer.history_index, files)
+        changes = _read_changes(repository, files, squashed)
+        calculator = MetricsCalculator(index, files)
+        counted = scored_changes(changes, files)
+        whole = scale.score(squashed, calculator.measure_only(squashed, counted))
+        source = [change for change in counted if calculator.kind(change) is FileKind.SOURCE]
+        missing = [blob for change in changes for blob in change.blobs if not files.has(blob)]
+        ranked = []
+        for change in source:
+            metrics = calculator.measure_only(squashed, [change])
+            if metrics.source_nf:
+                score = scale.score(squashed, metrics, besides=("source_la", "ld", "fix"))
+                why = next(iter(score.reasons), "")
+                fixes = _latest_fixes(index, squashed, [change])
+                ranked.append(FileRisk(change.path, metrics.la, metrics.ld, score.probability, why, fixes))
 
-        def score(part: list[FileChange], besides: tuple[str, ...] = ()) -> Score:
-            # A random id keeps this made-up commit apart from the real ones in the history index.
-            commit = squashed._replace(id=uuid.uuid4().hex)
-            return scorer.score_metrics(commit, calculator.measure(commit, part), besides=besides)
+    ranked.sort(key=lambda file: (is_tool(file.path), -file.probability, -file.added, file.path))
+    return BranchScore(
+        branch=Branch(squashed, commits, changes, source, missing),
+        score=whole,
+        files=ranked,
+        commits=scorer.score(ids),
+        fixes=_latest_fixes(index, squashed, source),
+        compared_with=_compared_with(scale),
+        history_index=index,
+    )
 
-        whole = replace(score(changes), id=head)
-        by_path = {}
-        for change in changes:
-            if calculator.kind(change) is FileKind.SOURCE:
-                by_path[change.path] = score([change], besides=("source_la", "ld"))
-    return BranchScore(whole, _rank_files(by_path), scorer.score(ids))
+
+def _read_changes(repository: Repository, files: Files, squashed: Commit) -> list[FileChange]:
+    (found,) = read_available(repository, files, [(squashed.id, squashed.parents[0])], "lines")
+    if not found.has_names:
+        raise repository.missing_objects(f"git cannot read commit {squashed.id[:12]}")
+    if not found.has_lines:
+        add_available_lines(found.changes, files)
+    return found.changes
 
 
-def _rank_files(by_path: dict[str, Score]) -> list[FileRisk]:
-    files = []
-    for path, score in by_path.items():
-        if score.metrics.source_nf:
-            reason = next(iter(score.reasons), "")
-            files.append(FileRisk(path, score.metrics.la, score.metrics.ld, score.probability, reason))
-    return sorted(files, key=lambda file: (-file.probability, -file.added, file.path))
+def _scale_for_pulls(repository: Repository, scorer: Scorer, own_ids: set[str]) -> Scale:
+    """Return the scale of past pull requests or, where there are too few, that of commits."""
+    predictor = scorer.scale.predictor
+    if scorer.model:
+        norms = scorer.model.pull_norms
+        if norms is None:
+            return scorer.scale
+        return Scale(norms.calibrated(predictor), norms.distribution, "pull request")
+
+    past = [commit for commit in scorer.unseen if commit.id not in own_ids]
+    pulls = measure_past_pulls(repository, past, scorer.history_index)
+    if not pulls:
+        return scorer.scale
+    columns = as_columns(Metrics._fields, [pull.metrics for pull in pulls])
+    return Scale(predictor, ScoreDistribution.of(predictor, columns), "pull request")
+
+
+def _compared_with(scale: Scale) -> ComparedWith:
+    if scale.unit == "pull request":
+        return "pull requests"
+    if scale.distribution.is_local:
+        return "commits"
+    return "other projects' commits"
+
+
+def _latest_fixes(index: HistoryIndex, squashed: Commit, changes: Sequence[FileChange]) -> tuple[str, ...]:
+    times = index.graph.times
+    recent: set[int] = set()
+    for positions in index.fixes_before(squashed, changes):
+        recent.update(position for position in positions if squashed.time - times[position] < YEAR)
+    latest = sorted(recent, key=lambda position: (times[position], position), reverse=True)
+    return tuple(filter(None, map(index.fixes.id_of, latest[:MAX_LINKED_FIXES])))

@@ -158,6 +158,13 @@ def learn(
         return replace(blend, intercept=blend.intercept + _fit_shift(blend, samples, maturity))
 
 
+def recalibrate(predictor: Predictor, samples: Samples) -> tuple[float, float]:
+    """Return the weight and the shift that fit a predictor's log-odds to another kind of change."""
+    log_odds = predictor.log_odds(samples.columns)[:, np.newaxis]
+    weight, shift = _calibrate(log_odds, samples.labels, samples.maturity(), [1.0])
+    return weight, shift
+
+
 def _calibrate(log_odds: Floats, labels: Flags, maturity: Floats, expected: list[float]) -> list[float]:
     """Return a weight for each column of the (n_rows, n_parts) log-odds, then a shift (Platt scaling)."""
     start = np.array([*expected, 0.0])

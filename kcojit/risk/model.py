@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from kcojit.history.index import HistoryIndex
-from kcojit.risk.predictor import Columns, Predictor
+from kcojit.risk.predictor import Columns, Number, Predictor, weighted_sum
 
 Level = Literal["low", "medium", "high"]
 # The limits are checked when a model file is loaded.
@@ -72,6 +72,18 @@ class ScoreDistribution:
 
 
 @dataclass(frozen=True)
+class PullRequestNorms:
+    """The calibration of a predictor on past pull requests, and their usual metrics and scores."""
+
+    weight: Annotated[float, Meta(gt=0, le=100)]
+    shift: Number
+    distribution: ScoreDistribution
+
+    def calibrated(self, predictor: Predictor) -> Predictor:
+        return weighted_sum([(self.weight, predictor)], self.shift)
+
+
+@dataclass(frozen=True)
 class Model:
     info: ModelInfo
     predictor: Predictor
@@ -79,3 +91,4 @@ class Model:
     history_index: HistoryIndex
     # By path, how likely the next fixes are to change a file. Empty where the history is too short.
     file_priors: Mapping[str, float] = field(default_factory=dict)
+    pull_norms: PullRequestNorms | None = None  # None where the history shows too few pull requests.

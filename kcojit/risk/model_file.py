@@ -20,7 +20,7 @@ import numpy as np
 from kcojit.errors import KcojitError
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics
-from kcojit.risk.model import Model, ModelInfo, Probability, ScoreDistribution
+from kcojit.risk.model import Model, ModelInfo, Probability, PullRequestNorms, ScoreDistribution
 from kcojit.risk.predictor import Network, Predictor, as_columns
 
 FILE_NAME = "model.npz"
@@ -54,6 +54,7 @@ def encode(model: Model) -> bytes:
         "card": asdict(model.info),
         **dump_scorer(model.predictor, model.distribution),
         "file_priors": dict(model.file_priors),
+        "pull_requests": asdict(model.pull_norms) if model.pull_norms else None,
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -124,13 +125,17 @@ def _read_archive(archive: zipfile.ZipFile) -> Model:
     info = msgspec.convert(manifest["card"], ModelInfo)
     predictor, distribution = load_scorer(manifest)
     file_priors = msgspec.convert(manifest["file_priors"], dict[str, Probability])
+    pull_norms = None
+    if manifest.get("pull_requests") is not None:
+        pull_norms = msgspec.convert(manifest["pull_requests"], PullRequestNorms)
+        _check_ascending(pull_norms.distribution.quantiles)
 
     arrays = {}
     for name in archive.namelist():
         if name.endswith(".npy"):
             array = np.lib.format.read_array(archive.open(name), allow_pickle=False)
             arrays[name.removesuffix(".npy")] = array.ravel()
-    return Model(info, predictor, distribution, HistoryIndex.unpack(arrays), file_priors)
+    return Model(info, predictor, distribution, HistoryIndex.unpack(arrays), file_priors, pull_norms)
 
 
 def _check_network(network: Network) -> None:

@@ -1,14 +1,15 @@
 """Labelled commits as arrays, and what was known about them at an earlier time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kcojit.arrays import Flags, Floats, Integers
 from kcojit.history.metrics import Metrics
-from kcojit.history.mining import History
+from kcojit.history.mining import History, Row
 from kcojit.risk.predictor import Columns, as_columns
+from kcojit.risk.pull_requests import MeasuredPull
 
 # The metrics that a new model reads, each with its direction: 1 if more of it can only add risk, else 0.
 FEATURES = {
@@ -75,9 +76,27 @@ class Samples:
 
 def samples_of(history: History) -> Samples:
     """Return the commits that change source code. No fix can point at the others."""
-    now = history.history_index.graph.times[-1]
     rows = [row for row in history.rows if row.metrics.source_nf]
-    rows.sort(key=lambda row: row.time)
+    return _samples_of_rows(rows, now=history.history_index.graph.times[-1])
+
+
+def samples_of_pulls(history: History, pulls: Sequence[MeasuredPull]) -> Samples:
+    """Return pull requests as samples. One is defective if a fix outside it points at one of its commits."""
+    graph = history.history_index.graph
+    rows = []
+    for pull, metrics in pulls:
+        fixes: set[str] = set()
+        for id in pull.commit_ids:
+            fixes.update(history.fixes_by_cause.get(id, ()))
+        later_fixes = graph.positions(list(fixes.difference(pull.commit_ids)))
+        fixed_at = min((graph.times[position] for position in later_fixes), default=None)
+        (position,) = graph.positions([pull.squashed.id])
+        rows.append(Row(pull.squashed.id, graph.times[position], metrics, fixed_at))
+    return _samples_of_rows(rows, now=graph.times[-1])
+
+
+def _samples_of_rows(rows: Sequence[Row], now: int) -> Samples:
+    rows = sorted(rows, key=lambda row: row.time)
     times = np.minimum([row.time for row in rows], now).astype(float)
     fixed_at = np.full(len(rows), np.inf)
     for index, row in enumerate(rows):

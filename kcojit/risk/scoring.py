@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import open_files
+from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit, find_frontier, read_commits, read_history
 from kcojit.git.partial_clone import add_available_lines
 from kcojit.git.repository import DEEPEN, REFETCH, Repository
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics, MetricsCalculator
+from kcojit.history.paths import FileKind
 from kcojit.history.walk import Step, walk
 from kcojit.risk.model import Level, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
@@ -23,6 +25,8 @@ MAX_DIFFED_COMMITS = 5_000  # Enough to tell what is usual. Of older commits, th
 MIN_REASON_LOG_ODDS = 0.1
 MIN_REASON_RATIO = 1.5  # Times the usual value. A smaller difference would not convince a reader.
 CATCH_UP = "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
+
+FIXES_REASON = "edits code that needed"  # The start of the reason that counts earlier fixes.
 
 _MERGE = "is a merge; the commits that it brings have their own scores"
 _NO_SOURCE = "changes no source code"
@@ -46,7 +50,7 @@ _TOPICS = (
     _Topic(
         ("fix_density",),
         "recent_fixes",
-        lambda fixes: f"edits code that needed {count(fixes, 'fix', 'fixes')} in the year before",
+        lambda fixes: f"{FIXES_REASON} {count(fixes, 'fix', 'fixes')} in the year before",
     ),
     _Topic(("fix",), "fix", lambda _: "reads like a fix, and fixes often need another"),
     _Topic(("lt",), "lt", lambda lines: f"edits long files ({count(lines, 'line')} on average)"),
@@ -78,6 +82,31 @@ class Scores:
         return [*self.stored.problems, *self.notes]
 
 
+class Scale(NamedTuple):
+    """A predictor, and the past changes of one kind with which it compares a change."""
+
+    predictor: Predictor
+    distribution: ScoreDistribution
+    unit: str = "commit"
+
+    def score(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
+        """Score a measured commit. `besides` names the metrics that must not be given as reasons."""
+        if not metrics.source_nf:
+            # No fix can point at such a commit, so the model has never seen one.
+            reason = _MERGE if commit.is_merge else _NO_SOURCE
+            return Score(commit.id, commit.subject, 0.0, 0.0, "low", [reason], metrics)
+        probability = float(self.predictor.probabilities(as_columns(Metrics._fields, [metrics]))[0])
+        return Score(
+            commit.id,
+            commit.subject,
+            probability,
+            self.distribution.percentile(probability),
+            self.distribution.level(probability),
+            explain(metrics, self.predictor, self.distribution, besides=besides, unit=self.unit),
+            metrics,
+        )
+
+
 def score_commits(
     repository: Repository, ids: Sequence[str], stored: LoadedModel, *, history_limit: int | None = None
 ) -> Scores:
@@ -94,8 +123,13 @@ class Scorer:
         stored: LoadedModel,
         tips: Sequence[str],
         history_limit: int | None = None,
+        *,
+        fix_patterns: Sequence[str] = (),
+        keep_changes_of: Container[str] = (),
     ) -> None:
         self._repository = repository
+        self._keep_changes_of = keep_changes_of
+        self.source_changes: dict[Commit, list[FileChange]] = {}  # Of the scored commits that were asked for.
         self._notes = []
         # The commits of which a partial clone lacks the trees, and those of which it lacks trees or blobs.
         self._without_names: set[str] = set()
@@ -109,12 +143,14 @@ class Scorer:
                 model = None
                 stored = LoadedModel(None, "none", stored.problems)
         self._stored = stored
-        self.history_index = model.history_index if model else HistoryIndex()
+        self.model = model
+        self.history_index = model.history_index if model else HistoryIndex(fix_patterns)
 
         unseen = read_history(repository, tips, excluding=frontier or (), limit=history_limit)
         whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
         if len(whole) < len(unseen):
             self._notes.append(f"this clone is shallow, so the metrics lack part of its history. {DEEPEN}")
+        self.unseen = whole  # The commits that the model does not know, parents first.
         self._index_only(whole[:-MAX_DIFFED_COMMITS])
         recent = whole[-MAX_DIFFED_COMMITS:]
         # Without a model, all of them are measured, to tell what is usual here.
@@ -122,10 +158,9 @@ class Scorer:
         if self._without_names:
             self._notes.append(f"this partial clone lacks old trees, so the metrics lack history. {REFETCH}")
         if model:
-            self._predictor = model.predictor
-            self._distribution = model.distribution
+            self.scale = Scale(model.predictor, model.distribution)
         else:
-            self._predictor, self._distribution = builtin_scorer(self._complete_metrics())
+            self.scale = Scale(*builtin_scorer(self._complete_metrics()))
 
     def score(self, ids: Sequence[str]) -> Scores:
         """Score the commits in their order, except those that a shallow or partial clone cannot read."""
@@ -149,26 +184,8 @@ class Scorer:
             first = min(self._without_lines.intersection(whole))[:7]
             problem = f"this partial clone lacks files that {first} changes"
             notes = [f"{problem}, so its score leaves out their lines and may be too low. {REFETCH}", *notes]
-        scores = [self.score_metrics(*self._measured[id]) for id in readable]
+        scores = [self.scale.score(*self._measured[id]) for id in readable]
         return Scores(self._stored, scores, notes)
-
-    def score_metrics(self, commit: Commit, metrics: Metrics, *, besides: Container[str] = ()) -> Score:
-        """Score a measured commit. `besides` names the metrics that must not be given as reasons."""
-        if not metrics.source_nf:
-            # No fix can point at such a commit, so the model has never seen one.
-            reason = _MERGE if commit.is_merge else _NO_SOURCE
-            return Score(commit.id, commit.subject, 0.0, 0.0, "low", [reason], metrics)
-        distribution = self._distribution
-        probability = float(self._predictor.probabilities(as_columns(Metrics._fields, [metrics]))[0])
-        return Score(
-            commit.id,
-            commit.subject,
-            probability,
-            distribution.percentile(probability),
-            distribution.level(probability),
-            explain(metrics, self._predictor, distribution, besides=besides),
-            metrics,
-        )
 
     def _complete_metrics(self) -> list[Metrics]:
         complete = []
@@ -201,6 +218,10 @@ class Scorer:
                     if not step.has_lines:
                         add_available_lines(step.changes, files)
                     measured[commit.id] = commit, calculator.measure(commit, step.changes, step.moves)
+                    if commit.id in self._keep_changes_of and step.has_lines:
+                        self.source_changes[commit] = [
+                            change for change in step.changes if calculator.kind(change) is FileKind.SOURCE
+                        ]
                 else:
                     calculator.index_only(commit, step.changes, step.moves)
         return measured
@@ -213,7 +234,12 @@ class Scorer:
 
 
 def explain(
-    metrics: Metrics, predictor: Predictor, distribution: ScoreDistribution, *, besides: Container[str]
+    metrics: Metrics,
+    predictor: Predictor,
+    distribution: ScoreDistribution,
+    *,
+    besides: Container[str],
+    unit: str = "commit",
 ) -> list[str]:
     """Return the reasons for a score: the topics whose usual values would lower it most."""
     medians = distribution.medians  # A model has none for a metric that was added after its training.
@@ -226,7 +252,7 @@ def explain(
         rows.append(list(variant.values()))
     actual, *lowered = predictor.log_odds(as_columns(Metrics._fields, rows))
 
-    usual_commit = "the usual commit here" if distribution.is_local else "the usual commit"
+    usual_change = f"the usual {unit} here" if distribution.is_local else f"the usual {unit}"
     reasons = []
     for log_odds, topic in sorted(zip(lowered, topics, strict=True), key=lambda pair: pair[0]):
         value = getattr(metrics, topic.shown)
@@ -235,6 +261,6 @@ def explain(
         if is_unusual and actual - log_odds >= MIN_REASON_LOG_ODDS:
             reason = topic.words(value)
             if topic.verb:
-                reason += f"; {usual_commit} {topic.verb} {usual:,.0f}"
+                reason += f"; {usual_change} {topic.verb} {usual:,.0f}"
             reasons.append(reason)
     return reasons[:MAX_REASONS]

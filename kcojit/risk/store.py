@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -89,6 +90,25 @@ def load_newest(repository: Repository) -> LoadedModel:
     return LoadedModel(models[newest], newest, problems)
 
 
+def load_available(repository: Repository) -> LoadedModel:
+    """Load the newest model whose data is in this clone, and remember it if it is a published one."""
+    stored = load_newest(repository)
+    if not repository.is_partial:
+        return stored
+    if stored.source == "published":
+        _remember(repository)
+        return stored
+    if not lacks_published_data(repository):
+        return stored
+
+    previous = _load_remembered(repository)
+    if previous is None:
+        return stored
+    if stored.model and stored.model.info.trained_at > previous.info.trained_at:
+        return stored
+    return replace(stored, model=previous, source="published")
+
+
 def load_and_warn(repository: Repository) -> LoadedModel:
     """Return the newest valid model, and print a warning for each model that could not be used."""
     loaded = load_newest(repository)
@@ -166,6 +186,33 @@ def unsubscribe(repository: Repository) -> None:
     _drop_refspecs(repository)
     deletions = repository.run("for-each-ref", "--format=delete %(refname)", "refs/kcojit/")
     repository.run("update-ref", "--no-deref", "--stdin", stdin=deletions)
+
+
+def lacks_published_data(repository: Repository) -> bool:
+    if not has_published(repository):
+        return False
+    return repository.try_run("cat-file", "-e", f"{FETCHED_REF}:{FILE_NAME}") is None
+
+
+def _remember(repository: Repository) -> None:
+    """Save the id of the published model's blob. `git gc` keeps what a partial clone has downloaded."""
+    path = remembered_path(repository)
+    with suppress(KcojitError, OSError):  # The clone may be read-only.
+        blob = repository.run("rev-parse", f"{FETCHED_REF}:{FILE_NAME}")
+        if not path.exists() or path.read_bytes() != blob:
+            write_atomically(path, blob)
+
+
+def _load_remembered(repository: Repository) -> Model | None:
+    try:
+        blob = remembered_path(repository).read_text().strip()
+        return decode(repository.run("cat-file", "blob", blob))
+    except (KcojitError, OSError, ValueError):
+        return None
+
+
+def remembered_path(repository: Repository) -> Path:
+    return repository.state_dir / "last-published-model"
 
 
 def _freshness(model: Model) -> float:

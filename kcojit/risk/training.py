@@ -7,10 +7,19 @@ import time
 
 from kcojit.git.repository import Repository
 from kcojit.history.mining import History
-from kcojit.risk.model import Model, ModelInfo, Quality, ScoreDistribution
+from kcojit.risk.model import Model, ModelInfo, PullRequestNorms, Quality, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
-from kcojit.risk.predictor import Predictor
-from kcojit.risk.samples import FEATURES, MIN_TESTED_PER_CLASS, TEST_SHARE, Samples, can_learn, samples_of
+from kcojit.risk.predictor import Predictor, weighted_sum
+from kcojit.risk.pull_requests import measure_past_pulls
+from kcojit.risk.samples import (
+    FEATURES,
+    MIN_TESTED_PER_CLASS,
+    TEST_SHARE,
+    Samples,
+    can_learn,
+    samples_of,
+    samples_of_pulls,
+)
 from kcojit.risk.store import LoadedModel, save_local
 from kcojit.settings import Settings
 
@@ -28,7 +37,7 @@ def train(repository: Repository, history: History, settings: Settings) -> Model
 
     samples = samples_of(history)
     if can_learn(samples):
-        predictor = _fit(samples, settings)
+        predictor = fit(samples, settings)
         distribution = ScoreDistribution.of(predictor, samples.columns)
     else:
         predictor, distribution = builtin_scorer([row.metrics for row in history.rows])
@@ -42,7 +51,22 @@ def train(repository: Repository, history: History, settings: Settings) -> Model
         quality=measure_quality(samples, settings),
     )
     priors = file_priors(take_snapshots(repository, history))
-    return Model(info, predictor, distribution, history.history_index, priors)
+    pulls = measure_past_pulls(repository, history.commits, history.history_index)
+    pull_norms = None
+    if pulls:
+        pull_norms = fit_pull_norms(predictor, samples_of_pulls(history, pulls))
+    return Model(info, predictor, distribution, history.history_index, priors, pull_norms)
+
+
+def fit_pull_norms(predictor: Predictor, pulls: Samples) -> PullRequestNorms:
+    """Calibrate a predictor of commits on pull requests, if enough of those are known to be defective."""
+    from kcojit.risk.learning import recalibrate
+
+    weight, shift = 1.0, 0.0
+    if pulls.minority_size() >= MIN_TESTED_PER_CLASS:
+        weight, shift = recalibrate(predictor, pulls)
+    calibrated = weighted_sum([(weight, predictor)], shift)
+    return PullRequestNorms(weight, shift, ScoreDistribution.of(calibrated, pulls.columns))
 
 
 def measure_quality(samples: Samples, settings: Settings) -> Quality | None:
@@ -53,7 +77,7 @@ def measure_quality(samples: Samples, settings: Settings) -> Quality | None:
     tested = samples[split:]
     if tested.minority_size() < MIN_TESTED_PER_CLASS:
         return None
-    predictor = _fit(samples.as_known_before(split), settings)
+    predictor = fit(samples.as_known_before(split), settings)
     return Quality(
         commits=len(tested),
         defects=int(tested.labels.sum()),
@@ -62,7 +86,7 @@ def measure_quality(samples: Samples, settings: Settings) -> Quality | None:
     )
 
 
-def _fit(samples: Samples, settings: Settings) -> Predictor:
+def fit(samples: Samples, settings: Settings) -> Predictor:
     """Return a predictor fitted to `samples`, or the built-in one if they are too few."""
     from kcojit.risk.learning import LEARNERS, SAMPLERS, learn
 

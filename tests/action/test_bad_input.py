@@ -110,7 +110,7 @@ def exhaust_memory(*_arguments, **_options):
 
 
 def test_too_little_memory_gets_one_line(pull, score, monkeypatch):
-    monkeypatch.setattr(score_command, "score_branch", exhaust_memory)
+    monkeypatch.setattr(score_command.Reviewer, "review", exhaust_memory)
 
     assert "out of memory" in refusal(score(pull))
 

@@ -50,7 +50,8 @@ def test_the_comment_is_updated_in_place_and_shrinks_with_the_risk(project, repo
 @pytest.mark.parametrize(
     ("policy", "fields", "comments"),
     [
-        ("", {}, 1),
+        ("", {}, 0),
+        ("always", {}, 1),
         ("", {"draft": True}, 0),
         ("", {"author": "dependabot[bot]"}, 0),
         ("Always ", {"draft": True}, 1),

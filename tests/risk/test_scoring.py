@@ -218,4 +218,4 @@ def test_a_long_subject_is_cut_to_fit_the_terminal(repo):
     scores = score_commits(repository, [id], load_newest(repository))
 
     assert len(as_text(scores, colour=False, width=60).splitlines()[0]) == 60
-    assert len(push_text(scores, 1, colour=False, width=60).splitlines()[1]) == 60
+    assert len(push_text(scores, 1, {}, colour=False, width=60).splitlines()[1]) == 60

@@ -1,0 +1,101 @@
+"""The sentences of a review, which the comment and the terminal share."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import groupby
+
+from kcojit.review.findings import Finding, Kind
+from kcojit.review.result import LineCoverage, RiskResult
+from kcojit.risk.scoring import FIXES_REASON
+from kcojit.wording import count, percent
+
+MAX_SUBJECT_LENGTH = 72
+MAX_RANGES = 6  # Of untested lines, for one function.
+
+_PAST = {
+    "commits": "recent commits",
+    "pull requests": "recent pull requests",
+    "other projects' commits": "commits in other projects",
+}
+
+
+def verdict(result: RiskResult) -> str:
+    if not result.is_scored:
+        return "Not scored"
+    return f"{result.change.level.capitalize()} risk"
+
+
+def explanation(result: RiskResult) -> str:
+    """Return the sentence that follows the verdict."""
+    change = result.change
+    if not result.is_scored:
+        return "no source code of the product changes."
+    chance = f"{percent(change.probability)} chance of needing a fix later"
+    if change.level == "low":
+        return f"{chance}."
+    return f"{chance}, higher than {min(int(change.percentile), 99)}% of {_PAST[result.compared_with]}."
+
+
+def reasons(result: RiskResult) -> list[str]:
+    """Return the reasons for the score. Earlier fixes come first, since the diffstat shows the size."""
+    if not result.is_scored:
+        return []
+    return sorted(result.change.reasons, key=lambda reason: not counts_fixes(reason))
+
+
+def counts_fixes(reason: str) -> bool:
+    return reason.startswith(FIXES_REASON)
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def of_kind(findings: Sequence[Finding], kind: Kind) -> list[Finding]:
+    return [finding for finding in findings if finding.kind == kind]
+
+
+def by_function(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Group the untested lines by their function."""
+    groups = groupby(of_kind(findings, "untested"), key=lambda finding: (finding.path, finding.detail))
+    return [list(group) for _, group in groups]
+
+
+def undone_heading(findings: Sequence[Finding]) -> str:
+    fixes = {finding.commit for finding in findings}
+    if len(fixes) == 1:
+        return "Undoes an earlier fix"
+    return f"Undoes {len(fixes):,} earlier fixes"
+
+
+def undoing(finding: Finding, fix: str) -> str:
+    """Return what the change does to a fix, which `fix` names."""
+    when = ""
+    if finding.fixed_at:
+        when = f" in {datetime.fromtimestamp(finding.fixed_at, UTC):%B %Y}"
+    if finding.is_reversal:
+        return f"restores the code that was replaced{when} by {fix}"
+    return f"removes code that was added{when} by {fix}"
+
+
+def untested_heading(lines: LineCoverage) -> str:
+    measured = count(lines.measured, "changed line")
+    if not lines.untested:
+        return f"Tests ran the {measured} of code"
+    return f"No test ran {lines.untested:,} of {measured} of code"
+
+
+def line_range(lines: tuple[int, int]) -> str:
+    first, last = lines
+    return str(first) if first == last else f"{first}-{last}"
+
+
+def annotation(finding: Finding) -> str:
+    """Return a finding as one sentence, to be shown beside its lines."""
+    if finding.kind == "undoes_fix":
+        return f"This {undoing(finding, f'{finding.commit} ({finding.detail})')}."
+    if finding.kind == "untested":
+        return f"No test ran these lines of {finding.detail}."
+    if finding.detail:
+        return f"The team watches this path: {finding.detail}"
+    return "The team watches this path."

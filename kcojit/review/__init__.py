@@ -1,0 +1,1 @@
+"""Reviewing a change: its score, and the findings that tell a reviewer what the diffstat does not."""

@@ -1,0 +1,131 @@
+"""Finding the earlier fixes that a change undoes, as far as this clone holds them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kcojit.git.blobs import Files, count_lines, open_files
+from kcojit.git.changes import FileChange
+from kcojit.git.commits import Commit, read_commits
+from kcojit.git.partial_clone import read_available
+from kcojit.git.repository import Repository, as_lines
+from kcojit.history.file_kinds import Kinds
+from kcojit.history.fix_index import is_small
+from kcojit.history.paths import FileKind
+from kcojit.review.code_text import CodeText
+from kcojit.review.fix_candidates import Candidates
+from kcojit.review.undoing import AddedCode, FileEdit, Undone, find_undone
+
+MAX_FILE_BYTES = 2 * 2**20
+
+_REVERTS = re.compile(
+    r"\b(?:revert|undo|back(?:s|ed|ing)?[ -]?out|roll(?:s|ed|ing)?[ -]?back)", re.IGNORECASE
+)
+_HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
+_PULL_NUMBER = re.compile(r" *\(#(\d+)\)$")
+
+
+class UndoneFix(NamedTuple):
+    fix: Commit
+    path: str
+    lines: tuple[int, int]  # In the new version. For a plain deletion, the line that follows it.
+    old_lines: tuple[int, int]  # The fix's lines in the old version.
+    is_reversed: bool
+    is_plain_deletion: bool
+
+
+def find_undone_fixes(
+    repository: Repository, changes: Sequence[FileChange], candidates: Candidates, messages: Sequence[str]
+) -> list[UndoneFix]:
+    """Return what the source `changes` undo of the `candidates`, once for each fix and file.
+
+    `messages` describe the change. A fix that one of them says it reverts is left out.
+    """
+    if not candidates:
+        return []
+    fixes = []
+    for fix in read_commits(repository, present_commits(repository, list(candidates))):
+        # To undo a revert is to try the reverted change again.
+        is_revert = _REVERTS.match(fix.subject)
+        if fix.parents and not is_revert and not any(_reverts(message, fix) for message in messages):
+            fixes.append(fix)
+
+    found = []
+    added_code = AddedCode(changes)
+    with open_files(repository) as files:
+        reader = _EditReader(files)
+        for fix, fix_changes in _read_fixes(repository, files, fixes):
+            for change in candidates[fix.id]:
+                places: list[Undone] = []
+                for fix_change in _of_same_file(fix_changes, change):
+                    if reader.can_read(fix_change) and reader.can_read(change):
+                        places += find_undone(reader.read(fix_change), reader.read(change), added_code)
+                if places:
+                    first = min(places, key=lambda place: place.old_offsets[0])
+                    found.append(_describe(fix, change, first, files))
+    return found
+
+
+def present_commits(repository: Repository, ids: Sequence[str]) -> list[str]:
+    """Return the commits that this clone has together with their parents."""
+    query = ("rev-list", "--no-walk=unsorted", "--ignore-missing", "--stdin")
+    present = repository.text(*query, stdin=as_lines(ids)).split()
+    return [id for id in present if id not in repository.shallow_boundary]
+
+
+class _EditReader:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._texts: dict[str | None, CodeText] = {}
+
+    def can_read(self, change: FileChange) -> bool:
+        return all(len(self._files.content(blob)) <= MAX_FILE_BYTES for blob in change.blobs)
+
+    def read(self, change: FileChange) -> FileEdit:
+        for blob in (change.old_blob, change.blob):
+            if blob not in self._texts:
+                self._texts[blob] = CodeText(change.path, self._files.content(blob) if blob else b"")
+        return FileEdit(change, self._texts[change.old_blob], self._texts[change.blob])
+
+
+def _read_fixes(
+    repository: Repository, files: Files, fixes: Sequence[Commit]
+) -> Iterator[tuple[Commit, list[FileChange]]]:
+    """Yield each small fix with its source changes, unless a partial clone lacks them."""
+    kinds = Kinds(files)
+    pairs = [(fix.id, fix.parents[0]) for fix in fixes]
+    for fix, found in zip(fixes, read_available(repository, files, pairs, "lines"), strict=True):
+        if found.has_lines:
+            source = [change for change in found.changes if kinds.of(change) is FileKind.SOURCE]
+            if is_small(source):
+                yield fix, source
+
+
+def _of_same_file(fix_changes: Sequence[FileChange], change: FileChange) -> list[FileChange]:
+    """Return the fix's change to this file or, if it had another name then, all that may be it."""
+    same_path = [fix_change for fix_change in fix_changes if fix_change.path == change.old_path]
+    return [fix_change for fix_change in same_path or fix_changes if fix_change.old_blob]
+
+
+def _reverts(message: str, fix: Commit) -> bool:
+    """Return whether the message says that it reverts the fix, and names it by hash, subject or number."""
+    if not _REVERTS.search(message):
+        return False
+    message = " ".join(message.lower().split())
+    if any(map(fix.id.startswith, _HASH.findall(message))):
+        return True
+    number = _PULL_NUMBER.search(fix.subject)
+    if number and re.search(rf"(?:#|/pull/){number[1]}\b", message):
+        return True
+    subject = " ".join(_PULL_NUMBER.sub("", fix.subject).lower().split())
+    return subject in message
+
+
+def _describe(fix: Commit, change: FileChange, place: Undone, files: Files) -> UndoneFix:
+    assert change.blob is not None
+    edit = place.edit
+    length = max(count_lines(files.content(change.blob)), 1)
+    first = min(edit.new_offset + 1, length)
+    last = max(edit.new_offset + len(edit.added), first)
+    old_lines = place.old_offsets[0] + 1, place.old_offsets[-1] + 1
+    return UndoneFix(fix, change.path, (first, last), old_lines, place.is_reversed, not edit.added)

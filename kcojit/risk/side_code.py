@@ -1,0 +1,45 @@
+"""Source code that is not the product: sample apps, benchmarks, fuzzers and the project's own scripts."""
+
+import re
+
+from kcojit.git.blobs import Files
+
+_NOT_SHIPPED_FOLDER = re.compile(
+    r"""
+      (examples?|samples?|demos?)([-_](apps?|projects?|sites?|code))?
+    | bench(es|marks?)?|fuzz(ers?|ing)?|playgrounds?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# Further down, a name such as sample_rate is more likely a part of the product.
+_NOT_SHIPPED_TOP_FOLDER = re.compile(
+    r"(example|sample|demo)s?[-_].+|.+[-_](example|demo|bench|benchmark|fuzz)s?", re.IGNORECASE
+)
+_PRODUCT_FOLDERS = frozenset(("src", "lib", "app", "pkg", "internal", "include", "Sources"))
+_TOOL = re.compile(
+    r"""
+      ^(scripts?|tools?|tooling|hack|contrib|ci|dev)/
+    | ^packages/([^/]+/scripts|docs?|website)/
+    | (^|/)(Makefile|Dockerfile|Rakefile|Gemfile|Justfile|setup\.py|noxfile\.py|[\w.-]+\.config\.[cm]?[jt]s)$
+    | (^|/)(bench|benchmark|fuzz)[-_.][^/]*$ | [-_.](bench|fuzz)\.\w+$
+    | ^play\.\w+$
+    """,
+    re.VERBOSE,
+)
+
+
+def is_sample_or_benchmark(path: str, files: Files) -> bool:
+    """Return whether a file is in a sample app, a benchmark or a fuzzer, unless .gitattributes objects."""
+    for depth, folder in enumerate(path.split("/")[:-1]):
+        if folder in _PRODUCT_FOLDERS:
+            break
+        if _NOT_SHIPPED_FOLDER.fullmatch(folder) or (not depth and _NOT_SHIPPED_TOP_FOLDER.fullmatch(folder)):
+            attributes = files.attributes(path)
+            is_not_documentation = attributes["linguist-documentation"] in ("unset", "false")
+            return attributes["kcojit"] != "source" and not is_not_documentation
+    return False
+
+
+def is_tool(path: str) -> bool:
+    """Return whether a source file probably builds or checks the product. It is reviewed last."""
+    return bool(_TOOL.search(path))
