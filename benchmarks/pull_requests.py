@@ -63,7 +63,7 @@ def scale_at(repository: Repository, history: History, first: MergedPull) -> Sca
     pulls = measure_past_pulls(repository, past, history.history_index)
     if not pulls:
         return Scale(predictor, ScoreDistribution.of(predictor, samples.columns))
-    norms = fit_pull_norms(predictor, replace(samples_of_pulls(history, pulls), now=moment))
+    norms = fit_pull_norms(predictor, pulls, replace(samples_of_pulls(history, pulls.scored), now=moment))
     return Scale(norms.calibrated(predictor), norms.distribution, "pull request")
 
 

@@ -8,6 +8,7 @@ from kcojit.errors import KcojitError
 from kcojit.git.blobs import Files
 from kcojit.git.changes import MAX_PATCH_BYTES, FileChange
 from kcojit.history.paths import FileKind, Rule, classify, classify_non_test, is_ambiguous
+from kcojit.lazy_patterns import compile_lazily
 
 MAX_HEADER_BYTES = 8000
 MAX_TEST_SEARCH_BYTES = 2**20
@@ -15,7 +16,7 @@ MAX_MEAN_LINE_BYTES = 110  # Above this, Linguist calls a script or a style shee
 MINIFIABLE = (".js", ".mjs", ".cjs", ".css")
 SOURCE_MAP = b"sourceMappingURL="
 
-_HEADER = re.compile(
+_HEADER = compile_lazily(
     rb"""
     (?: \s+ | \xef\xbb\xbf
       | /\*.*?(?:\*/|\Z) | <!--.*?(?:-->|\Z) | \(\*.*?(?:\*\)|\Z) | \{-.*?(?:-\}|\Z)
@@ -26,12 +27,12 @@ _HEADER = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_DOCSTRING_BODY = re.compile(rb"""(("{3}|'{3})\s*+(?:(?!\2).)*?)(?:\2|\n\s*\n.*?(?:\2|\Z))""", re.DOTALL)
+_DOCSTRING_BODY = compile_lazily(rb"""(("{3}|'{3})\s*+(?:(?!\2).)*?)(?:\2|\n\s*\n.*?(?:\2|\Z))""", re.DOTALL)
 # A notice begins its comment line. A sentence that only mentions one does not.
 _LINE_START = rb"""^(?:\xef\xbb\xbf|<\?php)?[ \t]*+(?:[-/*\#;%!'"<({=|]++|dnl)?[ \t*]*+"""
 _THIS_FILE = rb"(?:(?:this|the\ following)\ (?:\w+\ ){1,2}?(?:is|was|has\ been)\ (?:an?\ )?|file\ |code\ )?"
 _AUTOMATICALLY = rb"(?:auto[-\ ]?|automatically\ |machine[-\ ])?"
-_STANDARD_NOTICE = re.compile(
+_STANDARD_NOTICE = compile_lazily(
     _LINE_START
     + rb"""
     (?: code\ generated\ (?:by|from)\b | <?auto-?generated\ ?/?>
@@ -55,7 +56,7 @@ _STANDARD_NOTICE = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 # Scaffolding says "generated" too, and is then edited by hand. So other notices need a warning as well.
-_OTHER_NOTICE = re.compile(
+_OTHER_NOTICE = compile_lazily(
     _LINE_START
     + rb"(?:(?:warning|note|notice|attention|please|do\ not\ (?:edit|modify)[\w\ ]*)[-:!.,\ ]+)*(?:it\ is\ )?"
     + _THIS_FILE
@@ -63,14 +64,14 @@ _OTHER_NOTICE = re.compile(
     + rb"generated(?:\ (?:by|from|with|using|via|on|at|file|code|automatically|and|do)\b|\ ?[^\w\s]|\s*$)",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_WARNING = re.compile(
+_WARNING = compile_lazily(
     rb"""
       (?:do\ not|don't|never)\ (?:\w+[-\ ])?(?:edit|modify|change) | not\ (?:be\ edited|intended\ for\ manual)
     | will\ be\ (?:lost|overwritten)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_SOURCE_MAP_LINE = re.compile(rb"/[/*][#@] " + SOURCE_MAP)
+_SOURCE_MAP_LINE = compile_lazily(rb"/[/*][#@] " + SOURCE_MAP)
 
 _TESTS_BY_EXTENSIONS = {
     "py pyx": rb"""
@@ -109,8 +110,8 @@ _TESTS_BY_EXTENSIONS = {
 _TESTS = {
     extension: pattern for names, pattern in _TESTS_BY_EXTENSIONS.items() for extension in names.split()
 }
-_PYTHON_TEST_FUNCTION = re.compile(rb"\bdef test")
-_PYTHON_CHECK = re.compile(rb"\bassert|\bexpect\(")
+_PYTHON_TEST_FUNCTION = compile_lazily(rb"\bdef test")
+_PYTHON_CHECK = compile_lazily(rb"\bassert|\bexpect\(")
 
 _KINDS_BY_VALUE = {
     "source": FileKind.SOURCE,
@@ -118,7 +119,7 @@ _KINDS_BY_VALUE = {
     "docs": FileKind.SUPPORT,
     "ignored": FileKind.IGNORED,
 }
-_FIRST_HUNK = re.compile(rb"\n@@ -(\d+)")
+_FIRST_HUNK = compile_lazily(rb"\n@@ -(\d+)")
 
 
 class _Attributes(NamedTuple):

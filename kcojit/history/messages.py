@@ -5,19 +5,20 @@ import unicodedata
 from collections.abc import Sequence
 
 from kcojit.fix_patterns import matches
+from kcojit.lazy_patterns import compile_lazily
 
 MAX_MESSAGE_LENGTH = 4000  # A longer message is a list of squashed commits, or a pasted log.
 MAX_SUBJECT_LENGTH = 200
 
 # A message says first what the commit does. Further down, the same words are about other commits.
 # Neither pattern ends inside a word, or "fixtures" could become "fix".
-_SUBJECT = re.compile(r".{0,100}\w*")
-_OPENING = re.compile(r"(?s).{0,800}\w*")
+_SUBJECT = compile_lazily(r".{0,100}\w*")
+_OPENING = compile_lazily(r"(?s).{0,800}\w*")
 
 
 def _words(alternatives: str) -> re.Pattern[str]:
     """Compile a search for whole words in text that begins with a space. It is much faster than \\b."""
-    return re.compile(rf"(\W)(?:{alternatives})\b", re.VERBOSE)
+    return compile_lazily(rf"(\W)(?:{alternatives})\b", re.VERBOSE)
 
 
 # Words that also mean "change", such as 修正 and 수정, count only beside a word for an error.
@@ -74,17 +75,19 @@ _TEST_OR_MERGE_FIX = r"""(?x)\bfix(?:e[sd]|ing|up)?:?
           (?:\ (?:in|on|with)(?:\ \S+){1,3})?
         | merge | rebase | conflicts )
     (?=\ *(?:$|[\n,;(]|[.!](?!\w))|\ (?:after|again|and)\b)"""
-_MERGE_TITLE = re.compile(r"merge (?:pull request|branch) .*\n\n|merged (?:pr \d+:|in .*\n\n) ?|merge \"")
+_MERGE_TITLE = compile_lazily(r"merge (?:pull request|branch) .*\n\n|merged (?:pr \d+:|in .*\n\n) ?|merge \"")
 
-_NEW_FEATURE = re.compile(rf"{_PREFIX}(?:add(?:s|ed)?|implement\w*|introduce\w*|feat(?:ure)?|support|new)\b")
-_PULL_REQUEST = re.compile(r"\([#!]\d+\)\s*$")
-_BULLET = re.compile(r"\n *[*-] ")
+_NEW_FEATURE = compile_lazily(
+    rf"{_PREFIX}(?:add(?:s|ed)?|implement\w*|introduce\w*|feat(?:ure)?|support|new)\b"
+)
+_PULL_REQUEST = compile_lazily(r"\([#!]\d+\)\s*$")
+_BULLET = compile_lazily(r"\n *[*-] ")
 _GIT_SQUASH = "squashed commit of the following:"
-_GIT_SQUASH_HEADER = re.compile(r"\ncommit [0-9a-f]{40,64}\n(?:\w+: .*\n)+")
+_GIT_SQUASH_HEADER = compile_lazily(r"\ncommit [0-9a-f]{40,64}\n(?:\w+: .*\n)+")
 
 
-_TYPE = re.compile(r"\W*(?P<type>\w+)(?:\((?P<scope>[^)]*)\))?!?:")
-_TRAILER = re.compile(r"\n[Ff]ixes:? +(?:[0-9a-f]{7}|\S*#\d|https?:)")
+_TYPE = compile_lazily(r"\W*(?P<type>\w+)(?:\((?P<scope>[^)]*)\))?!?:")
+_TRAILER = compile_lazily(r"\n[Ff]ixes:? +(?:[0-9a-f]{7}|\S*#\d|https?:)")
 _FIX_TYPES = {"fix", "bugfix", "hotfix", "bug"}
 _OTHER_TYPES = {"build", "chore", "ci", "doc", "docs", "feat", "perf", "refactor", "style", "test", "tests"}
 _OTHER_SCOPES = {*_OTHER_TYPES, "deps", "deps-dev", "changelog", "lint", "readme", "typo"}
@@ -121,7 +124,7 @@ _TIDYING = _words(
       | document\w*|comments?|chore|tidy|unused|pep\ ?8|whitespace|bump|release|version|deprecat\w+|typing
       | types?|tests?|revert|remove[ds]?"""
 )
-_BLAME = re.compile(
+_BLAME = compile_lazily(
     r"""\W(?:reverts?|fixe[sd]|(?:introduced|caused|broken?|regressed)\ (?:in|by|with|since)
         |regression\ (?:in|from|since|of))
         [\s:]+(?:commit\s+)?(?:https?://\S+/commit/)?[`(\[]?([0-9a-f]{7,64})(?![0-9a-z_])""",

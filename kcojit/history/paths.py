@@ -8,6 +8,8 @@ import re
 from collections.abc import Container
 from enum import Enum, auto
 
+from kcojit.lazy_patterns import compile_lazily
+
 
 class FileKind(Enum):
     SOURCE = auto()
@@ -24,7 +26,7 @@ class Rule(Enum):
     DOCUMENTATION = "linguist-documentation"
 
 
-_GENERATED = re.compile(
+_GENERATED = compile_lazily(
     r"""
       (^|/)(generated|__generated__|generated-sources|__snapshots__|htmlcov|\.idea|\.sqlx)/
     | ^dist/ | /dist/.*\.([cm]?js|css|d\.ts)$
@@ -37,7 +39,7 @@ _GENERATED = re.compile(
     """,
     re.VERBOSE,
 )
-_VENDORED = re.compile(
+_VENDORED = compile_lazily(
     r"""
       (^|/)(vendored|_vendor|node_modules|bower_components|site-packages|\.yarn|Pods|Godeps
            |Carthage/(Build|Checkouts)|gradle/wrapper|\.mvn/wrapper)/
@@ -48,9 +50,9 @@ _VENDORED = re.compile(
     """,
     re.VERBOSE,
 )
-_VENDOR_FOLDER = re.compile(r"(^|/)(vendor|third[-_]?party|3rd[-_]?party|Third[-_]?Party)/")
+_VENDOR_FOLDER = compile_lazily(r"(^|/)(vendor|third[-_]?party|3rd[-_]?party|Third[-_]?Party)/")
 # In these places, a vendor is a seller that the product deals with.
-_APPLICATION_FOLDER = re.compile(
+_APPLICATION_FOLDER = compile_lazily(
     r"""
       (^|/)(models?|controllers?|views|components|pages|routes|features|modules|services?|domains?|api|screens
            |handlers|entities|templates|jobs|mailers|policies|serializers|store|src/app)(/|$)
@@ -58,19 +60,19 @@ _APPLICATION_FOLDER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_APPLICATION_FILE = re.compile(
+_APPLICATION_FILE = compile_lazily(
     r"""
       (models|views|urls|admin|apps|forms|serializers|migrations/\w+)\.py$  # A Django app.
     | [Vv]endors?([-_.A-Z]\w+)+\.(tsx?|jsx|vue|py|rb|php|cs)$
     """,
     re.VERBOSE,
 )
-_ASSET_FOLDER = re.compile(r"(^|/)(assets|static|public|wwwroot)(/|$)")
+_ASSET_FOLDER = compile_lazily(r"(^|/)(assets|static|public|wwwroot)(/|$)")
 # Maven and Gradle compile all of this into the product. The folders below it are packages.
-_MAIN_SOURCE_SET = re.compile(r"(^|/)src/(main|\w+Main)/(java|kotlin|scala|groovy|clojure)/")
-_JVM_FILE = re.compile(r"\.(java|kt|scala|groovy)$")
+_MAIN_SOURCE_SET = compile_lazily(r"(^|/)src/(main|\w+Main)/(java|kotlin|scala|groovy|clojure)/")
+_JVM_FILE = compile_lazily(r"\.(java|kt|scala|groovy)$")
 
-_TEST = re.compile(
+_TEST = compile_lazily(
     r"""
       (^|/)([Tt]ests|__tests__|__test__|__mocks__|__fixtures__|testdata|test[-_]?suite|unit_?tests?|testthat
            |(unit|integration|functional|acceptance|e2e|smoke|system|regression)[-_]tests?
@@ -92,11 +94,11 @@ _TEST = re.compile(
     """,
     re.VERBOSE,
 )
-_TEST_FOLDER = re.compile(r"(^|/)([Tt]est|e2e|[\w-]+[._-][Tt]ests)/")
-_RSPEC_FOLDER = re.compile(r"(^|/)spec/(?=.*\.(rb|cr)$)")
-_PRODUCT_FOLDER = re.compile(r"(^|/)(src|lib|app|pages|include|Sources)(/|$)")
+_TEST_FOLDER = compile_lazily(r"(^|/)([Tt]est|e2e|[\w-]+[._-][Tt]ests)/")
+_RSPEC_FOLDER = compile_lazily(r"(^|/)spec/(?=.*\.(rb|cr)$)")
+_PRODUCT_FOLDER = compile_lazily(r"(^|/)(src|lib|app|pages|include|Sources)(/|$)")
 # Tests have these names, but so does some product code. The content decides.
-_LIKELY_TEST = re.compile(
+_LIKELY_TEST = compile_lazily(
     r"""
       (^|/)([Tt]est|e2e|[\w-]+[._-]tests|[A-Z]\w+Tests)/
     | ^(spec/.*\.(py|[cm]?[jt]sx?|coffee|lua|php|sh)|test\.\w+)$
@@ -105,7 +107,7 @@ _LIKELY_TEST = re.compile(
     """,
     re.VERBOSE,
 )
-_POSSIBLE_TEST = re.compile(
+_POSSIBLE_TEST = compile_lazily(
     r"""
       (^|/)([Ss]pecs?|testing|playwright|[\w-]+[-_]test|features/(steps|support))/
     | (^|/)(test|Test[A-Z]\w*|test[A-Z]\w*|tst_\w+)\.\w+$
@@ -113,9 +115,9 @@ _POSSIBLE_TEST = re.compile(
     """,
     re.VERBOSE,
 )
-_DOCUMENTATION = re.compile(r"^(docs?|documentation|man|examples?|samples?|demos?)/", re.IGNORECASE)
+_DOCUMENTATION = compile_lazily(r"^(docs?|documentation|man|examples?|samples?|demos?)/", re.IGNORECASE)
 # Whatever is not listed is source, so that a language unknown to us is still scored.
-_SUPPORT = re.compile(
+_SUPPORT = compile_lazily(
     r"""
       (^|/)\.[^/]+(/|$)
     | (^|/)(?!(?-i:install|version)$) # In lower case these are scripts.
@@ -128,7 +130,7 @@ _SUPPORT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_BINARY = re.compile(
+_BINARY = compile_lazily(
     r"""
     \.(png|jpe?g|gif|ico|icns|bmp|webp|tiff?|psd|pdf|zip|gz|tgz|bz2|xz|zst|7z|tar|jar|whl|class|pyc|so|dll|dylib
       |exe|a|o|bin|wasm|woff2?|ttf|otf|eot|mp[34]|wav|ogg|mov|webm|mo|db|sqlite3?|np[yz]|pkl|parquet|h5

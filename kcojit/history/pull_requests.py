@@ -9,6 +9,7 @@ from kcojit.git.commits import Commit
 from kcojit.history.graph import CommitGraph
 
 _NUMBERED = re.compile(r".*\([#!]\d+\)$|Merged PR \d+")
+_BRANCH_UPDATE = re.compile(r"(?i)merge (?:branch )?\S+(?: into \S+)? \(")
 _HOST_MERGE = re.compile(r"Merge pull request #\d+|Merged in \S+|(?:Auto merge of|Merge) #\d+")
 _BRANCH_MERGE = re.compile(r"Merge branch '([^']+)'(?: into '?(?:main|master|trunk|develop)'?)?$")
 # A merge of such a branch brings many pull requests at once.
@@ -56,7 +57,7 @@ def as_squashed(tip: Commit, commits: Sequence[Commit], parent: str, title: str)
 
 def _title_of_merge(merge: Commit) -> str | None:
     """Return the pull request's title, which is empty if it is not known, or None for another merge."""
-    if _NUMBERED.match(merge.subject):
+    if _NUMBERED.match(merge.subject) and not _BRANCH_UPDATE.match(merge.subject):
         return merge.subject
     branch = _BRANCH_MERGE.match(merge.subject)
     if _HOST_MERGE.match(merge.subject) or (branch and not _LONG_LIVED_BRANCH.match(branch[1])):

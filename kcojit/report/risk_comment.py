@@ -104,17 +104,22 @@ class RiskView:
         return "\n".join(items)
 
     def _findings(self, rows: int) -> str:
-        undone = words.of_kind(self.result.findings, "undoes_fix")
+        undone = words.by_fix(self.result.findings)
         watched = words.of_kind(self.result.findings, "watched")
         return paragraphs(
             _listing(f"⚠️ **{words.undone_heading(undone)}**", list(map(self._undone_item, undone)), rows),
             _listing("👀 **Changes a watched path**", list(map(self._watched_item, watched)), rows),
         )
 
-    def _undone_item(self, finding: Finding) -> str:
+    def _undone_item(self, findings: Sequence[Finding]) -> str:
+        finding = findings[0]
         subject = code(shorten(finding.detail, words.MAX_SUBJECT_LENGTH))
         fix = f"{self.links.commit(finding.commit or '')} {subject}"
-        return f"- {self._place(finding)} {words.undoing(finding, fix)}"
+        item = f"- {self._place(finding)} {words.undoing(finding, fix)}"
+        if len(findings) > 1:
+            others = first_few(list(map(self._place, findings[1:])), words.MAX_PLACES)
+            item += f", also in {', '.join(others)}"
+        return item
 
     def _watched_item(self, finding: Finding) -> str:
         if not finding.detail:

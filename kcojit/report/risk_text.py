@@ -44,7 +44,7 @@ def _sections(result: RiskResult) -> list[tuple[str, list[str]]]:
         )
 
     sections = [
-        (words.undone_heading(undone), list(map(_undone_item, undone))),
+        (words.undone_heading(words.by_fix(undone)), list(map(_undone_item, undone))),
         ("Changes a watched path", [f"{_place(finding)}  {finding.detail}".rstrip() for finding in watched]),
         ("Why this score", reasons),
         ("Review first", files if result.file_count > 1 else []),

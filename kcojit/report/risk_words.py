@@ -10,6 +10,7 @@ from kcojit.risk.scoring import FIXES_REASON
 from kcojit.wording import count, percent
 
 MAX_SUBJECT_LENGTH = 72
+MAX_PLACES = 3  # For one undone fix.
 MAX_RANGES = 6  # Of untested lines, for one function.
 
 _PAST = {
@@ -61,8 +62,14 @@ def by_function(findings: Sequence[Finding]) -> list[list[Finding]]:
     return [list(group) for _, group in groups]
 
 
-def undone_heading(findings: Sequence[Finding]) -> str:
-    fixes = {finding.commit for finding in findings}
+def by_fix(findings: Sequence[Finding]) -> list[list[Finding]]:
+    groups: dict[str | None, list[Finding]] = {}
+    for finding in of_kind(findings, "undoes_fix"):
+        groups.setdefault(finding.commit, []).append(finding)
+    return list(groups.values())
+
+
+def undone_heading(fixes: Sequence[Sequence[Finding]]) -> str:
     if len(fixes) == 1:
         return "Undoes an earlier fix"
     return f"Undoes {len(fixes):,} earlier fixes"

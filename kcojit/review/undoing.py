@@ -25,6 +25,8 @@ MAX_REPLACED_SHARE = 0.5  # New tokens for each one that is taken away. With mor
 MAX_OTHER_LINES = 3  # That are deleted together with the fix's, and not replaced.
 MIN_MOVED_SHARE = 0.7  # Of a line's names. Another added line with as many is the same code, adapted.
 
+_VERSION = re.compile(rb"(?i)[\w ]*version\w*\W*[=:]\W*v?\d+\.\d")
+_DEFINITION = re.compile(rb"(?:[a-z]+(?:\(\w+\))? )*(?:def|func|function|fn|fun|class|sub)\b")
 _IMPORT = re.compile(rb"(?:import|from|use|using|require|#\s*include)\b|.*\brequire\(|(?:\w+ )?\"[\w./-]+\"$")
 _NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 
@@ -78,7 +80,7 @@ def find_undone(fix: FileEdit, file: FileEdit, added_code: AddedCode) -> Iterato
     for fix_edit in fix.change.edits:
         written = []
         for offset in _added(fix, [fix_edit]):
-            if fix.new.bare[offset] not in moved and not _IMPORT.match(fix.new.lines[offset]):
+            if fix.new.bare[offset] not in moved and not _is_bookkeeping(fix.new, offset):
                 written.append(offset)
         places = {offset: _follow(offset, fix.new, file.old) for offset in written}
         for edit in file.change.edits:
@@ -119,7 +121,17 @@ class _Comparison:
         if any(fix.new.bare[offset] in added for offset in hit):
             return False
         replaced = set(before).difference(after)
-        return bool(replaced) and replaced <= added - removed
+        if not replaced or not replaced <= added - removed:
+            return False
+
+        # The old lines may be back because the fix's code now stands beside them, or in a helper.
+        brought = fix.new.tokens(hit) - fix.old.tokens(self._replaced)
+        if brought and not brought & (file.old.tokens(self._removed) - file.new.tokens(self._added)):
+            return False
+        if len(hit) == 1:
+            return True
+        elsewhere = self._added_code.names_outside(file.change.path, self._edits)
+        return not all(self._is_moved(offset, elsewhere) for offset in hit)
 
     def is_deleted(self, hit: Sequence[int], written: Sequence[int], old_offsets: Sequence[int]) -> bool:
         """Return whether the fix's lines `hit`, which are at `old_offsets` by now, are taken away."""
@@ -154,6 +166,8 @@ class _Comparison:
 
     def _deletes_surroundings(self, old_offsets: Sequence[int]) -> bool:
         """Return whether the code that the fix repaired is deleted too."""
+        if _DEFINITION.match(self._file.old.lines[old_offsets[0]]):
+            return True  # If its callers lose anything, their edits show it.
         others = set(self._removed).difference(old_offsets)
         if len(others) - len(self._added) > MAX_OTHER_LINES:
             return True
@@ -183,6 +197,14 @@ def _follow(offset: int, earlier: CodeText, later: CodeText) -> list[int]:
     if context < MIN_CONTEXT_BYTES and not is_unique and earlier.flat != later.flat:
         return []
     return later.offsets_at(best, len(code))
+
+
+def _is_bookkeeping(text: CodeText, offset: int) -> bool:
+    """Return whether a line is a version number or a part of an import."""
+    if _IMPORT.match(text.lines[offset]) or _VERSION.match(text.lines[offset]):
+        return True
+    header = text.block_header(offset)
+    return header is not None and text.lines[header].startswith((b"import ", b"from ", b"use "))
 
 
 def _are_near(first: Edit, second: Edit) -> bool:

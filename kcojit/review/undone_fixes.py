@@ -21,6 +21,12 @@ MAX_FILE_BYTES = 2 * 2**20
 _REVERTS = re.compile(
     r"\b(?:revert|undo|back(?:s|ed|ing)?[ -]?out|roll(?:s|ed|ing)?[ -]?back)", re.IGNORECASE
 )
+# These change no behaviour, though their messages say "fix".
+_NO_REPAIR = re.compile(
+    r"""\b(?:typing|type[ -](?:hint|annotation|check|definition)\w*|mypy|pyright|pylint|for\ docs)\b
+      | \bfix\w*\ (?:the\ )?types\b | \btypes\)?: | ^(?:\S+:\ )?refactor""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 _PULL_NUMBER = re.compile(r" *\(#(\d+)\)$")
 
@@ -46,11 +52,12 @@ def find_undone_fixes(
     fixes = []
     for fix in read_commits(repository, present_commits(repository, list(candidates))):
         # To undo a revert is to try the reverted change again.
-        is_revert = _REVERTS.match(fix.subject)
-        if fix.parents and not is_revert and not any(_reverts(message, fix) for message in messages):
+        if not fix.parents or _REVERTS.match(fix.subject) or _NO_REPAIR.search(fix.subject):
+            continue
+        if not any(_reverts(message, fix) for message in messages):
             fixes.append(fix)
 
-    found = []
+    found: dict[tuple[str, tuple[int, int]], UndoneFix] = {}
     added_code = AddedCode(changes)
     with open_files(repository) as files:
         reader = _EditReader(files)
@@ -62,8 +69,10 @@ def find_undone_fixes(
                         places += find_undone(reader.read(fix_change), reader.read(change), added_code)
                 if places:
                     first = min(places, key=lambda place: place.old_offsets[0])
-                    found.append(_describe(fix, change, first, files))
-    return found
+                    undone = _describe(fix, change, first, files)
+                    # A fix that was also applied to another branch has two commits.
+                    found.setdefault((undone.path, undone.old_lines), undone)
+    return list(found.values())
 
 
 def present_commits(repository: Repository, ids: Sequence[str]) -> list[str]:

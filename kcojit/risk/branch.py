@@ -13,11 +13,10 @@ from kcojit.git.commits import Commit, read_commits, read_history
 from kcojit.git.partial_clone import add_available_lines, read_available
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.history.index import HistoryIndex
-from kcojit.history.metrics import Metrics, MetricsCalculator
+from kcojit.history.metrics import MetricsCalculator
 from kcojit.history.paths import FileKind
 from kcojit.history.pull_requests import as_squashed
-from kcojit.risk.model import Count, Probability, ScoreDistribution
-from kcojit.risk.predictor import as_columns
+from kcojit.risk.model import Count, Probability
 from kcojit.risk.pull_requests import measure_past_pulls, scored_changes
 from kcojit.risk.scoring import Scale, Score, Scorer, Scores
 from kcojit.risk.side_code import is_tool
@@ -141,8 +140,7 @@ def _scale_for_pulls(repository: Repository, scorer: Scorer, own_ids: set[str]) 
     pulls = measure_past_pulls(repository, past, scorer.history_index)
     if not pulls:
         return scorer.scale
-    columns = as_columns(Metrics._fields, [pull.metrics for pull in pulls])
-    return Scale(predictor, ScoreDistribution.of(predictor, columns), "pull request")
+    return Scale(predictor, pulls.distribution(predictor), "pull request")
 
 
 def _compared_with(scale: Scale) -> ComparedWith:

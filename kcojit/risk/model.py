@@ -16,6 +16,8 @@ Probability = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 
 MAX_RECENT_COMMITS = 2000
+FLAGGED_SHARE = 0.2  # Of all pull requests, including those without a score.
+MIN_MEDIUM_PERCENTILE = 60
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,13 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class ScoreDistribution:
-    """The usual metrics and scores of recent commits that change source code."""
+    """The usual metrics and scores of recent commits, or pull requests, that change source code."""
 
     medians: Mapping[str, Annotated[float, Meta(ge=0, le=1e12)]]
     quantiles: Sequence[Probability]  # Of the probability, evenly spaced from least to greatest.
     is_local: bool  # False for the built-in model's, which describe other projects.
+    # Only for pull requests: the share of them that change source code.
+    scored_share: Annotated[float, Meta(gt=0, le=1)] | None = None
 
     @classmethod
     def of(cls, predictor: Predictor, columns: Columns, *, is_local: bool = True) -> "ScoreDistribution":
@@ -66,9 +70,13 @@ class ScoreDistribution:
         mean = np.mean(self.quantiles)
         if (percentile >= 90 or probability >= 0.5) and probability >= 1.5 * mean:
             return "high"
-        if percentile >= 70 and probability >= 1.1 * mean:
-            return "medium"
-        return "low"
+        if self.scored_share is None:
+            is_medium = percentile >= 70 and probability >= 1.1 * mean
+        else:
+            # A medium pull request gets a comment, so this keeps comments as rare in any project.
+            threshold = max(100 * (1 - FLAGGED_SHARE / self.scored_share), MIN_MEDIUM_PERCENTILE)
+            is_medium = percentile >= threshold and probability >= 1.1 * np.median(self.quantiles)
+        return "medium" if is_medium else "low"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Measuring a pull request as one change, and measuring a repository's past ones in the same way."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from kcojit.git.repository import Repository
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.pull_requests import MergedPull, merged_pulls
+from kcojit.risk.model import ScoreDistribution
+from kcojit.risk.predictor import Predictor, as_columns
 from kcojit.risk.side_code import is_sample_or_benchmark
 
 MAX_PULLS = 500
@@ -24,6 +27,15 @@ class MeasuredPull(NamedTuple):
     metrics: Metrics
 
 
+class PastPulls(NamedTuple):
+    scored: list[MeasuredPull]  # Those that change source code, oldest first.
+    total: int
+
+    def distribution(self, predictor: Predictor) -> ScoreDistribution:
+        columns = as_columns(Metrics._fields, [pull.metrics for pull in self.scored])
+        return replace(ScoreDistribution.of(predictor, columns), scored_share=len(self.scored) / self.total)
+
+
 def scored_changes(changes: Sequence[FileChange], files: Files) -> list[FileChange]:
     """Return the changes that count in a pull request's score."""
     return [change for change in changes if not is_sample_or_benchmark(change.path, files)]
@@ -31,11 +43,11 @@ def scored_changes(changes: Sequence[FileChange], files: Files) -> list[FileChan
 
 def measure_past_pulls(
     repository: Repository, commits: Sequence[Commit], history_index: HistoryIndex
-) -> list[MeasuredPull]:
-    """Return the recent pull requests that change source code, oldest first. `commits` come parents first."""
+) -> PastPulls | None:
+    """Return the recent pull requests, or None if there are too few. `commits` come parents first."""
     pulls = list(islice(merged_pulls(commits[-MAX_SEARCHED_COMMITS:], history_index.graph), MAX_PULLS))
     if len(pulls) < MIN_PULLS:
-        return []
+        return None
     pulls.reverse()
     pairs = [(pull.squashed.id, pull.squashed.parents[0]) for pull in pulls]
     measured = []
@@ -47,5 +59,5 @@ def measure_past_pulls(
                 if metrics.source_nf:
                     measured.append(MeasuredPull(pull, metrics))
     if len(measured) < MIN_PULLS:
-        return []
-    return measured
+        return None
+    return PastPulls(measured, len(pulls))

@@ -10,7 +10,7 @@ from kcojit.history.mining import History
 from kcojit.risk.model import Model, ModelInfo, PullRequestNorms, Quality, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor, weighted_sum
-from kcojit.risk.pull_requests import measure_past_pulls
+from kcojit.risk.pull_requests import PastPulls, measure_past_pulls
 from kcojit.risk.samples import (
     FEATURES,
     MIN_TESTED_PER_CLASS,
@@ -54,19 +54,19 @@ def train(repository: Repository, history: History, settings: Settings) -> Model
     pulls = measure_past_pulls(repository, history.commits, history.history_index)
     pull_norms = None
     if pulls:
-        pull_norms = fit_pull_norms(predictor, samples_of_pulls(history, pulls))
+        pull_norms = fit_pull_norms(predictor, pulls, samples_of_pulls(history, pulls.scored))
     return Model(info, predictor, distribution, history.history_index, priors, pull_norms)
 
 
-def fit_pull_norms(predictor: Predictor, pulls: Samples) -> PullRequestNorms:
+def fit_pull_norms(predictor: Predictor, pulls: PastPulls, samples: Samples) -> PullRequestNorms:
     """Calibrate a predictor of commits on pull requests, if enough of those are known to be defective."""
     from kcojit.risk.learning import recalibrate
 
     weight, shift = 1.0, 0.0
-    if pulls.minority_size() >= MIN_TESTED_PER_CLASS:
-        weight, shift = recalibrate(predictor, pulls)
+    if samples.minority_size() >= MIN_TESTED_PER_CLASS:
+        weight, shift = recalibrate(predictor, samples)
     calibrated = weighted_sum([(weight, predictor)], shift)
-    return PullRequestNorms(weight, shift, ScoreDistribution.of(calibrated, pulls.columns))
+    return PullRequestNorms(weight, shift, pulls.distribution(calibrated))
 
 
 def measure_quality(samples: Samples, settings: Settings) -> Quality | None:
