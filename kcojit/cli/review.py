@@ -67,6 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         warn=warn,
         checkout=repository,
         coverage=arguments.coverage or _default_traces(repository),
+        needs_coverage=bool(arguments.coverage),
     )
     commits = read_history(repository, [head], excluding=[base])
     first = (commits or read_commits(repository, [head]))[0]

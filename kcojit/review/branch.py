@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kcojit.errors import KcojitError
 from kcojit.git.blobs import Files, open_files
 from kcojit.git.changes import FileChange
 from kcojit.git.repository import Repository
@@ -33,6 +34,7 @@ class Reviewer:
     fetch_fixes: Callable[[Sequence[str]], None] = lambda _: None
     checkout: Repository | None = None  # Where the tests ran.
     coverage: Sequence[Path] = ()
+    needs_coverage: bool = True  # If False, a report that cannot be read is only a warning.
 
     def review(self, base: str, head: str, title: str, description: str = "") -> RiskResult:
         """Review what `head` adds to `base`. Both are full ids."""
@@ -65,7 +67,12 @@ class Reviewer:
             if not result.is_scored:
                 result = replace(result, touches=touched_areas(branch.changes, other_paths, files))
             if self.checkout and self.coverage:
-                result = self._with_untested(result, scored, self.checkout, files)
+                try:
+                    result = self._with_untested(result, scored, self.checkout, files)
+                except KcojitError as error:
+                    if self.needs_coverage:
+                        raise
+                    self.warn(f"untested lines are not reported: {error}")
         return replace(result, would_comment=wants_comment(result, self.settings.risk_comment))
 
     def _undone_fixes(self, scored: BranchScore, description: str) -> list[Finding]:

@@ -16,23 +16,25 @@ ReadFile = Callable[[str], bytes | None]
 class Coverage:
     """What the reports say about each file, by its path from the repository's root."""
 
-    def __init__(self, paths: Iterable[str], root: str, read_tested: ReadFile) -> None:
-        """`paths` are the repository's files, and `root` is where they were when the tests ran."""
+    def __init__(self, paths: Iterable[str], read_tested: ReadFile) -> None:
+        """`paths` are the repository's files."""
         self.read_tested = read_tested
         self.files: dict[str, list[FileCoverage]] = defaultdict(list)
-        self._root = _normalize(root)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path in paths:
             self._by_name[posixpath.basename(path)].append(path)
 
-    def add_report(self, report: Report, report_path: str) -> int:
-        """Add a report that lay at `report_path` from the root. Return how many files it has of ours."""
+    def add_report(self, report: Report, report_path: str, root: str) -> int:
+        """Add a report, and return how many of our files it has.
+
+        `root` is where the repository was when the tests ran, and `report_path` starts there.
+        """
         folder = posixpath.dirname(_normalize(report_path))
-        roots = [self._from_root(root) for root in report.roots]
+        roots = [_from_root(start, root) for start in report.roots]
         # Where several of its files seem to be one of ours, the closest match is.
         best: dict[str, tuple[float, list[FileCoverage]]] = {}
         for given, file in report.files.items():
-            match = self._match(self._from_root(given), roots, folder)
+            match = self._match(_from_root(given, root), roots, folder)
             if match is None:
                 continue
             path, closeness = match
@@ -63,12 +65,6 @@ class Coverage:
                 is_current = is_of_commit and trace.is_recorded  # No test imported the file.
             if is_current:
                 self.files[path].append(FileCoverage(run.get(path, set()), lists_only_run=True))
-
-    def _from_root(self, given: str) -> str:
-        path = _normalize(given)
-        if path == self._root:
-            return "."
-        return path.removeprefix(f"{self._root}/")
 
     def _match(self, given: str, roots: Sequence[str], folder: str) -> tuple[str, float] | None:
         """Return the one file that a report in `folder` means by a path, and how close the match is."""
@@ -103,6 +99,14 @@ class Coverage:
 
 def _normalize(path: str) -> str:
     return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
+
+
+def _from_root(given: str, root: str) -> str:
+    path = _normalize(given)
+    root = _normalize(root)
+    if path == root:
+        return "."
+    return path.removeprefix(f"{root}/")
 
 
 def _folders_upwards(folder: str) -> list[str]:

@@ -24,7 +24,7 @@ def read_coverage(
             return None
 
     paths = checkout.text("ls-files", "-z").split("\0")[:-1]
-    coverage = Coverage(paths, str(checkout.root), read_tested)
+    coverage = Coverage(paths, read_tested)
     head = checkout.text("rev-parse", "HEAD")
     for place in places:
         if place.is_dir():
@@ -39,7 +39,8 @@ def read_coverage(
                 raise error from None
             coverage.add_trace(trace, changed_paths, head)
         else:
-            if not coverage.add_report(report, os.path.relpath(place.resolve(), checkout.root)):
+            report_path = os.path.relpath(place.resolve(), checkout.root)
+            if not coverage.add_report(report, report_path, str(checkout.root)):
                 warn(f"{place} names no file of this repository. Check which files the tool measures.")
     return coverage
 

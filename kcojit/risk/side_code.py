@@ -30,13 +30,20 @@ _TOOL = re.compile(
 
 def is_sample_or_benchmark(path: str, files: Files) -> bool:
     """Return whether a file is in a sample app, a benchmark or a fuzzer, unless .gitattributes objects."""
+    if not has_sample_path(path):
+        return False
+    attributes = files.attributes(path)
+    return attributes["kcojit"] != "source" and attributes["linguist-documentation"] not in ("unset", "false")
+
+
+def has_sample_path(path: str) -> bool:
     for depth, folder in enumerate(path.split("/")[:-1]):
         if folder in _PRODUCT_FOLDERS:
             break
-        if _NOT_SHIPPED_FOLDER.fullmatch(folder) or (not depth and _NOT_SHIPPED_TOP_FOLDER.fullmatch(folder)):
-            attributes = files.attributes(path)
-            is_not_documentation = attributes["linguist-documentation"] in ("unset", "false")
-            return attributes["kcojit"] != "source" and not is_not_documentation
+        if _NOT_SHIPPED_FOLDER.fullmatch(folder):
+            return True
+        if depth == 0 and _NOT_SHIPPED_TOP_FOLDER.fullmatch(folder):
+            return True
     return False
 
 

@@ -1,0 +1,82 @@
+"""The input `coverage`. As a script, this packs the reports of passing tests for `diagnose` or the App.
+
+It runs in the tests' job, on a Python without any packages, so it imports only the standard library.
+"""
+
+import base64
+import glob
+import gzip
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+if __name__ == "__main__":
+    # Under `python -I`, neither the workspace nor this repository is on the path.
+    sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from kcojit.action.job import ActionJob, annotate, log
+from kcojit.errors import KcojitError
+from kcojit.git.repository import Repository
+from kcojit.wording import count
+
+# `kcojit.github.coverage` reads what this module writes.
+ARTIFACT = "kcojit-coverage"
+FILE_NAME = "reports.kcojit-coverage"
+FORMAT = 1
+
+
+def find_reports(job: ActionJob) -> list[Path]:
+    """Return the files and folders that the input names, one pattern on each line."""
+    start = Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory)
+    found = []
+    for line in filter(None, map(str.strip, job.inputs.coverage.splitlines())):
+        patterns = [glob.escape(line)] if (start / line).exists() else line.replace(",", " ").split()
+        for pattern in patterns:
+            matches = glob.glob(pattern, root_dir=start, recursive=True)  # noqa: PTH207 (it may be absolute)
+            if not matches:
+                annotate("warning", f"no file matches '{pattern}'. Correct the input 'coverage'.")
+            found += [start / match for match in sorted(matches)]
+    return list(dict.fromkeys(found))
+
+
+def open_checkout(job: ActionJob) -> Repository:
+    try:
+        return Repository.discover(Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory), trusted=True)
+    except KcojitError as error:
+        raise KcojitError("the input 'coverage' needs the checkout that the tests ran in.") from error
+
+
+def pack_reports(job: ActionJob) -> None:
+    """Offer the reports as an artifact, with what it takes to match their paths and lines to the change."""
+    paths = [path for path in find_reports(job) if path.is_file()]
+    if not paths:
+        return
+    checkout = open_checkout(job)
+    reports = {}
+    for path in paths:
+        name = os.path.relpath(path.resolve(), checkout.root)
+        reports[name] = base64.b64encode(path.read_bytes()).decode()
+    bundle = {
+        "format": FORMAT,
+        "commit": checkout.text("rev-parse", "HEAD"),
+        "root": str(checkout.root),
+        "paths": checkout.text("ls-files", "-z").split("\0")[:-1],
+        "reports": reports,
+    }
+
+    # One use of the Action uploads one artifact, so the reports join the traces if there are any.
+    folder = job.variables.get("KCOJIT_INPUT_TRACE_FOLDER")
+    if not folder:
+        folder = tempfile.mkdtemp(prefix="coverage-", dir=job.scratch)
+        job.offer_artifact(ARTIFACT, Path(folder))
+    Path(folder, FILE_NAME).write_bytes(gzip.compress(json.dumps(bundle).encode(), compresslevel=6))
+    log(f"packed {count(len(reports), 'coverage report')} for the risk comment.")
+
+
+if __name__ == "__main__":
+    try:
+        pack_reports(ActionJob.take_from_environment())
+    except (KcojitError, OSError) as problem:
+        annotate("warning", f"the coverage is not uploaded: {problem}")
