@@ -11,6 +11,10 @@ inputs:
       and merge_group, train on schedule and workflow_dispatch, and diagnose on workflow_run.
   comment:
     description: "score: when to comment, always, risky or never. Overrides `risk_comment` in .kcojit.yml."
+  coverage:
+    description: >-
+      score, trace: coverage reports, from which the comment lists the changed lines that no test ran. One path or
+      pattern on each line.
   fail-above:
     description: "score: fail the step if the probability of a defect is above this number, from 0 to 1."
   run:
@@ -53,17 +57,17 @@ outputs:
     description: "score: the probability of a defect in the whole change, from 0 to 1."
     value: ${{ steps.kcojit.outputs.probability }}
   percentile:
-    description: "score: the change's percentile among recent commits, from 0 to 100."
+    description: "score: the change's percentile among recent pull requests or commits, from 0 to 100."
     value: ${{ steps.kcojit.outputs.percentile }}
   result:
-    description: "score: the path of a JSON file with the change, its commits and its files."
+    description: "score: the path of a JSON file with the change, its commits, its files and the findings."
     value: ${{ steps.kcojit.outputs.result }}
   artifact-name:
     description: The name of the artifact to upload, if there is one.
-    value: ${{ steps.kcojit.outputs.artifact-name }}
+    value: ${{ steps.kcojit.outputs.artifact-name || steps.coverage.outputs.artifact-name }}
   artifact-path:
     description: The folder to upload.
-    value: ${{ steps.kcojit.outputs.artifact-path }}
+    value: ${{ steps.kcojit.outputs.artifact-path || steps.coverage.outputs.artifact-path }}
 
 runs:
   using: composite
@@ -111,6 +115,7 @@ runs:
         KCOJIT_INPUT_TOKEN: ${{ inputs.run == '' && inputs.token || '' }}
         KCOJIT_INPUT_LOGIN: ${{ inputs.login || (inputs.token == github.token && 'github-actions[bot]') || '' }}
         KCOJIT_INPUT_COMMENT: ${{ inputs.comment }}
+        KCOJIT_INPUT_COVERAGE: ${{ inputs.coverage }}
         KCOJIT_INPUT_FAIL_ABOVE: ${{ inputs.fail-above }}
         KCOJIT_INPUT_RUN: ${{ inputs.run }}
         KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
@@ -121,6 +126,23 @@ runs:
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
         KCOJIT_INPUT_UPLOAD: ${{ inputs.upload }}
+
+    - name: Pack the coverage of passing tests
+      id: coverage
+      if: inputs.run != '' && inputs.coverage != ''
+      continue-on-error: true
+      shell: bash
+      run: |
+        if [ -n "$KCOJIT_INPUT_SET_UP" ]; then
+          export LD_LIBRARY_PATH=${KCOJIT_INPUT_SET_UP%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        fi
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/coverage_input.py"
+      env:
+        KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
+        KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}
+        KCOJIT_INPUT_COVERAGE: ${{ inputs.coverage }}
+        KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        KCOJIT_INPUT_TRACE_FOLDER: ${{ steps.kcojit.outputs.artifact-path }}
 
     # Only this step gets the token. The tests have run by now, so it trusts no program on the job's PATH, no
     # variable and no git configuration, and it reads no file of the workspace or of this Action.
@@ -198,12 +220,12 @@ runs:
         KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
 
-    - name: Upload the trace, the report or a fork's scores
-      if: ${{ !cancelled() && inputs.upload != 'false' && steps.kcojit.outputs.artifact-name != '' }}
+    - name: Upload the trace, the coverage, the report or a fork's scores
+      if: ${{ !cancelled() && inputs.upload != 'false' && (steps.kcojit.outputs.artifact-name || steps.coverage.outputs.artifact-name) != '' }}
       continue-on-error: true # Trouble with storage must not fail passing tests.
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
-        name: ${{ steps.kcojit.outputs.artifact-name }}
-        path: ${{ steps.kcojit.outputs.artifact-path }}
+        name: ${{ steps.kcojit.outputs.artifact-name || steps.coverage.outputs.artifact-name }}
+        path: ${{ steps.kcojit.outputs.artifact-path || steps.coverage.outputs.artifact-path }}
         retention-days: 7
         if-no-files-found: ignore

@@ -10,6 +10,10 @@ inputs:
       and merge_group, train on schedule and workflow_dispatch, and diagnose on workflow_run.
   comment:
     description: "score: when to comment, always, risky or never. Overrides `risk_comment` in .kcojit.yml."
+  coverage:
+    description: >-
+      score, trace: coverage reports, from which the comment lists the changed lines that no test ran. One path or
+      pattern on each line.
   fail-above:
     description: "score: fail the step if the probability of a defect is above this number, from 0 to 1."
   run:
@@ -49,17 +53,17 @@ outputs:
     description: "score: the probability of a defect in the whole change, from 0 to 1."
     value: ${{ steps.kcojit.outputs.probability }}
   percentile:
-    description: "score: the change's percentile among recent commits, from 0 to 100."
+    description: "score: the change's percentile among recent pull requests or commits, from 0 to 100."
     value: ${{ steps.kcojit.outputs.percentile }}
   result:
-    description: "score: the path of a JSON file with the change, its commits and its files."
+    description: "score: the path of a JSON file with the change, its commits, its files and the findings."
     value: ${{ steps.kcojit.outputs.result }}
   artifact-name:
     description: The name of the artifact to upload, if there is one.
-    value: ${{ steps.kcojit.outputs.artifact-name }}
+    value: ${{ steps.kcojit.outputs.artifact-name || steps.coverage.outputs.artifact-name }}
   artifact-path:
     description: The folder to upload.
-    value: ${{ steps.kcojit.outputs.artifact-path }}
+    value: ${{ steps.kcojit.outputs.artifact-path || steps.coverage.outputs.artifact-path }}
 
 runs:
   using: composite
@@ -98,6 +102,7 @@ runs:
         KCOJIT_INPUT_TOKEN: ${{ inputs.run == '' && inputs.token || '' }}
         KCOJIT_INPUT_LOGIN: ${{ inputs.login || (inputs.token == github.token && 'github-actions[bot]') || '' }}
         KCOJIT_INPUT_COMMENT: ${{ inputs.comment }}
+        KCOJIT_INPUT_COVERAGE: ${{ inputs.coverage }}
         KCOJIT_INPUT_FAIL_ABOVE: ${{ inputs.fail-above }}
         KCOJIT_INPUT_RUN: ${{ inputs.run }}
         KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
@@ -107,6 +112,19 @@ runs:
         KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
+
+    - name: Pack the coverage of passing tests
+      id: coverage
+      if: inputs.run != '' && inputs.coverage != ''
+      continue-on-error: true
+      shell: bash
+      run: |
+        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/coverage_input.py"
+      env:
+        KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
+        KCOJIT_INPUT_COVERAGE: ${{ inputs.coverage }}
+        KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        KCOJIT_INPUT_TRACE_FOLDER: ${{ steps.kcojit.outputs.artifact-path }}
 
     # Only this step gets the token. The tests have run by now, so it trusts no program on the job's PATH, no
     # variable and no git configuration, and it reads no file of the workspace or of this Action.

@@ -8,14 +8,15 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 
+_FOR_COVERAGE = {"coverage", "defusedxml", "lizard"}
 _FOR_OTHER_COMMANDS = {"coverage", "defusedxml", "pandas", "Pygments"}
 _FOR_TRAINING = {"Jinja2", "lizard", "matplotlib", "scikit-learn"}
 # The Action has a lock file for each command, and the Dockerfile has `server`.
 LEFT_OUT = {
     "train": _FOR_OTHER_COMMANDS,
-    "diagnose": _FOR_OTHER_COMMANDS | _FOR_TRAINING,
+    "diagnose": (_FOR_OTHER_COMMANDS | _FOR_TRAINING) - _FOR_COVERAGE,
     "explain": _FOR_OTHER_COMMANDS | (_FOR_TRAINING - {"lizard"}),
-    "score": _FOR_OTHER_COMMANDS | _FOR_TRAINING | {"scipy"},
+    "score": (_FOR_OTHER_COMMANDS | _FOR_TRAINING | {"scipy"}) - _FOR_COVERAGE,
     "server": set(),
 }
 

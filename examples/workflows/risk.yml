@@ -1,4 +1,4 @@
-# Comments on each pull request's risk of a defect. It needs no checkout.
+# Scores each pull request, and comments on those that need attention. It needs no checkout.
 name: Risk # diagnose.yml names this workflow twice. If you rename it, edit both.
 
 on:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from kcojit.github.api import RepoApi
     from kcojit.github.comments import Commenter
 
+Level = Literal["notice", "warning", "error"]
+
 INPUT_PREFIX = "KCOJIT_INPUT_"
 COMMANDS = ("score", "train", "trace", "explain", "diagnose")
 TEST_COMMANDS = ("trace", "explain")  # They run the input `run`.
@@ -54,6 +56,7 @@ class Inputs:
     token: str = field(default="", repr=False)
     login: str = ""
     comment: str = ""
+    coverage: str = ""
     fail_above: str = "1"
     run: str = ""
     working_directory: str = "."
@@ -225,24 +228,15 @@ def quote(line: str) -> None:
     _write(f"| {printable(line)}")
 
 
-def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
+def annotate(level: Level, message: str) -> None:
     """Write an annotation, which appears in the log and on the run's page."""
     _write(f"::{level} title=kcojit::{_escape(message)}")
 
 
-def annotate_lines(path: str, first: int, last: int, message: str) -> None:
-    """Write an error annotation, which also appears beside these lines in the pull request's diff."""
+def annotate_lines(path: str, first: int, last: int, message: str, level: Level = "error") -> None:
+    """Write an annotation that also appears beside these lines in the pull request's diff."""
     file = _escape(path).replace(":", "%3A").replace(",", "%2C")
-    _write(f"::error file={file},line={first},endLine={last},title=kcojit::{_escape(message)}")
-
-
-def annotate_lines(
-    level: Literal["notice", "warning"], path: str, lines: tuple[int, int], message: str
-) -> None:
-    """Write an annotation that also appears beside these lines of the diff."""
-    file = printable(path).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
-    place = f"file={file},line={lines[0]},endLine={lines[1]}"
-    _write(f"::{level} {place},title=kcojit::{printable(message).replace('%', '%25')}")
+    _write(f"::{level} file={file},line={first},endLine={last},title=kcojit::{_escape(message)}")
 
 
 def mask(secret: str) -> None:

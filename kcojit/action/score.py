@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kcojit.action import history
+from kcojit.action import coverage_input, history
 from kcojit.action.clone import private_clone
 from kcojit.action.job import ActionJob, annotate, annotate_lines, log
 from kcojit.errors import KcojitError
@@ -32,6 +32,8 @@ _RETRY_BUDGET = 150  # Someone is waiting for this check.
 
 def run(job: ActionJob) -> int:
     threshold = job.inputs.threshold
+    reports = coverage_input.find_reports(job)
+    checkout = coverage_input.open_checkout(job) if reports else None
     with private_clone(job) as clone:
         commits = history.fetch_range(job, clone)
         if commits is None:
@@ -56,6 +58,9 @@ def run(job: ActionJob) -> int:
             describe_model=_describe_model,
             warn=partial(annotate, "warning"),
             fetch_fixes=partial(history.fetch_fixes, clone),
+            checkout=checkout,
+            coverage=reports,
+            needs_coverage=False,
         )
         description = (job.event.get("pull_request") or {}).get("body")
         result = reviewer.review(base, commits.head, title, str(description or ""))
@@ -102,9 +107,9 @@ def _annotate_findings(job: ActionJob, findings: Sequence[Finding]) -> None:
         message = risk_words.annotation(finding)
         if finding.commit:
             message += f" {job.repository_url}/commit/{finding.commit}"
-        annotate_lines("warning", finding.path, finding.lines, message)
+        annotate_lines(finding.path, *finding.lines, message, "warning")
     for finding in risk_words.of_kind(findings, "untested")[:MAX_ANNOTATIONS]:
-        annotate_lines("notice", finding.path, finding.lines, risk_words.annotation(finding))
+        annotate_lines(finding.path, *finding.lines, risk_words.annotation(finding), "notice")
 
 
 def _nothing_to_score(job: ActionJob, why: str) -> int:
@@ -135,7 +140,7 @@ def _comment(job: ActionJob, pull: PullRequest, view: RiskView, policy: str | No
     except (GitHubError, TransientError) as error:
         job.offer_artifact(RISK_ARTIFACT, saved.parent)
         if isinstance(error, GitHubError) and error.status == 403:
-            if pull.is_from_fork:
+            if pull.is_from_fork or job.inputs.coverage:
                 hint = "a 'diagnose' workflow or the App posts them"
             else:
                 hint = "grant 'pull-requests: write' for a comment"

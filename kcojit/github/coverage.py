@@ -112,7 +112,9 @@ def _read_bundles(api: RepoApi, artifacts: Sequence[Artifact]) -> list[_Bundle]:
                 bundles.append(msgspec.convert(data, _Bundle))
             except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
                 if artifact.name.startswith(COVERAGE_ARTIFACT):
-                    raise ArtifactError(f"the artifact {artifact.name} is not one that kcojit wrote.") from error
+                    raise ArtifactError(
+                        f"the artifact {artifact.name} is not one that kcojit wrote."
+                    ) from error
     return bundles
 
 

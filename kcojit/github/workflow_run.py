@@ -3,7 +3,7 @@
 The pull request's code is never cloned or run. It is safe to handle the same run twice.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -17,11 +17,21 @@ from kcojit.github import RISK_ARTIFACT, pr_context
 from kcojit.github.api import Artifact, PullRequest, WorkflowRun
 from kcojit.github.artifacts import has_failures, read_traces, with_prefix
 from kcojit.github.client import GitHubError, TransientError
-from kcojit.github.comments import Commenter, CommentSection, post_section, relay_risk
+from kcojit.github.comments import (
+    Commenter,
+    CommentSection,
+    links_of,
+    post_coverage,
+    post_section,
+    relay_risk,
+)
+from kcojit.github.coverage import may_hold_coverage, read_untested
 from kcojit.github.diffs import DiffReader
 from kcojit.github.experiments import validate_experiments
 from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
 from kcojit.report.diagnosis_comment import RunView
+from kcojit.report.markdown import name
+from kcojit.report.risk_comment import coverage_section
 from kcojit.settings import Settings
 from kcojit.traces.reruns import Experiments
 from kcojit.traces.trace import Trace
@@ -30,11 +40,11 @@ from kcojit.traces.trace import Trace
 @dataclass
 class RunReport:
     log: list[str] = field(default_factory=list)  # What was done, or why not. It may quote untrusted text.
-    diagnoses: list[str] = field(default_factory=list)  # In Markdown.
+    diagnoses: list[str] = field(default_factory=list)  # In Markdown, with any untested lines.
 
 
 def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attempt: bool = True) -> RunReport:
-    """Post or resolve the diagnosis, and post the scores that a read-only token could not.
+    """Post or resolve the diagnosis, and add the run's scores and coverage to the risk comment.
 
     Raises `TransientError` if a retry may help, and `GitHubError` if GitHub forbids the work. A diagnosis
     can do without context such as the diff, but a transient error there is ignored only if `is_last_attempt`.
@@ -47,6 +57,7 @@ def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attem
         handler = _RunHandler(commenter, run, pull, is_last_attempt, report)
         handler.post_diagnosis()
         handler.post_risk()
+        handler.post_untested()
     return report
 
 
@@ -95,6 +106,35 @@ class _RunHandler:
             self._log(str(error))
         else:
             self._log(f"risk: {posted}.")
+
+    def post_untested(self) -> None:
+        """Add the untested lines to the risk comment. A failed run may have stopped early, so it has none."""
+        run, pull = self.run, self.pull
+        if run.conclusion != "success" or run.is_queued or not may_hold_coverage(self._artifacts):
+            return
+        try:
+            untested = read_untested(self.commenter.api, pull, self._artifacts, self._file_priors, self._log)
+        except (TransientError, GitHubError):
+            raise
+        except KcojitError as error:
+            self._log(f"no untested lines are reported: {error}")
+            return
+        if untested is None or untested.lines is None:
+            return
+        source = "the fork's own run" if pull.is_from_fork else name(run.workflow)
+        section = coverage_section(
+            untested.findings, untested.lines, links_of(pull), f"[{source}]({run.url})"
+        )
+        self.report.diagnoses.append(section)
+        if self._settings.risk_comment != "never":
+            self._log(f"untested lines: {post_coverage(self.commenter, pull, section)}.")
+
+    def _file_priors(self) -> Mapping[str, float]:
+        with self._optional("the model"):
+            model = pr_context.read_model(self.commenter.api, self._settings.model_ref)
+            if model:
+                return model.file_priors
+        return {}
 
     def _view(self) -> RunView:
         run, pull = self.run, self.pull

@@ -44,7 +44,7 @@ def test_a_server_without_our_nested_actions_can_run_only_the_enterprise_definit
 
 def test_the_enterprise_definition_keeps_in_step():
     enterprise = yaml.safe_load((ROOT / "enterprise/action.yml").read_text())
-    found, kcojit, fetch, experiment = enterprise["runs"]["steps"]
+    found, kcojit, coverage, fetch, experiment = enterprise["runs"]["steps"]
 
     inputs = ACTION["inputs"] | {"python": enterprise["inputs"]["python"]}
     del inputs["upload"]
@@ -52,6 +52,7 @@ def test_the_enterprise_definition_keeps_in_step():
     del variables["KCOJIT_INPUT_UPLOAD"], variables["KCOJIT_INPUT_SET_UP"]
     assert (enterprise["inputs"], enterprise["outputs"]) == (inputs, ACTION["outputs"])
     assert (found, kcojit["env"]) == (STEPS["found"], variables)
+    assert coverage["if"] == STEPS["coverage"]["if"]
     assert fetch == STEPS["fetch"]
     assert experiment["if"] == STEPS["experiment"]["if"]
     assert experiment["env"].keys() == STEPS["experiment"]["env"].keys() - {"KCOJIT_INPUT_SET_UP"}

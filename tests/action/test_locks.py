@@ -61,7 +61,7 @@ import kcojit.action.main, kcojit.action.{command}
 import kcojit.action.event, kcojit.github.comments  # The job imports these when it needs them.
 """
 
-    assert {"coverage", "pandas"} <= set(blocked)
+    assert "pandas" in blocked
     assert ("sklearn" in blocked) == (command != "train")
     subprocess.run([sys.executable, "-c", script], check=True)
 

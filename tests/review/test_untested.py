@@ -95,7 +95,8 @@ def test_everything_that_coverage_py_writes_and_a_trace_agree(repo, measured, kc
 
 def test_a_go_profile_blames_no_comment_or_brace(repo, review):
     repo.commit("Start", {"api/cart/cart.go": "package cart\n"})
-    code = "package cart\nfunc Price(n int) int {\n\tif n < 0 {\n\t\t// None.\n\t\treturn 0\n\t}\n\treturn n\n}\n"
+    code = "package cart\nfunc Price(n int) int {\n"
+    code += "\tif n < 0 {\n\t\t// None.\n\t\treturn 0\n\t}\n\treturn n\n}\n"
     blocks = ["2.23,3.11 1 1", "3.11,6.3 1 0", "7.2,7.10 1 1"]
     profile = "mode: set\n" + "".join(f"example.invalid/shop/cart/cart.go:{block}\n" for block in blocks)
 
