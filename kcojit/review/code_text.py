@@ -62,6 +62,8 @@ class CodeText:
     def block_header(self, offset: int) -> int | None:
         """Return the nearest line above with less indentation, or None for a line at the top level."""
         indentation = self._indentation(offset)
+        if not indentation:
+            return None
         for above in range(offset - 1, -1, -1):
             if self.bare[above] and self._indentation(above) < indentation:
                 return above

@@ -83,6 +83,8 @@ def find_undone(fix: FileEdit, file: FileEdit, added_code: AddedCode) -> Iterato
             if fix.new.bare[offset] not in moved and not _is_bookkeeping(fix.new, offset):
                 written.append(offset)
         places = {offset: _follow(offset, fix.new, file.old) for offset in written}
+        if not any(places.values()):
+            continue
         for edit in file.change.edits:
             removed = set(_removed(file, [edit]))
             hit = [offset for offset in written if removed.intersection(places[offset])]
