@@ -21,22 +21,27 @@ MAX_TESTS = 20
 
 def experiment(case: Case, weights: Weights, observed: int) -> Iterator[tuple[str, list[float]]]:
     """For each prior: weighted precision and recall, the tests planned, and the precision after them."""
-    dice, tests = random.Random(f"{sorted(case.functions)} {observed}"), case.trace.tests
-    failure = dice.choice([test for test in tests if test.outcome == "failed"])
+    rng = random.Random(f"{sorted(case.functions)} {observed}")
+    tests = case.trace.tests
+    failure = rng.choice([test for test in tests if test.outcome == "failed"])
     others = [test for test in tests if test is not failure]
-    dice.shuffle(others)
+    rng.shuffle(others)
     on_offer = [replace(test, outcome="unrun") for test in others[observed - 1 :][:ON_OFFER]]
     start = replace(case.trace, tests=[failure, *others[: observed - 1], *on_offer])
-    synthetic = {path: 0.6 if path in case.files else dice.uniform(0.01, 0.4) for path in case.trace.files}
+    synthetic = {path: 0.6 if path in case.files else rng.uniform(0.01, 0.4) for path in case.trace.files}
 
     def run_first(ids: Sequence[str]) -> Trace:
         return Trace({}, [test for test in tests if test.id == ids[0]])
 
     for name, priors, weighting in (
         ("uniform", None, UNIFORM),
-        ("learned, history alone", case.priors, UNIFORM._replace(history=weights.history)),
+        (
+            "learned, history alone",
+            case.priors,
+            UNIFORM._replace(lines=UNIFORM.lines._replace(history=weights.lines.history)),
+        ),
         ("learned, as shipped", case.priors, weights),
-        ("synthetic", synthetic, UNIFORM._replace(history=1)),
+        ("synthetic", synthetic, UNIFORM._replace(lines=UNIFORM.lines._replace(history=1))),
     ):
         diagnoser = partial(diagnose, file_priors=priors, weights=weighting)
         search = troubleshoot(start, diagnoser, run_first, max_tests=MAX_TESTS)

@@ -2,7 +2,7 @@
 
     python benchmarks/diagnosis_real_commits.py CASES CLONES PYTHON
 
-CASES and CLONES are as for diagnosis_accuracy.py, and PYTHON has pytest and what the projects need. A case's
+CASES and CLONES are the bugs of diagnosis_accuracy.py. PYTHON has pytest and what the projects need. A case's
 fix leads to its origin, which is checked out and given the fix's test. It counts if that test fails there,
 and passes on its parent or with the fix's source applied. The projects take turns until there are ten.
 """

@@ -1,12 +1,14 @@
 """Which commit of a branch made each of its changes.
 
 Lines are matched by their text. This needs only patches, and works across merges, rebases and renames.
+A line that a commit set back to the base's text is not in the branch's diff, so it is followed by its number.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from kcojit.git.diffs import Changes, CommitDiff, Diff, Edit, lines_of_edit
+from kcojit.git.diffs import Changes, CommitDiff, Diff, Edit, FileDiffs, lines_of_edit
 
 MAX_COMMITS = 50  # A longer branch would take too long to read, so none of its commits is named.
 
@@ -45,7 +47,43 @@ def attribute(diff: Diff) -> list[CommitLines]:
         for edit in file.edits:
             for line, writer in _writers_of(edit, path, writers).items():
                 changes[writer.number].setdefault(path, set()).add(line)
+
+    changed = diff.changed_lines()
+    for number, files in enumerate(steps):
+        for path, file in files.items():
+            for edit in file.edits:
+                if _undoes_earlier_step(edit, number, path, writers):
+                    last_path, lines = _follow(path, lines_of_edit(edit), steps[number + 1 :])
+                    lines -= changed.get(last_path, set())
+                    if lines:
+                        changes[number].setdefault(last_path, set()).update(lines)
     return list(map(CommitLines, diff.commits, changes))
+
+
+def _undoes_earlier_step(
+    edit: Edit, number: int, path: str, writers: defaultdict[bytes, set[_Writer]]
+) -> bool:
+    """Return whether an edit adds a line that the branch removed earlier, or removes one that it added."""
+    for text in _signed_texts(Edit(edit.new_offset, edit.added, edit.old_offset, edit.removed)):
+        if any(writer.path == path and writer.number < number for writer in writers[text]):
+            return True
+    return False
+
+
+def _follow(path: str, lines: set[int], steps: Sequence[FileDiffs]) -> tuple[str, set[int]]:
+    """Return a file's path and the numbers of its `lines` after `steps`, without the lines that they edit."""
+    for files in steps:
+        for file in files.values():
+            if file.old_path != path:
+                continue
+            path = file.path
+            for edit in reversed(file.edits):
+                end = edit.old_offset + len(edit.removed)
+                shift = len(edit.added) - len(edit.removed)
+                above = {line for line in lines if line <= edit.old_offset}
+                lines = above | {line + shift for line in lines if line > end}
+            break
+    return path, lines
 
 
 def _writers_of(edit: Edit, path: str, writers: defaultdict[bytes, set[_Writer]]) -> dict[int, _Writer]:

@@ -8,6 +8,7 @@ of a family with equally many passes form an ambiguity *group*: they fit equally
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -47,6 +48,19 @@ class Posterior:
         """Return the likeliest number of faults."""
         return int(np.bincount(self._sizes(), self.probabilities).argmax())
 
+    def mixed_with(self, other: "Posterior", weight: float) -> "Posterior":
+        """Return the average with a posterior of the same spectrum, which gets that `weight`."""
+        totals: dict[tuple[int, ...], float] = defaultdict(float)
+        for posterior, factor in ((self, 1 - weight), (other, weight)):
+            for diagnosis, probability in zip(posterior.diagnoses, posterior.probabilities, strict=True):
+                totals[diagnosis] += factor * probability
+
+        of_component = (1 - weight) * self.fault_probabilities() + weight * other.fault_probabilities()
+        of_group = np.bincount(self.group, of_component)[self.group]
+        share = np.divide(of_component, of_group, out=self.share.copy(), where=of_group > 0)
+        probabilities = np.array(list(totals.values()))
+        return Posterior(self.group, share, list(totals), probabilities, self.truncated or other.truncated)
+
     def _sizes(self) -> list[int]:
         return [len(diagnosis) for diagnosis in self.diagnoses]
 
@@ -74,11 +88,11 @@ class _Family:
     shortfalls: list[float]  # How far each group's log posterior is below the first one's.
 
 
-def barinel(failures: Bits, passes: Integers, priors: Floats) -> Posterior:
+def barinel(failures: Bits, passes: Integers, priors: Floats, power: float = 1) -> Posterior:
     """Return the posterior of the minimal sets of components that explain every failure.
 
     `failures` has a row for each component, none of them empty, with a bit for each failing test.
-    `passes` and `priors` have shape (components,).
+    `passes` and `priors` have shape (components,). The likelihood is raised to `power`, to temper it.
     """
     priors = priors.clip(*_PRIOR_LIMITS)
     odds = priors / (1 - priors)
@@ -93,7 +107,7 @@ def barinel(failures: Bits, passes: Integers, priors: Floats) -> Posterior:
     group_family, group_passes = np.divmod(codes, radix)
     group_odds = np.bincount(group_of, odds)
     log_odds = np.log(group_odds)
-    score_alone = log_odds + fit_alone(family_failures[group_family], group_passes)
+    score_alone = log_odds + power * fit_alone(family_failures[group_family], group_passes)
 
     by_family = np.lexsort((-score_alone, group_family))
     family_starts = np.searchsorted(group_family[by_family], np.arange(len(masks) + 1))
@@ -121,7 +135,7 @@ def barinel(failures: Bits, passes: Integers, priors: Floats) -> Posterior:
     scores = score_alone[singles]
     log_unfitted = -np.inf
     if sets:
-        larger, larger_scores, log_unfitted = _fit_sets(sets, overlaps, group_passes, log_odds)
+        larger, larger_scores, log_unfitted = _fit_sets(sets, overlaps, group_passes, log_odds, power)
         diagnoses += larger
         scores = np.concatenate([scores, larger_scores])
     log_total = np.logaddexp.reduce(scores)
@@ -191,7 +205,11 @@ def fit_together(batches: Sequence[tuple[Overlap, Integers]]) -> Floats:
 
 
 def _fit_sets(
-    sets: Sequence[Sequence[_Family]], overlaps: Sequence[Overlap], passes: Integers, log_odds: Floats
+    sets: Sequence[Sequence[_Family]],
+    overlaps: Sequence[Overlap],
+    passes: Integers,
+    log_odds: Floats,
+    power: float,
 ) -> tuple[list[tuple[int, ...]], Floats, float]:
     """Fit the likeliest ways to take one group from each family of a set.
 
@@ -209,7 +227,7 @@ def _fit_sets(
             diagnoses += map(tuple, groups.tolist())
             batches.append((overlaps[number], passes[groups]))
             log_priors.append(log_odds[groups].sum(axis=1))
-        return diagnoses, np.concatenate(log_priors) + fit_together(batches)
+        return diagnoses, np.concatenate(log_priors) + power * fit_together(batches)
 
     # Each set's best choice is fitted. The others are estimated from it, to find which deserve a fit.
     _, best = fit({number: [(0,) * len(families)] for number, families in enumerate(sets)})

@@ -5,14 +5,16 @@ This is the only module of the package that runs git or reads files.
 
 import io
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.diagnosis.authorship import MAX_COMMITS
 from kcojit.diagnosis.diagnose import diagnose
-from kcojit.diagnosis.priors import FITTED, UNIFORM
-from kcojit.diagnosis.result import Diagnosis
+from kcojit.diagnosis.priors import UNIFORM
+from kcojit.diagnosis.result import Diagnosis, StaleUse
+from kcojit.diagnosis.stale_uses import find_stale_uses
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import open_files
 from kcojit.git.changes import FileChange, read_changes
@@ -29,7 +31,7 @@ from kcojit.traces.trace import Trace
 
 MAX_UNSEEN_COMMITS = 500  # Commits that the model has not indexed. A diagnosis should not wait for more.
 MAX_UNTRACKED_FILES = 1_000  # Further untracked files are listed but not read.
-MAX_FILE_BYTES = 2**20  # For a file that no test ran.
+MAX_FILE_BYTES = 2**20  # A larger file is not searched for names, and is read only if a test ran it.
 
 _PATCH = ("--patch", "--unified=0", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
 _BINARY_PROBE_BYTES = 8_000  # Git looks for a zero byte this far.
@@ -63,19 +65,31 @@ def make_diagnoser(
     file_priors = loaded.model.file_priors if loaded.model else None
 
     diff = options.diff
+    commit = None
     if options.base is not None:
         # Outside a repository, `discover` raises the error that says why.
-        diff = diff_since(repository or Repository.discover(Path.cwd()), trace, options.base, loaded)
+        repository = repository or Repository.discover(Path.cwd())
+        commit = _tested_commit(repository, trace)
+        diff = diff_since(repository, trace, options.base, commit, loaded)
     elif repository and diff is None and not options.no_diff:
-        diff = _default_diff(repository, trace, loaded)
-    return partial(diagnose, diff=diff, file_priors=file_priors, weights=FITTED, overrides=overrides)
+        with suppress(GitError):  # No commits yet, no work tree, or a partial clone. No diff was asked for.
+            commit = _tested_commit(repository, trace)
+            diff = _default_diff(repository, trace, commit, loaded)
+
+    stale_uses: Sequence[StaleUse] = ()
+    if diff:
+        stale_uses = read_stale_uses(repository, trace, diff, commit)
+    return partial(diagnose, diff=diff, file_priors=file_priors, overrides=overrides, stale_uses=stale_uses)
 
 
-def diff_since(repository: Repository, trace: Trace, revision: str, loaded: LoadedModel) -> Diff:
-    """Return what the tested source changed since it forked from `revision`. The model scores the commits."""
+def diff_since(
+    repository: Repository, trace: Trace, revision: str, commit: str | None, loaded: LoadedModel
+) -> Diff:
+    """Return what `commit`, or else the work tree, changed since it forked from `revision`.
+
+    The `loaded` model scores the commits.
+    """
     base = resolve_commit(repository, revision)
-    edited = edited_since(trace, repository.root)
-    commit = _tested_commit(repository, trace, edited)
     fork = repository.try_run("merge-base", base, commit or "HEAD") or base
     name = f"the changes since {revision}"
     if commit:
@@ -86,7 +100,7 @@ def diff_since(repository: Repository, trace: Trace, revision: str, loaded: Load
     untracked, unread = _read_untracked(repository, trace)
     files.update(untracked)
     # These files' line numbers have moved since the test run, and a wrong prior is worse than none.
-    moved = files.keys() & edited
+    moved = files.keys() & edited_since(trace, repository.root)
     for path in moved:
         files[path] = files[path]._replace(edits=())
     unknown = frozenset(moved | unread)
@@ -96,6 +110,23 @@ def diff_since(repository: Repository, trace: Trace, revision: str, loaded: Load
         return Diff(files, "the uncommitted changes", unknown=unknown)
     uncommitted = _git_diff(repository, "diff-index", *_PATCH, head, "--") | untracked
     return Diff(files, name, _read_commits(repository, fork, head, loaded), uncommitted, unknown)
+
+
+def read_stale_uses(
+    repository: Repository | None, trace: Trace, diff: Diff, commit: str | None
+) -> tuple[StaleUse, ...]:
+    """Find the stale uses in the tested source, which is in `commit` or else in the work tree."""
+    root = repository.root if repository else Path.cwd()
+
+    def read(path: str) -> bytes | None:
+        source = _read_file(root, path, MAX_FILE_BYTES)
+        if source is not None and checksum(source) == trace.files[path]:
+            return source
+        if repository and commit:
+            return _read_committed(repository, commit, path)
+        return source if trace.files[path] is None else None
+
+    return find_stale_uses(diff, trace, read)
 
 
 def edited_since(trace: Trace, root: Path) -> list[str]:
@@ -110,21 +141,23 @@ def edited_since(trace: Trace, root: Path) -> list[str]:
     return edited
 
 
-def _default_diff(repository: Repository, trace: Trace, loaded: LoadedModel) -> Diff | None:
+def _default_diff(
+    repository: Repository, trace: Trace, commit: str | None, loaded: LoadedModel
+) -> Diff | None:
     """Return this branch's changes, or on the default branch the changes that are not pushed."""
-    try:
-        base = default_base(repository)
-        if base is None:
-            return None
-        diff = diff_since(repository, trace, base, loaded)
-    except GitError:
-        return None  # No commits yet, no work tree, or a partial clone. Nobody asked for this diff.
-    if trace.files.keys().isdisjoint(diff.changed_lines()):
+    base = default_base(repository)
+    if base is None:
         return None
-    return diff
+    diff = diff_since(repository, trace, base, commit, loaded)
+
+    # Reports and notes that lie in the work tree do not make it a change.
+    has_edited_file = any(file.old_path for file in diff.files.values())
+    if has_edited_file or diff.commits or not trace.files.keys().isdisjoint(diff.files):
+        return diff
+    return None
 
 
-def _tested_commit(repository: Repository, trace: Trace, edited: Sequence[str]) -> str | None:
+def _tested_commit(repository: Repository, trace: Trace) -> str | None:
     """Return the trace's commit if that holds the tested source, or None if the work tree does."""
     commit = trace.commit and find_commit(repository, trace.commit)
     if not commit:
@@ -133,15 +166,13 @@ def _tested_commit(repository: Repository, trace: Trace, edited: Sequence[str]) 
     if None in trace.files.values():  # Without checksums, only HEAD can tell.
         return commit if has_moved else None
 
+    edited = edited_since(trace, repository.root)
     lacks_files = has_moved and any(_read_file(repository.root, path) is None for path in trace.files)
     if not edited and not lacks_files:
         return None
     for path in edited:
-        try:
-            committed = repository.run("cat-file", "blob", f"{commit}:{path}")
-        except GitError:
-            return None
-        if checksum(committed) != trace.files[path]:
+        committed = _read_committed(repository, commit, path)
+        if committed is None or checksum(committed) != trace.files[path]:
             return None
     return commit
 
@@ -212,13 +243,26 @@ def _kind_overrides(repository: Repository, trace: Trace) -> dict[str, bool]:
     overrides = {}
     with open_files(repository) as files:
         for path in trace.files:
-            # A trace may name any path, and git refuses those outside the repository.
-            if "\0" in path or not {"", ".."}.isdisjoint(path.split("/")):
+            if not _is_inside(path):
                 continue
             kind = override_of(path, files)
             if kind in (FileKind.SOURCE, FileKind.TEST):
                 overrides[path] = kind is FileKind.TEST
     return overrides
+
+
+def _is_inside(path: str) -> bool:
+    """A trace may name any path, and git refuses those outside the repository."""
+    return "\0" not in path and {"", ".."}.isdisjoint(path.split("/"))
+
+
+def _read_committed(repository: Repository, commit: str, path: str) -> bytes | None:
+    if not _is_inside(path):
+        return None
+    try:
+        return repository.run("cat-file", "blob", f"{commit}:{path}")
+    except GitError:
+        return None
 
 
 def _read_file(root: Path, path: str, max_bytes: int | None = None) -> bytes | None:

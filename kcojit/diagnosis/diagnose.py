@@ -5,18 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcojit.diagnosis.authorship import attribute
-from kcojit.diagnosis.barinel import barinel
-from kcojit.diagnosis.line_index import LineIndex
+from kcojit.diagnosis.barinel import Posterior
+from kcojit.diagnosis.evidence import Evidence
 from kcojit.diagnosis.planner import next_tests
-from kcojit.diagnosis.priors import FITTED, Weights, line_priors, prior_features
-from kcojit.diagnosis.ranking import Ranking, alternative_to, without_diff
-from kcojit.diagnosis.result import Cause, Diagnosis, Failure
-from kcojit.diagnosis.spectrum import Spectrum
-from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides, is_named_after
-from kcojit.git.diffs import Changes
-from kcojit.git.diffs import Diff as Diff
-from kcojit.traces.trace import MODULE, Function, TestResult, Trace
+from kcojit.diagnosis.priors import FITTED, Weights
+from kcojit.diagnosis.ranking import Ranking, rounded
+from kcojit.diagnosis.result import Cause, Diagnosis, Explanation, StaleUse, Suspect, SuspectCommit
+from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides
+from kcojit.git.diffs import Diff
+from kcojit.traces.trace import Trace
+
+MIN_ALTERNATIVE = 0.15  # A less likely unchanged function is not worth naming.
 
 
 def diagnose(
@@ -25,6 +24,7 @@ def diagnose(
     file_priors: Mapping[str, float] | None = None,
     weights: Weights = FITTED,
     overrides: Overrides = NO_OVERRIDES,
+    stale_uses: Sequence[StaleUse] = (),
 ) -> Diagnosis:
     """Rank the files, functions and commits that may have made the trace's tests fail."""
     result = Diagnosis(
@@ -37,52 +37,39 @@ def diagnose(
         flaky=tuple(test.id for test in trace.tests if test.outcome == "flaky"),
         unfinished=tuple(test.id for test in trace.tests if test.outcome == "unfinished"),
     )
-    trace = _with_hangs_as_failures(trace)
+    trace = with_hangs_as_failures(trace)
     if not any(test.outcome == "failed" for test in trace.tests):
         return result
 
-    diff = diff or Diff({}, "")
-    changes = diff.changed_lines()
-    index = LineIndex(trace)
-    spectrum = Spectrum(trace, index, index.ids_of(changes), overrides)
-    failures = [_describe(test, spectrum, changes, diff.unknown) for test in spectrum.explained]
-    unexplained = [_describe(test, spectrum, changes, diff.unknown) for test in spectrum.unexplained]
-    result = replace(result, unexplained=tuple(unexplained), unknown_changes=diff.unknown)
-    if not failures:
-        return result
+    evidence = Evidence(trace, diff, file_priors or {}, overrides, stale_uses)
+    posterior = evidence.posterior(weights) if evidence.failures else None
+    result = replace(result, unexplained=tuple(evidence.unexplained), stale_uses=tuple(stale_uses))
+    other_files: list[Suspect] = []
+    if diff:
+        others = evidence.other_causes(posterior)
+        in_source, not_this_change, *of_files = others.probabilities(weights.causes).tolist()
+        for file, probability in zip(others.files, of_files, strict=True):
+            other_files.append(replace(file, probability=rounded(probability)))
+        result = replace(
+            result,
+            in_source=in_source,
+            not_this_change=rounded(not_this_change),
+            unknown_changes=diff.unknown,
+        )
 
-    commits = attribute(diff)
-    features = prior_features(spectrum, file_priors or {}, commits)
-    bits, is_sample = spectrum.failure_bits()
-    passes = spectrum.effective_passes()
-    posterior = barinel(bits, passes, line_priors(features, weights))
-    ranking = Ranking(spectrum, posterior)
-    if ranking.functions[0].changed:
-        other = Ranking(spectrum, barinel(bits, passes, line_priors(features, without_diff(weights))))
-        result = replace(result, alternative=alternative_to(ranking.functions[0], other.functions))
-
-    lines = ranking.likeliest_faults()
-    ran = np.array([np.isin(lines, spectrum.lines_run_by(test)) for test in spectrum.explained])
-    causes = []
-    for line, tests in zip(lines, ran.T, strict=True):
-        explained = tuple(failures[test] for test in np.flatnonzero(tests))
-        causes.append(Cause(ranking.function_at(line), explained))
-    order = np.argsort(~ran[:, 0], kind="stable")
-    return replace(
-        result,
-        failures=tuple(failures[test] for test in order),
-        files=ranking.files(),
-        functions=ranking.functions,
-        explanations=ranking.explanations(),
-        faults=posterior.likeliest_size(),
-        causes=tuple(causes),
-        suspect_commits=ranking.commits(commits),
-        next_tests=next_tests(trace.tests, spectrum, posterior.fault_probabilities()),
-        truncated=posterior.truncated or is_sample,
-    )
+    if posterior:
+        if evidence.is_diff_among_suspects:
+            without_diff = evidence.posterior(weights.without_diff())
+            posterior = posterior.mixed_with(without_diff, weights.diff_misleads)
+        result = _with_source(result, evidence, posterior)
+        unrun = next_tests(trace.tests, evidence.spectrum, posterior.fault_probabilities())
+        result = replace(result, next_tests=unrun)
+    if diff:
+        result = _with_other_files(result, diff, other_files)
+    return result
 
 
-def _with_hangs_as_failures(trace: Trace) -> Trace:
+def with_hangs_as_failures(trace: Trace) -> Trace:
     """Count the unfinished tests as failed, if they are the only evidence.
 
     After a real failure, someone may simply have stopped the run during an innocent test.
@@ -97,50 +84,66 @@ def _with_hangs_as_failures(trace: Trace) -> Trace:
     return replace(trace, tests=tests)
 
 
-def _describe(test: TestResult, spectrum: Spectrum, changes: Changes, unknown: frozenset[str]) -> Failure:
-    """Relate a failed test to the diff. `unknown` are the changed files whose changed lines are not known."""
-    index = spectrum.index
-    ran = spectrum.ids_run_by(test)
-    functions = index.function_of(ran)
-    # A function is changed as a whole, but the lines of a module have little to do with each other.
-    in_changed_function = np.isin(functions, spectrum.changed_functions) & ~index.is_module[functions]
-    ran_changed = ran[in_changed_function | np.isin(ran, spectrum.changed)]
+def _with_source(result: Diagnosis, evidence: Evidence, posterior: Posterior) -> Diagnosis:
+    """Add the rankings of the traced source."""
+    spectrum = evidence.spectrum
+    ranking = Ranking(spectrum, posterior, result.in_source)
+    lines = ranking.likeliest_faults()
+    ran = np.array([np.isin(lines, spectrum.lines_run_by(test)) for test in spectrum.explained])
+    causes = []
+    for line, tests in zip(lines, ran.T, strict=True):
+        explained = tuple(evidence.failures[test] for test in np.flatnonzero(tests))
+        causes.append(Cause(ranking.function_at(line), explained))
 
-    ran_change: bool | None = len(spectrum.source_among(ran_changed)) > 0
-    if not ran_change and not unknown.isdisjoint(test.lines.paths):
-        ran_change = None
+    commits = []
+    probabilities = ranking.commit_probabilities(evidence.commits).tolist()
+    for (commit, _), probability in zip(evidence.commits, probabilities, strict=True):
+        commits.append(SuspectCommit(commit.id, commit.subject, probability))
 
-    if test.parts.file in test.lines.paths:
-        changed = [index.functions[number] for number in np.unique(index.function_of(ran_changed))]
-        is_changed = _is_test_among(test, changed, index.functions)
-    else:  # Its own lines were not recorded, so a change anywhere in its file may be to the test.
-        is_changed = test.parts.file in changes
-
-    place = None
-    if test.traceback:
-        place = test.traceback[-1].path, test.traceback[-1].line
-    return Failure(
-        id=test.id,
-        exception=test.exception,
-        place=place,
-        folder=test.folder,
-        runner=test.runner,
-        is_measured=test.is_measured,
-        ran_change=ran_change,
-        is_changed=is_changed,
+    order = np.argsort(~ran[:, 0], kind="stable")
+    return replace(
+        result,
+        failures=tuple(evidence.failures[test] for test in order),
+        files=ranking.files(),
+        functions=ranking.functions,
+        alternative=_alternative(ranking.functions),
+        explanations=_best_first(ranking.explanations()),
+        faults=posterior.likeliest_size(),
+        causes=tuple(causes),
+        suspect_commits=tuple(commits),
+        truncated=posterior.truncated,
     )
 
 
-def _is_test_among(test: TestResult, changed: Sequence[Function], functions: Sequence[Function]) -> bool:
-    """Return whether one of the `changed` functions is the test itself, and not a fixture or a helper."""
-    parts = test.parts
-    if any(is_named_after(function, parts) for function in changed):
-        return True
-    in_its_file = [function.name for function in changed if function.path == parts.file]
-    if not in_its_file:
-        return False
-    if MODULE in in_its_file:
-        return True
-    # Where a test is an anonymous function, as in JavaScript, any function of its file may be the test.
-    paths = set(test.lines.paths)
-    return not any(function.path in paths and is_named_after(function, parts) for function in functions)
+def _with_other_files(result: Diagnosis, diff: Diff, files: Sequence[Suspect]) -> Diagnosis:
+    """Add the changed files that are not traced source. The commits that change one share its probability."""
+    totals = {commit.id: 0.0 for commit in diff.commits}
+    totals.update({commit.id: commit.probability for commit in result.suspect_commits})
+    for file in files:
+        ids = [commit.id for commit in diff.commits if file.path in commit.files]
+        for id in ids:
+            totals[id] += file.probability / (len(ids) + (file.path in diff.uncommitted))
+
+    commits = [
+        SuspectCommit(commit.id, commit.subject, rounded(totals[commit.id])) for commit in diff.commits
+    ]
+    explanations = [Explanation((file.path,), file.probability) for file in files]
+    return replace(
+        result,
+        files=tuple(sorted([*result.files, *files], key=lambda file: -file.probability)),
+        explanations=_best_first([*result.explanations, *explanations]),
+        suspect_commits=tuple(sorted(commits, key=lambda commit: -commit.probability)),
+    )
+
+
+def _alternative(functions: Sequence[Suspect]) -> Suspect | None:
+    if not functions[0].changed:
+        return None
+    for function in functions:
+        if not function.changed and function.probability >= MIN_ALTERNATIVE:
+            return function
+    return None
+
+
+def _best_first(explanations: Sequence[Explanation]) -> tuple[Explanation, ...]:
+    return tuple(sorted(explanations, key=lambda each: (-each.probability, each.files)))

@@ -85,12 +85,17 @@ def next_tests(tests: Sequence[TestResult], spectrum: Spectrum, probabilities: F
 
 
 def confidence(diagnosis: Diagnosis, goal: Goal) -> float:
-    """Return the probability of the best set of files, or of the least likely of the causes' functions."""
-    if not diagnosis.explanations:
+    """Return the probability of the best set of files, or of the least likely of the causes' functions.
+
+    It assumes that the cause is in the traced source, since more tests can only separate those suspects.
+    """
+    if not diagnosis.functions:
         return 0.0
-    if goal == "file":
-        return diagnosis.explanations[0].probability
-    return min(cause.suspect.probability for cause in diagnosis.causes)
+    if goal == "function":
+        return min(cause.suspect.probability for cause in diagnosis.causes) / diagnosis.in_source
+    source = {function.path for function in diagnosis.functions}
+    best = next(each for each in diagnosis.explanations if source.issuperset(each.files))
+    return best.probability / diagnosis.in_source
 
 
 def with_unrun(current: Trace, earlier: Trace) -> Trace:
@@ -112,7 +117,7 @@ def with_unrun(current: Trace, earlier: Trace) -> Trace:
 
 
 def _reason_to_stop(diagnosis: Diagnosis, goal: Goal, tests_left: int) -> Stop | None:
-    if not diagnosis.explanations:
+    if not diagnosis.functions:
         return "no_suspect"
     if confidence(diagnosis, goal) > CONFIDENT:
         return "confident"

@@ -13,14 +13,12 @@ from scipy.sparse import csr_array
 from kcojit.arrays import Floats, Integers
 from kcojit.diagnosis.authorship import CommitLines
 from kcojit.diagnosis.barinel import Posterior
-from kcojit.diagnosis.priors import Weights
-from kcojit.diagnosis.result import MIN_CLEAR, Explanation, Suspect, SuspectCommit, TestCounts
+from kcojit.diagnosis.result import Explanation, Suspect, TestCounts
 from kcojit.diagnosis.spectrum import Spectrum
 
 MAX_CAUSES = 20
 MIN_EXPLANATION = 1e-5  # There are very many sets of several files, so the less likely ones are not listed.
 MIN_LINE_SHARE = 0.6  # A suspect's likeliest lines have at least this share of its best line's probability.
-MIN_ALTERNATIVE_ODDS = 100  # A lower value would cast doubt on many right answers.
 
 _DIGITS = 12  # Beyond these, sums differ by their order alone.
 _CHUNK_SIZE = 1_000  # Diagnoses in memory at once.
@@ -29,7 +27,9 @@ _CHUNK_SIZE = 1_000  # Diagnoses in memory at once.
 class Ranking:
     """The posterior of a spectrum's lines, summed by function, by file and by commit."""
 
-    def __init__(self, spectrum: Spectrum, posterior: Posterior) -> None:
+    def __init__(self, spectrum: Spectrum, posterior: Posterior, in_source: float) -> None:
+        """`in_source` is the probability that the cause is among the spectrum's lines at all."""
+        self._in_source = in_source
         self._spectrum = spectrum
         self._index = spectrum.index
         self._posterior = posterior
@@ -59,10 +59,8 @@ class Ranking:
         )
         return tuple(files.values())
 
-    def commits(self, commits: Sequence[CommitLines]) -> tuple[SuspectCommit, ...]:
-        """Rank the commits by the probability that a line which they changed last is faulty."""
-        if not commits:
-            return ()
+    def commit_probabilities(self, commits: Sequence[CommitLines]) -> Floats:
+        """Return for each commit the probability that a line which it changed last is faulty."""
         spectrum = self._spectrum
         changes = [self._index.ids_of(lines) for _, lines in commits]
         neighbours = [self._index.neighbours(ids, spectrum.ids) for ids in changes]
@@ -71,15 +69,10 @@ class Ranking:
         for claims in (neighbours, statements, changes):  # A more direct claim overrides the ones before.
             for number, ids in enumerate(claims):
                 commit_of[np.isin(spectrum.ids, ids)] = number
+        return self._unit_probabilities(commit_of, len(commits) + 1)[:-1]
 
-        probabilities = self._unit_probabilities(commit_of, len(commits) + 1).tolist()
-        suspects = []
-        for (commit, _), probability in zip(commits, probabilities, strict=False):
-            suspects.append(SuspectCommit(commit.id, commit.subject, probability))
-        return tuple(sorted(suspects, key=lambda suspect: -suspect.probability))
-
-    def explanations(self) -> tuple[Explanation, ...]:
-        """Return the posterior of each set of files, best first."""
+    def explanations(self) -> list[Explanation]:
+        """Return the posterior of each set of files."""
         posterior = self._posterior
         shares = self._shares(self._file_of, len(self._index.paths))
         files_of_group = {}  # Pairs of a share and a file, the largest share first.
@@ -103,8 +96,8 @@ class Ranking:
         explanations = []
         for files, total in totals.items():
             paths = tuple(self._index.paths[file] for file in sorted(files))
-            explanations.append(Explanation(paths, rounded(total)))
-        return tuple(sorted(explanations, key=lambda each: (-each.probability, each.files)))
+            explanations.append(Explanation(paths, rounded(self._in_source * total)))
+        return explanations
 
     def likeliest_faults(self) -> list[int]:
         """Return the lines of one diagnosis of the likeliest size, as positions in the spectrum.
@@ -192,7 +185,7 @@ class Ranking:
             inside = members @ log_elsewhere  # Shape (diagnoses, units).
             inside.data = -np.expm1(inside.data)
             total += inside.T @ posterior.probabilities[chunk]
-        return np.array([rounded(probability) for probability in total.tolist()])
+        return np.array([rounded(self._in_source * probability) for probability in total.tolist()])
 
     def _shares(self, unit_of: Integers, units: int) -> csr_array:
         """Return how each group's probability divides among the units, with shape (groups, units)."""
@@ -203,20 +196,6 @@ class Ranking:
 def rounded(probability: float) -> float:
     """Remove floating-point noise, so that equal probabilities tie and none exceeds 1."""
     return min(float(f"{probability:.{_DIGITS}g}"), 1.0)
-
-
-def without_diff(weights: Weights) -> Weights:
-    return weights._replace(changed=0, changed_at_import=weights.at_import, risk=0)
-
-
-def alternative_to(best: Suspect, ranked_without_diff: Sequence[Suspect]) -> Suspect | None:
-    """Return the unchanged function that leads the ranking without the diff, if `best` is far behind."""
-    leader = ranked_without_diff[0]
-    probabilities = {(each.path, each.line, each.name): each.probability for each in ranked_without_diff}
-    minimum = max(MIN_CLEAR, MIN_ALTERNATIVE_ODDS * probabilities[best.path, best.line, best.name])
-    if leader.changed or leader.probability < minimum:
-        return None
-    return leader
 
 
 def _extend_sets(

@@ -1,11 +1,14 @@
 """What a diagnosis found, as plain data for the views."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 MIN_CLEAR = 0.2  # A less likely suspect does not stand out.
 MAX_TIED = 0.55  # Two suspects that are likelier than this are two faults, not a tie.
 MIN_TIE_RATIO = 0.9
+MIN_NAMED_COMMIT = 0.5
+
+StaleReason = Literal["removed", "signature"]
 
 
 class TestCounts(NamedTuple):
@@ -64,9 +67,19 @@ class SuspectCommit(NamedTuple):
     probability: float
 
 
+class StaleUse(NamedTuple):
+    """An unchanged line that uses a name which the diff removed, or whose signature it changed."""
+
+    path: str
+    function: str
+    line: int
+    name: str
+    reason: StaleReason
+
+
 @dataclass(frozen=True)
 class Diagnosis:
-    """The rankings are complete and best first. They are empty if no failed test ran any source."""
+    """The rankings are complete and best first. `functions` is empty if no failure ran any source."""
 
     commit: str | None
     passed: int
@@ -79,15 +92,18 @@ class Diagnosis:
     unexplained: tuple[Failure, ...] = ()  # Failures that ran no source, and blame nothing.
     flaky: tuple[str, ...] = ()
     unfinished: tuple[str, ...] = ()
-    files: tuple[Suspect, ...] = ()
+    files: tuple[Suspect, ...] = ()  # Traced source, and every other changed file.
     functions: tuple[Suspect, ...] = ()
-    alternative: Suspect | None = None  # An unchanged function, if the diff only exposed an older fault.
+    alternative: Suspect | None = None  # The likeliest unchanged function, if a changed one leads.
     explanations: tuple[Explanation, ...] = ()
     faults: int = 0  # The likeliest number of separate faults.
     causes: tuple[Cause, ...] = ()  # The likeliest faults, best first.
     suspect_commits: tuple[SuspectCommit, ...] = ()
     next_tests: tuple[str, ...] = ()
     truncated: bool = False
+    in_source: float = 1  # The probability that the cause is among `functions`.
+    not_this_change: float | None = None  # The probability that the diff is not the cause, if there is one.
+    stale_uses: tuple[StaleUse, ...] = ()
 
     @property
     def failed(self) -> int:
@@ -102,15 +118,15 @@ class Diagnosis:
     @property
     def suspect_commit(self) -> SuspectCommit | None:
         """The likeliest commit, if it is likely enough to name."""
-        if self.suspect_commits and self.suspect_commits[0].probability >= MIN_CLEAR:
+        if self.suspect_commits and self.suspect_commits[0].probability > MIN_NAMED_COMMIT:
             return self.suspect_commits[0]
         return None
 
     @property
     def is_flat(self) -> bool:
-        """Whether no function stands out."""
+        """Whether no function stands out from the other functions."""
         if not self.functions:
             return False
-        best = self.functions[0].probability
-        second = self.functions[1].probability if len(self.functions) > 1 else 0
+        best = self.functions[0].probability / self.in_source
+        second = self.functions[1].probability / self.in_source if len(self.functions) > 1 else 0
         return best < MIN_CLEAR or (best < MAX_TIED and second > MIN_TIE_RATIO * best)

@@ -98,6 +98,14 @@ class Spectrum:
                 frames.setdefault(frame.path, []).append(frame.line)
         return np.concatenate([ids, self.index.ids_of(frames)])
 
+    def changes_run_by(self, test: TestResult) -> LineIds:
+        """Return the lines that a test ran which are changed, or are in a changed function."""
+        ids = self.ids_run_by(test)
+        functions = self.index.function_of(ids)
+        # A function is changed as a whole, but the lines of a module have little to do with each other.
+        in_changed_function = np.isin(functions, self.changed_functions) & ~self.index.is_module[functions]
+        return ids.compress(in_changed_function | np.isin(ids, self.changed))
+
     def source_among(self, ids: LineIds) -> LineIds:
         """Return the lines that are not test code."""
         return ids.compress(self.is_source[self.index.function_of(ids)])
@@ -158,11 +166,11 @@ class _ImportLines:
         in_function = ~index.is_module[function_scopes]
         in_class = is_method[next_functions] & reached[class_scopes]
         in_file = reached[file_scopes]
-        scopes = np.select(
-            [in_function, in_class, in_file], [function_scopes, class_scopes, file_scopes], self._project
-        )
+        is_narrowest = [in_function & reached[function_scopes], in_class, in_file]
+        scopes = np.select(is_narrowest, [function_scopes, class_scopes, file_scopes], self._project)
 
-        is_suspect = reached[scopes] & (np.isin(imported, changed) | (in_file & ~in_function))
+        # A changed function may have done its harm at import, as a decorator or a class factory does.
+        is_suspect = np.isin(imported, changed) | (in_file & ~in_function)
         self.ids: LineIds = imported[is_suspect]
         self.scopes: Integers = scopes[is_suspect]
 

@@ -95,11 +95,6 @@ def lines_of_edit(edit: Edit) -> set[int]:
     return {above, above + 1} - {0}
 
 
-def lines_of_patch(file: FileDiff) -> FileDiff:
-    """Return `file`. This goes when `github.workflow_run` calls `DiffReader.read_diff`."""
-    return file
-
-
 def parse_diff(content: bytes, known: Container[str]) -> dict[str, FileDiff]:
     """Read a saved diff, whose paths should be among the `known` ones."""
     if len(content) > MAX_BYTES or content.count(b"\n") > MAX_LINES:

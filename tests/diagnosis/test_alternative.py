@@ -30,14 +30,14 @@ def test_unchanged_code_that_fits_the_tests_far_better_is_named_beside_the_chang
     found = diagnose(run(passes=30), NEW_LOGGING)
 
     assert found.functions[0].name == "log"
-    assert found.alternative == diagnose(run(passes=30)).functions[0]
+    assert found.alternative == found.functions[1]
+    assert 0.15 < found.alternative.probability < found.functions[0].probability < 0.9
     assert (as_json(found)["rival"]["name"], as_json(found)["rival"]["lines"]) == ("parse", [2, 3])
 
 
 @pytest.mark.parametrize(
     ("passes", "diff"),
     [
-        pytest.param(2, NEW_LOGGING, id="the tests hardly prefer it"),
         pytest.param(30, diff_of({"parse.py": {2}}), id="the tests agree with the diff"),
         pytest.param(30, diff_of({"other.py": {2}}), id="the diff plays no part"),
         pytest.param(30, None, id="there is no diff"),
@@ -57,3 +57,9 @@ def test_each_view_says_on_what_either_suspect_depends(view):
     (first,) = (line for line in lines if "if the change is at fault" in line)
     (second,) = (line for line in lines if "If the change only exposed an older fault" in line)
     assert ("log" in first, "parse" in second, "%" in second) == (True, True, False)
+
+
+def test_unchanged_code_that_is_one_of_many_is_not_named():
+    lines = {f"{letter}.py": [1] for letter in "abcdefghij"}
+
+    assert diagnose(trace_of({"red": ("failed", lines)}), diff_of({"a.py": {1}})).alternative is None

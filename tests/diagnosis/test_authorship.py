@@ -45,3 +45,14 @@ def test_an_uncommitted_line_belongs_to_no_commit():
     )
 
     assert found == [{"a.py": {1, 2}}]
+
+
+def test_a_line_that_was_set_back_belongs_to_the_commit_that_did_so():
+    header = adds(0, "# A note.")
+    commits = [
+        {"a.py": [Edit(4, [b"old()"], 4, [b"new()"])]},
+        {"a.py": [Edit(4, [b"new()"], 4, [b"old()"])]},
+        {"a.py": [header]},
+    ]
+
+    assert lines_by_commit({"a.py": [header]}, commits) == [{}, {"a.py": {6}}, {"a.py": {1}}]

@@ -41,7 +41,7 @@ def record(repo):
 def changed(kcojit):
     def run(repo, *options):
         files = kcojit(repo, "diagnose", "--format=json", *options).json["files"]
-        return {file["path"]: file["lines"] for file in files if file["changed"]}
+        return {file["path"]: file["lines"] for file in files if file["changed"] and file["failing_tests"]}
 
     return run
 
@@ -76,7 +76,7 @@ def test_the_diff_holds_every_changed_file_whether_traced_or_not(repo, base):
     repository = Repository.discover(repo.path)
     trace = trace_of({"t": ("failed", {"a.py": [5], "c.py": [5]})})
 
-    diff = diff_since(repository, trace, base, LoadedModel(None, "none"))
+    diff = diff_since(repository, trace, base, None, LoadedModel(None, "none"))
 
     assert diff.files["a.py"].edits == [Edit(4, [b"value_4 = 4\n"], 4, [b"value_4 = 40\n"])]
     assert diff.files["b.py"][:2] == ("b.py", None)
@@ -142,7 +142,8 @@ def test_the_commit_that_broke_the_test_is_named(repo, base, kcojit):
     commits = kcojit(repo, "diagnose", "t.json", "--format=json").json["commits"]
 
     assert [(each["id"], round(each["probability"])) for each in commits] == [(guilty, 1), (innocent, 0)]
-    assert f"Likeliest commit: {guilty[:7]} (>99%)\n  Edit a" in kcojit(repo, "diagnose", "t.json").out
+    chance = f"{commits[0]['probability']:.0%}"
+    assert f"Likeliest commit: {guilty[:7]} ({chance})\n  Edit a" in kcojit(repo, "diagnose", "t.json").out
     repo.write({"a.py": "# A note.\n" + EDITED.replace("= 40", "= 41")})
     assert "Likeliest commit" not in kcojit(repo, "diagnose", "t.json").out
 
@@ -191,3 +192,24 @@ def test_gitattributes_say_which_files_are_tests(repo, base, kcojit):
     files = kcojit(repo, "diagnose", "t.json", "--format=json").json["files"]
 
     assert {file["path"] for file in files} == {"tests/shipped.py", "../outside.py"}
+
+
+def test_a_commit_that_sets_a_line_back_is_a_suspect(repo, base, kcojit):
+    repo.git("switch", "--create", "topic")
+    repo.commit("Edit both", {"a.py": EDITED, "b.py": EDITED})
+    guilty = repo.commit("Set one back", {"a.py": source(9)})
+    tests = {"red": ("failed", {"a.py": [5], "b.py": [5]}), "green": ("passed", {"b.py": [5]})}
+
+    found = diagnose_checkout(Repository.discover(repo.path), trace_of(tests))
+
+    assert (found.suspect_commits[0].id, found.files[0].path) == (guilty, "a.py")
+
+
+def test_a_forgotten_caller_is_found_in_the_tested_source(repo):
+    repo.commit("Start", {"lib.py": "def net():\n    pass\n", "use.py": "import lib\nlib.net()\n"})
+    repo.write({"lib.py": "def gross():\n    pass\n"})
+    trace = trace_of({"red": ("failed", {"use.py": [1, 2], "lib.py": []})})
+
+    found = diagnose_checkout(Repository.discover(repo.path), trace)
+
+    assert found.stale_uses == (("use.py", "<module>", 2, "net", "removed"),)

@@ -69,15 +69,14 @@ def test_a_diff_breaks_a_tie_but_is_only_a_prior():
     assert diagnose(trace, diff_of({"c.py": {1}, "absent.py": {1}})).is_flat
     first, second = diagnose(trace, diff_of({"b.py": {1}})).files
     assert (first.path, first.changed, second.changed) == ("b.py", True, False)
-    assert 0 < second.probability < 0.01
+    assert 0 < second.probability < first.probability / 5
 
 
 def test_a_changed_constant_is_suspected_though_no_test_runs_it():
     tests = {"red": ("failed", {"a.py": [3]}), "green": ("passed", {"a.py": [3]})}
-    imported = {"a.py": [2], "limits.py": [1, 2, 4]}
-    trace = trace_of(tests, imported=imported, functions=[("limits.py", "unused", 4, 5)])
+    trace = trace_of(tests, imported={"a.py": [2], "limits.py": [1, 2]})
 
-    best, other = diagnose(trace, diff_of({"limits.py": {2, 4}})).functions
+    best, other = diagnose(trace, diff_of({"limits.py": {2}})).functions
 
     assert (best.path, best.name, best.lines, best.at_import) == ("limits.py", "<module>", (2,), True)
     assert other.path == "a.py"

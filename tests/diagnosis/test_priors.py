@@ -1,5 +1,7 @@
 """What moves a line's prior, and what the result says about the diff."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from diff_builder import diff_of, files_of
@@ -7,7 +9,7 @@ from diff_builder import diff_of, files_of
 from kcojit.diagnosis.barinel import fit_alone, passes_that_fit
 from kcojit.diagnosis.diagnose import diagnose
 from kcojit.diagnosis.priors import UNIFORM
-from kcojit.git.diffs import CommitDiff
+from kcojit.git.diffs import CommitDiff, Diff, Edit, FileDiff
 from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 
@@ -127,3 +129,36 @@ def test_a_failure_that_ran_no_change_is_called_so_and_a_changed_test_too(view, 
     assert flags == {"new": (False, True), "old": (False, False), "tax": (True, False)}
     assert "2 failing tests ran no changed function." in view(found)
     assert "The diff changes 1 failing test" in view(found)
+
+
+@pytest.mark.parametrize(("exception", "first"), [("AttributeError", "tax.py"), ("AssertionError", None)])
+def test_the_line_that_raises_a_name_error_comes_first(exception, first):
+    trace = trace_of({"red": ("failed", BOTH, [["tax.py", 2, "roundUpRates"]])}, functions=FUNCTIONS)
+    trace = replace(trace, tests=[replace(trace.tests[0], exception=exception)])
+
+    assert best(trace) == (first and (first, "roundUpRates"))
+
+
+@pytest.mark.parametrize(("text", "first"), [(b"import os\n", "a.py"), (b"LIMIT = 3\n", "limits.py")])
+def test_a_changed_import_is_not_suspected_like_a_changed_constant(text, first):
+    trace = trace_of({"red": ("failed", {"a.py": [3]})}, imported={"limits.py": [1]})
+    diff = Diff({"limits.py": FileDiff("limits.py", "limits.py", [Edit(0, [], 0, [text])])}, "the diff")
+
+    assert diagnose(trace, diff).functions[0].path == first
+
+
+def test_a_changed_function_that_ran_at_import_is_suspected_when_a_file_fails_to_load():
+    frames = [["tests/test_a.py", 1, "<module>"], ["a.py", 2, "check"]]
+    tests = {"tests/test_a.py": ("failed", {"a.py": [], "tests/test_a.py": []}, frames)}
+    functions = [("a.py", "check", 1, 2), ("a.py", "build", 4, 5)]
+    trace = trace_of(tests, functions=functions, imported={"a.py": [1, 2, 4, 5]})
+
+    assert best(trace, {"a.py": {5}}) == ("a.py", "build")
+
+
+def test_many_failures_do_not_make_a_small_difference_certain():
+    tests = {f"red{number}": ("failed", BOTH) for number in range(200)}
+    tests |= {f"green{number}": ("passed", {"tax.py": [2]}) for number in range(3)}
+
+    assert 0.5 < diagnose(trace_of(tests)).files[0].probability < 0.95
+    assert diagnose(trace_of(tests), weights=UNIFORM).files[0].probability > 0.999

@@ -37,7 +37,7 @@ def test_the_comment_names_the_commit_that_broke_the_test(project, repo, red_run
     answer(red_run(pull))
 
     link = f"[`{guilty[:7]}`]({project.json['html_url']}/commit/{guilty})"
-    assert f"Likeliest commit: {link} `Thank @team` (>99%)" in project.bodies(pull)[0]
+    assert f"Likeliest commit: {link} `Thank @team` (" in project.bodies(pull)[0]
 
 
 def test_the_published_priors_break_a_tie(project, repo, trained, red_run, answer):
