@@ -467,3 +467,16 @@ def test_a_failure_outside_any_test_is_named(project):
     assert outcomes(project.record()) == {"leaks": "passed"}
     (warning,) = project.recording.warnings
     assert "unhandled error" in warning
+
+
+@runners("node-test")
+def test_explain_confirms_the_change_that_broke_a_test(project, kcojit):
+    fixed = project.calc().replace("b - a", "a - b")
+    project.commit(files={"src/calc.js": fixed})
+    project.repo.commit("Tidy", {"src/calc.js": project.calc().replace("a + b", "b + a")})
+
+    found = kcojit(project.repo, "explain", "--base", "HEAD~", "--", *project.command)
+
+    assert found.out.startswith("Undoing the change to `Till.subtract` makes 1 of 1 failing test pass")
+    assert "src/calc.js:12" in found.out
+    assert project.repo.git("status", "--porcelain") == ""
