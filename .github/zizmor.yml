@@ -9,3 +9,6 @@ rules:
         "*": hash-pin
   self-repository:
     disable: true # actionlint checks our use of action.yml only where a step says `./`.
+  adhoc-packages:
+    ignore:
+      - ci.yml # The hook's tests need the hook managers' newest releases, as users have. Their scripts do not run.

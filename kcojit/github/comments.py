@@ -26,7 +26,7 @@ _MAX_WRITES = 4
 _MAX_RISK_FILES = 10
 _END = "<!-- kcojit:end -->"
 _RESOLVED = "**Resolved.** What failed has turned green."
-_FOOTER = "<sub>kcojit ranks suspects by the lines that failing and passing tests ran.</sub>"
+_FOOTER = "<sub>kcojit ranks suspects by the lines that tests ran. Only reruns confirm one.</sub>"
 # Users' text never starts a line, so it cannot imitate a header. Later releases may add words at the end.
 _SECTION = re.compile(
     r"^<!-- kcojit:section (failed|passed) workflow=(\d+) run=(\d+)\.(\d+) event=(\w+) head=(\w+) .*?-->\n"

@@ -26,7 +26,7 @@ class SeenTest(NamedTuple):
 
 @dataclass(frozen=True)
 class Invocation:
-    """One start of a runner during a run, with all that it takes to start it again. It stays in memory."""
+    """One start of a runner, with all that it takes to start it again. It never goes into a trace."""
 
     runner: str
     command: Sequence[str]  # Without the wrapper, where the runner can tell.
