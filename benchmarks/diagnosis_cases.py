@@ -11,7 +11,7 @@ from kcojit.diagnosis.checkout import diff_since, read_stale_uses
 from kcojit.diagnosis.diagnose import diagnose
 from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.priors import Weights
-from kcojit.diagnosis.result import Diagnosis, StaleUse, Suspect
+from kcojit.diagnosis.result import Diagnosis, Suspect
 from kcojit.git.commits import resolve_commit
 from kcojit.git.diffs import Changes, Diff, Edit, FileDiff
 from kcojit.git.repository import Repository
@@ -22,6 +22,7 @@ from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import as_columns
 from kcojit.risk.store import LoadedModel
 from kcojit.traces.reading import load_traces, parse_trace
+from kcojit.traces.reruns import StaleUse
 from kcojit.traces.trace import Function, Trace
 
 BUG = "bug"

@@ -95,11 +95,11 @@ def _with_private_runner_files(invocation: Invocation, folder: Path) -> Invocati
 
 def _annotate(checked: CheckedDiagnosis, repository: Repository | None, pull_head: str) -> None:
     annotated = 0
-    for finding in verdict_words.findings(checked):
-        message = f"{finding.sentence} {finding.hint}".strip()
-        if not finding.places:
+    for statement in verdict_words.statements(checked):
+        message = f"{statement.sentence} {statement.hint}".strip()
+        if not statement.places:
             annotate("notice", message)
-        for place in finding.places[: MAX_ANNOTATIONS - annotated]:
+        for place in statement.places[: MAX_ANNOTATIONS - annotated]:
             shift = _shift_to(pull_head, place, repository) if repository and pull_head else 0
             annotate_lines(place.path, place.first + shift, place.last + shift, message)
             annotated += 1

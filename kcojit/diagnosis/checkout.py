@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcojit.diagnosis.authorship import MAX_COMMITS
 from kcojit.diagnosis.diagnose import diagnose
 from kcojit.diagnosis.priors import UNIFORM
-from kcojit.diagnosis.result import Diagnosis, StaleUse
+from kcojit.diagnosis.result import Diagnosis
 from kcojit.diagnosis.stale_uses import find_stale_uses
 from kcojit.errors import KcojitError
 from kcojit.git.blobs import open_files
@@ -27,6 +27,7 @@ from kcojit.recorder.source import checksum
 from kcojit.risk.scoring import score_commits
 from kcojit.risk.store import LoadedModel, load_newest
 from kcojit.terminal import warn
+from kcojit.traces.reruns import StaleUse
 from kcojit.traces.trace import Trace
 
 MAX_UNSEEN_COMMITS = 500  # Commits that the model has not indexed. A diagnosis should not wait for more.

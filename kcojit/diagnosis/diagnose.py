@@ -10,9 +10,10 @@ from kcojit.diagnosis.evidence import Evidence
 from kcojit.diagnosis.planner import next_tests
 from kcojit.diagnosis.priors import FITTED, Weights
 from kcojit.diagnosis.ranking import Ranking, rounded
-from kcojit.diagnosis.result import Cause, Diagnosis, Explanation, StaleUse, Suspect, SuspectCommit
+from kcojit.diagnosis.result import Cause, Diagnosis, Explanation, Suspect, SuspectCommit
 from kcojit.diagnosis.suite import NO_OVERRIDES, Overrides
 from kcojit.git.diffs import Diff
+from kcojit.traces.reruns import StaleUse
 from kcojit.traces.trace import Trace
 
 MIN_ALTERNATIVE = 0.15  # A less likely unchanged function is not worth naming.

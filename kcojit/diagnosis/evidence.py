@@ -12,10 +12,11 @@ from kcojit.diagnosis.barinel import Bits, Posterior, barinel
 from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.other_causes import OtherCauses, find_other_causes
 from kcojit.diagnosis.priors import PriorFeatures, Weights, line_priors, prior_features
-from kcojit.diagnosis.result import Failure, StaleUse
+from kcojit.diagnosis.result import Failure
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.diagnosis.suite import Overrides, is_named_after
 from kcojit.git.diffs import Changes, Diff
+from kcojit.traces.reruns import StaleUse
 from kcojit.traces.trace import MODULE, Function, TestResult, Trace
 
 MAX_INDEPENDENT_FAILURES = 5

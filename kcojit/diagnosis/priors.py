@@ -13,9 +13,9 @@ from kcojit.arrays import Flags, Floats
 from kcojit.diagnosis.authorship import CommitLines
 from kcojit.diagnosis.line_index import LineIds
 from kcojit.diagnosis.other_causes import CauseFeatures
-from kcojit.diagnosis.result import StaleUse
 from kcojit.diagnosis.spectrum import Spectrum
 from kcojit.git.diffs import Changes, Diff, lines_of_edit
+from kcojit.traces.reruns import StaleUse
 from kcojit.traces.trace import TestResult
 
 MAX_ODDS = 1 / 9  # The customary prior of 0.1, which only a handful of lines could each have.

@@ -1,14 +1,14 @@
 """What a diagnosis found, as plain data for the views."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from kcojit.traces.reruns import StaleUse
 
 MIN_CLEAR = 0.2  # A less likely suspect does not stand out.
 MAX_TIED = 0.55  # Two suspects that are likelier than this are two faults, not a tie.
 MIN_TIE_RATIO = 0.9
 MIN_NAMED_COMMIT = 0.5
-
-StaleReason = Literal["removed", "signature"]
 
 
 class TestCounts(NamedTuple):
@@ -67,16 +67,6 @@ class SuspectCommit(NamedTuple):
     probability: float
 
 
-class StaleUse(NamedTuple):
-    """An unchanged line that uses a name which the diff removed, or whose signature it changed."""
-
-    path: str
-    function: str
-    line: int
-    name: str
-    reason: StaleReason
-
-
 @dataclass(frozen=True)
 class Diagnosis:
     """The rankings are complete and best first. `functions` is empty if no failure ran any source."""
@@ -116,6 +106,13 @@ class Diagnosis:
         return bool(failures) and all(failure.id in self.unfinished for failure in failures)
 
     @property
+    def best(self) -> Suspect:
+        """The likeliest function, or a likelier changed file that is not traced source."""
+        function, file = self.functions[0], self.files[0]
+        is_source = any(each.path == file.path for each in self.functions)
+        return function if is_source or function.probability >= file.probability else file
+
+    @property
     def suspect_commit(self) -> SuspectCommit | None:
         """The likeliest commit, if it is likely enough to name."""
         if self.suspect_commits and self.suspect_commits[0].probability > MIN_NAMED_COMMIT:
@@ -125,7 +122,7 @@ class Diagnosis:
     @property
     def is_flat(self) -> bool:
         """Whether no function stands out from the other functions."""
-        if not self.functions:
+        if not self.functions or not self.best.name:
             return False
         best = self.functions[0].probability / self.in_source
         second = self.functions[1].probability / self.in_source if len(self.functions) > 1 else 0

@@ -12,12 +12,11 @@ import numpy as np
 
 from kcojit.arrays import distinct
 from kcojit.diagnosis.line_index import LineIndex
-from kcojit.diagnosis.result import StaleReason, StaleUse
 from kcojit.functions import outline
 from kcojit.git.diffs import Diff, FileDiff
+from kcojit.traces.reruns import MAX_STALE_USES, StaleReason, StaleUse
 from kcojit.traces.trace import Trace
 
-MAX_USES = 100
 MAX_PARSED_BYTES = 2**20  # Of all changed files together, which take about three seconds.
 MAX_LINE_LENGTH = 500  # A longer line is data or minified code.
 
@@ -82,7 +81,7 @@ def find_stale_uses(diff: Diff, trace: Trace, read: ReadSource) -> tuple[StaleUs
                 function = index.functions[index.function_of(index.ids_of({path: [number]}))[0]]
                 reason: StaleReason = "removed" if gone else "signature"
                 uses.append(StaleUse(path, function.name, number, min(gone or called), reason))
-    return tuple(uses[:MAX_USES])
+    return tuple(uses[:MAX_STALE_USES])
 
 
 def _lines_only_failures_ran(trace: Trace, index: LineIndex) -> dict[str, set[int]]:

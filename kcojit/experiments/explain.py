@@ -143,6 +143,7 @@ def _experiment(
     experiments.commits = change.commits
     experiments.has_uncommitted_changes = change.has_uncommitted_changes
     diagnosis = diagnose(trace)
+    experiments.stale_uses = list(diagnosis.stale_uses)
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         copy = ScratchCopy(base.repository, folder, left_out=[output])

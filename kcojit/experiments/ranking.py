@@ -1,6 +1,6 @@
 """A diagnosis together with what its experiments showed, and the ranking that follows from both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 
 from kcojit.diagnosis.result import Cause, Diagnosis, Explanation, Failure, Suspect, TestCounts
@@ -71,6 +71,8 @@ def _with_hangs_as_failures(trace: Trace, decided: set[str]) -> Trace:
 def _reranked(diagnosis: Diagnosis, conclusion: Conclusion) -> Diagnosis:
     if conclusion.causes:
         return _with_confirmed(diagnosis, conclusion)
+    if any(result.verdict == "caused_by_change" for result in conclusion.tests.values()):
+        diagnosis = _with_change_as_cause(diagnosis)
     mutation = conclusion.mutation
     if mutation is None:
         return diagnosis
@@ -84,14 +86,33 @@ def _reranked(diagnosis: Diagnosis, conclusion: Conclusion) -> Diagnosis:
             weighed.append(suspect)
         return _scaled(weighed, _rest_of(suspects))
 
+    functions = weigh(diagnosis.functions, mutation.function)
+    in_source = max(diagnosis.in_source, 1 - _rest_of(functions))
+    return replace(diagnosis, functions=functions, files=weigh(diagnosis.files, ""), in_source=in_source)
+
+
+def _with_change_as_cause(diagnosis: Diagnosis) -> Diagnosis:
+    """Share out the probability that was left for causes outside the change."""
+    rest = 1 - (diagnosis.not_this_change or 0)
+    if rest in (0, 1):
+        return diagnosis
+
+    def scale(suspects: Sequence[Suspect]) -> tuple[Suspect, ...]:
+        return tuple(replace(each, probability=min(each.probability / rest, 1)) for each in suspects)
+
     return replace(
-        diagnosis, functions=weigh(diagnosis.functions, mutation.function), files=weigh(diagnosis.files, "")
+        diagnosis,
+        functions=scale(diagnosis.functions),
+        files=scale(diagnosis.files),
+        in_source=min(diagnosis.in_source / rest, 1),
+        not_this_change=0,
     )
 
 
 def _with_confirmed(diagnosis: Diagnosis, conclusion: Conclusion) -> Diagnosis:
-    functions = _favour(diagnosis.functions, conclusion.confirmed)
-    files = _favour(diagnosis.files, [place._replace(name="") for place in conclusion.confirmed])
+    stale = {(use.path, name) for use in diagnosis.stale_uses for name in (use.function, "")}
+    functions = _favour(diagnosis.functions, conclusion.confirmed, stale)
+    files = _favour(diagnosis.files, [place._replace(name="") for place in conclusion.confirmed], stale)
     causes = []
     for cause in conclusion.causes:
         places = {place[:2] for place in cause.places}
@@ -104,12 +125,19 @@ def _with_confirmed(diagnosis: Diagnosis, conclusion: Conclusion) -> Diagnosis:
         alternative=None,
         causes=tuple(causes),
         faults=len(causes),
+        in_source=1,
+        not_this_change=0,
         explanations=tuple(Explanation((file.path,), file.probability) for file in files),
     )
 
 
-def _favour(suspects: Sequence[Suspect], places: Sequence[Place]) -> tuple[Suspect, ...]:
-    """Move the probability of the change as a whole onto the confirmed places."""
+def _favour(
+    suspects: Sequence[Suspect], places: Sequence[Place], stale: Container[tuple[str, str]]
+) -> tuple[Suspect, ...]:
+    """Move the probability of the change as a whole onto the confirmed places.
+
+    Suspects that hold a `stale` use keep their odds, since a forgotten caller gives the same experiments.
+    """
     confirmed: dict[tuple[str, str], Suspect] = {}
     known = {(suspect.path, suspect.name): suspect for suspect in reversed(suspects)}
     for place in places:
@@ -122,8 +150,11 @@ def _favour(suspects: Sequence[Suspect], places: Sequence[Place]) -> tuple[Suspe
         share = suspect.probability / of_confirmed if of_confirmed else 1 / len(confirmed)
         weighed.append(replace(suspect, probability=of_change * share))
     for suspect in suspects:
-        if (suspect.path, suspect.name) not in confirmed:
+        key = suspect.path, suspect.name
+        if key not in confirmed:
             odds = ODDS_IF_OTHER_CHANGE if suspect.changed else ODDS_IF_UNCHANGED
+            if key in stale:
+                odds = 1
             weighed.append(replace(suspect, probability=suspect.probability * odds))
     return _scaled(weighed, rest=0)
 

@@ -192,7 +192,9 @@ class _RunHandler:
         with self._optional("the model"):
             model = pr_context.read_model(api, self._settings.model_ref)
         file_priors = model.file_priors if model else None
-        checked = check(replace(trace, tests=own), partial(diagnose, diff=diff, file_priors=file_priors))
+        stale_uses = list(dict.fromkeys(use for job in experiments for use in job.stale_uses))
+        rank = partial(diagnose, diff=diff, file_priors=file_priors, stale_uses=stale_uses)
+        checked = check(replace(trace, tests=own), rank)
         return view.failed(checked, sorted(inherited), gaps)
 
     def _diff(self, reader: DiffReader) -> Diff | None:

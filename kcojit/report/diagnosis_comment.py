@@ -12,7 +12,7 @@ from kcojit.report import verdict_words as verdicts
 from kcojit.report.diagnosis_markdown import Blocks
 from kcojit.report.markdown import commit_link, name, paragraphs, prose, source_link, source_url, within
 from kcojit.report.verdict_markdown import MAX_SUSPECTS
-from kcojit.report.verdict_words import Finding
+from kcojit.report.verdict_words import Statement
 from kcojit.wording import count, shorten
 
 MAX_BYTES = 30_000
@@ -44,13 +44,13 @@ class RunView:
     def failed(self, checked: CheckedDiagnosis, inherited: Sequence[str], gaps: Sequence[str] = ()) -> str:
         """`inherited` tests fail in the base branch's run too. `gaps` say what could not be read."""
         blocks = Blocks(checked.diagnosis, name, self._link, partial(commit_link, self.repository_url))
-        findings = verdicts.findings(checked, name, others=len(inherited))
-        heading = self._verdict(findings[0]) if findings else self._likeliest(blocks, inherited)
-        overview = " ".join([*self._overview(checked, findings, inherited), *gaps])
+        statements = verdicts.statements(checked, name, others=len(inherited))
+        heading = self._verdict(statements[0]) if statements else self._likeliest(blocks, inherited)
+        overview = " ".join([*self._overview(checked, statements, inherited), *gaps])
 
         def render(rows: int) -> str:
-            if findings:
-                details = verdict_markdown.details(checked, findings, blocks, self._show_code, rows)
+            if statements:
+                details = verdict_markdown.details(checked, statements, blocks, self._show_code, rows)
             else:
                 details = self._ranking(checked, blocks, min(rows, MAX_SUSPECTS))
             # A comment with many sections keeps only the first two paragraphs of each.
@@ -66,10 +66,10 @@ class RunView:
             return f"{run} {verb} in the merge queue"
         return f"{run} {verb} at {commit_link(self.repository_url, self.head)}"
 
-    def _verdict(self, finding: Finding) -> str:
-        icon = "⚠️" if finding.verdict in ("already_failing", "unreliable") else "❌"
+    def _verdict(self, statement: Statement) -> str:
+        icon = "⚠️" if statement.verdict in ("already_failing", "unreliable") else "❌"
         source = "Reported by the fork's own run: " if self.is_from_fork else ""
-        return "<br>".join(filter(None, [f"{icon} {source}**{finding.sentence}**", finding.hint]))
+        return "<br>".join(filter(None, [f"{icon} {source}**{statement.sentence}**", statement.hint]))
 
     def _likeliest(self, blocks: Blocks, inherited: Sequence[str]) -> str:
         diagnosis = blocks.diagnosis
@@ -78,19 +78,19 @@ class RunView:
         if not diagnosis.functions:
             return "❌ **No suspect**"
 
-        best = diagnosis.functions[0]
+        best = diagnosis.best
         headline = f"**Likeliest cause{words.condition(diagnosis)}:**"
         if diagnosis.is_flat:
             headline = "**No clear suspect.** Top candidate:"
         evidence = words.evidence(best)
-        if diagnosis.diff and best.path not in diagnosis.unknown_changes:
+        if diagnosis.diff and best.name and best.path not in diagnosis.unknown_changes:
             verb = "changes" if best.changed else "does not change"
             evidence += f" This pull request {verb} the function."
         lines = [f"❌ {headline} {blocks.suspect(best)}, {words.BY_RANKING}.", evidence, blocks.alternative()]
         return "<br>".join(filter(None, lines))
 
     def _overview(
-        self, checked: CheckedDiagnosis, findings: Sequence[Finding], inherited: Sequence[str]
+        self, checked: CheckedDiagnosis, statements: Sequence[Statement], inherited: Sequence[str]
     ) -> Iterator[str]:
         diagnosis = checked.diagnosis
         failed = words.failure_count(diagnosis, len(inherited))
@@ -99,7 +99,7 @@ class RunView:
         if inherited:
             shared = count(len(inherited), "failure") if len(inherited) > 1 else "one failure"
             yield f"No code is blamed for the {shared} that {name(self.base_branch)} has too."
-        if findings:
+        if statements:
             yield verdicts.basis(checked.conclusion, name)
         elif diagnosis.functions:
             yield from words.caveats(diagnosis)
@@ -112,22 +112,23 @@ class RunView:
         diagnosis = checked.diagnosis
         if diagnosis.failed:
             yield " ".join(verdicts.notes(checked.conclusion, name))
+        yield blocks.stale_uses()
         yield blocks.causes(rows)
         yield blocks.suspect_commit()
         suspects = words.shortlist(diagnosis.functions, rows)
         if len(suspects) > 1:
             yield blocks.table(suspects)
 
-    def _show_code(self, finding: Finding) -> Iterator[str]:
+    def _show_code(self, statement: Statement) -> Iterator[str]:
         """Yield the confirmed lines, and the line at which the first test failed."""
-        for place in finding.places:
+        for place in statement.places:
             if place.path in self.deleted:
                 yield f"The change deletes {name(place.path)}."
             else:
                 yield f"The lines that were undone, {name(verdicts.lines_of(place))}:"
                 yield self._permalink(place.path, place.first, place.last)
-        if finding.verdict not in ("already_failing", "unreliable"):
-            yield from self._show_failure(finding.failures[0])
+        if statement.verdict not in ("already_failing", "unreliable"):
+            yield from self._show_failure(statement.failures[0])
 
     def _show_failure(self, failure: Failure) -> Iterator[str]:
         if failure.place:

@@ -8,13 +8,15 @@ from kcojit.report.diagnosis_words import reproduce, summary, why_no_ranking
 
 def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
     sentences = [summary(diagnosis)]
-    if not diagnosis.files:
+    if not diagnosis.functions:
         sentences.append(why_no_ranking(diagnosis))
     return {
         "summary": " ".join(sentences),
         "files": [{"path": file.path, **_evidence(file)} for file in diagnosis.files],
         "functions": [_function(function) for function in diagnosis.functions],
         "rival": _function(diagnosis.alternative) if diagnosis.alternative else None,
+        "not_this_change": diagnosis.not_this_change,
+        "stale_uses": [use._asdict() for use in diagnosis.stale_uses],
         "diagnoses": [_explanation(explanation) for explanation in diagnosis.explanations],
         "next_tests": list(diagnosis.next_tests),
         "commit": diagnosis.commit,

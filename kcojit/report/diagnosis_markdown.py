@@ -48,6 +48,9 @@ class Blocks:
             return ""
         return f"**{words.ALTERNATIVE}:** {self._place(alternative)}<br>{words.evidence(alternative)}"
 
+    def stale_uses(self) -> str:
+        return " ".join(words.stale_uses(self.diagnosis, self.name))
+
     def suspect_commit(self) -> str:
         commit = self.diagnosis.suspect_commit
         if not commit:
@@ -95,7 +98,9 @@ class Blocks:
 
     def _place(self, suspect: Suspect) -> str:
         noun = "lines" if len(suspect.lines) > 1 else "line"
-        label = f"{self.name(suspect.name)} in {self.name(suspect.path)}"
+        label = self.name(suspect.path)
+        if suspect.name:
+            label = f"{self.name(suspect.name)} in {label}"
         return self.link(f"{label}, {noun} {words.line_ranges(suspect.lines)}", suspect.path, suspect.lines)
 
     def _row(self, suspect: Suspect) -> dict[str, str]:
@@ -130,11 +135,14 @@ def document(blocks: Blocks, rows: int) -> Iterator[str]:
     diagnosis = blocks.diagnosis
     if not diagnosis.functions:
         yield f"**{words.summary(diagnosis)}** {words.why_no_ranking(diagnosis)}"
+        if rows and diagnosis.files:
+            yield blocks.shortlist(diagnosis.files, rows)
     else:
-        best = diagnosis.functions[0]
+        best = diagnosis.best
         yield f"**{words.headline(diagnosis)}:** {blocks.suspect(best)}, {words.BY_RANKING}."
         yield " ".join([words.summary(diagnosis), words.evidence(best), *words.caveats(diagnosis)])
         if rows:
+            yield blocks.stale_uses()
             yield blocks.alternative()
             yield blocks.causes(rows)
             yield blocks.suspect_commit()

@@ -35,6 +35,8 @@ def sections(diagnosis: Diagnosis, here: str) -> Iterator[Section]:
         yield from ranking(diagnosis)
     else:
         yield words.summary(diagnosis), [words.why_no_ranking(diagnosis)]
+        if diagnosis.files:
+            yield file_table(diagnosis)
 
     for heading, failures in words.failure_lists(diagnosis):
         yield heading, first_few([failure_line(diagnosis, failure) for failure in failures], MAX_TESTS)
@@ -70,9 +72,9 @@ def _priors_used(diagnosis: Diagnosis) -> list[str]:
 
 
 def ranking(diagnosis: Diagnosis, *, names_commit: bool = True) -> Iterator[Section]:
-    best = diagnosis.functions[0]
-    heading = f"{words.headline(diagnosis)}: {best.name} ({percent(best.probability)})"
-    yield heading, [*_details(best), *words.caveats(diagnosis)]
+    best = diagnosis.best
+    heading = f"{words.headline(diagnosis)}: {best.name or best.path} ({percent(best.probability)})"
+    yield heading, [*_details(best), *words.caveats(diagnosis), *words.stale_uses(diagnosis)]
 
     if diagnosis.alternative:
         yield f"{words.ALTERNATIVE}: {diagnosis.alternative.name}", _details(diagnosis.alternative)

@@ -1,14 +1,18 @@
 """The sentences that the text and Markdown views of a diagnosis share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from kcojit.diagnosis.result import Diagnosis, Failure, Suspect
 from kcojit.runners.reproduce import FailedTest, reproduce_command
 from kcojit.traces.trace import THREADS_GAP, TRACER_GAP
-from kcojit.wording import count
+from kcojit.wording import count, percent
 
 MAX_RANGES = 4
+MAX_STALE_USES = 3
 MIN_SHOWN = 0.005  # A less likely suspect is not listed.
+MIN_SHOWN_DOUBT = 0.3  # Most diffs have a smaller chance of being innocent, so it tells nothing.
+
+Name = Callable[[str], str]  # It marks up a path, a function or a branch.
 
 BY_RANKING = "by the ranking alone"
 ALTERNATIVE = "If the change only exposed an older fault"
@@ -17,6 +21,10 @@ _GAPS = {
     THREADS_GAP: "Threads that native code started are missing. Python 3.12 or later records them.",
     TRACER_GAP: "A debugger or another tool paused the recording, so lines are missing.",
 }
+
+
+def quoted(text: str) -> str:
+    return f"`{text}`"
 
 
 def summary(diagnosis: Diagnosis) -> str:
@@ -66,6 +74,8 @@ def condition(diagnosis: Diagnosis) -> str:
 
 def evidence(suspect: Suspect) -> str:
     """Return a sentence on the tests that ran the suspect's likeliest line."""
+    if not suspect.name:
+        return "The diff changes this file, which is not traced source."
     line = "That line" if len(suspect.lines) == 1 else "The likeliest of these lines"
     verb = "runs at import, and may affect" if suspect.at_import else "was run by"
     failing, passing = suspect.line_evidence
@@ -82,6 +92,18 @@ def caveats(diagnosis: Diagnosis) -> Iterator[str]:
         yield "The search for combinations of faults was cut short, so the figures are rougher than usual."
     if diagnosis.faults > 1:
         yield f"The failures most likely have {diagnosis.faults:,} separate causes."
+
+
+def stale_uses(diagnosis: Diagnosis, name: Name = quoted) -> list[str]:
+    """Return a sentence on each of the first unchanged lines that may need to change too."""
+    sentences = []
+    for use in diagnosis.stale_uses[:MAX_STALE_USES]:
+        place = name(f"{use.path}:{use.line}")
+        if use.reason == "removed":
+            sentences.append(f"{place} still uses {name(use.name)}, a name that the change removes.")
+        else:
+            sentences.append(f"{place} still calls {name(use.name)}, whose parameters have changed.")
+    return sentences
 
 
 def remarks(diagnosis: Diagnosis, failure: Failure) -> list[str]:
@@ -150,3 +172,5 @@ def _caveats_on_diff(diagnosis: Diagnosis) -> Iterator[str]:
     changed = sum(failure.is_changed for failure in unrelated)
     if changed:
         yield f"The diff changes {count(changed, 'failing test')}, which may be wrong or expose an old fault."
+    if diagnosis.not_this_change and diagnosis.not_this_change >= MIN_SHOWN_DOUBT:
+        yield f"The chance that the diff is not the cause is {percent(diagnosis.not_this_change)}."

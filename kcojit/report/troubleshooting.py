@@ -35,6 +35,8 @@ def conclusion(search: Search, goal: Goal) -> str:
     condition = ""
     if functions and functions[0].changed:
         condition = ", if the change is at fault. Use --no-diff to check that"
+    elif search.diagnosis.in_source < 1:
+        condition = ", if the cause is in the traced source"
     reason = {
         "confident": f"the best diagnosis is above {percent(CONFIDENT)}{condition}",
         "no_suspect": "no failure points at the source" if search.diagnosis.failed else "no test failed",

@@ -13,11 +13,11 @@ from kcojit.report import verdict_words as verdicts
 from kcojit.report.diagnosis_markdown import MAX_BYTES, MAX_ROWS, Blocks
 from kcojit.report.diagnosis_text import MAX_TESTS, Section
 from kcojit.report.markdown import code_block, name, paragraphs, within
-from kcojit.report.verdict_words import Finding
+from kcojit.report.verdict_words import Statement
 from kcojit.terminal import printable
 from kcojit.wording import and_more, count, first_few, percent, shorten
 
-MAX_FINDINGS = 8
+MAX_STATEMENTS = 8
 MAX_DIFF_LINES = 10  # Of the removed lines of one place, and of its added lines.
 MAX_LINE_LENGTH = 160
 
@@ -32,9 +32,9 @@ def as_json(checked: CheckedDiagnosis) -> dict[str, Any]:
     for failure in (*result["failures"], *result["unexplained"]):
         verdict = conclusion.of(failure["id"])
         failure.update(verdict=verdict.verdict, reason=verdict.reason)
-    findings = verdicts.findings(checked)
-    if findings:
-        result["summary"] = f"{findings[0].sentence} {words.summary(checked.diagnosis)}"
+    statements = verdicts.statements(checked)
+    if statements:
+        result["summary"] = f"{statements[0].sentence} {words.summary(checked.diagnosis)}"
     commit, mutation = conclusion.first_bad_commit, conclusion.mutation
     return result | {
         "verdict": checked.verdict,
@@ -57,11 +57,11 @@ def as_text(
 ) -> str:
     """`here` is the reader's folder, relative to the repository's root. `exit_code` is the test command's."""
     diagnosis = checked.diagnosis
-    findings = verdicts.findings(checked)
+    statements = verdicts.statements(checked)
     if checked.verdict == "passed":
         sections = [(_without_failures(checked, exit_code), ()), *diagnosis_text.other_tests(diagnosis)]
-    elif findings:
-        sections = list(_sections(checked, findings, hunks, here))
+    elif statements:
+        sections = list(_sections(checked, statements, hunks, here))
     else:
         opening = _without_experiments(checked), verdicts.notes(checked.conclusion)
         sections = [opening, *diagnosis_text.sections(diagnosis, here)]
@@ -70,10 +70,10 @@ def as_text(
 
 def as_markdown(checked: CheckedDiagnosis, *, hunks: Hunks = _NO_HUNKS, exit_code: int = 0) -> str:
     blocks = Blocks(checked.diagnosis)
-    findings = verdicts.findings(checked, name)
+    statements = verdicts.statements(checked, name)
 
-    def show_code(finding: Finding) -> Iterator[str]:
-        for place in finding.places:
+    def show_code(statement: Statement) -> Iterator[str]:
+        for place in statement.places:
             yield name(verdicts.lines_of(place))
             if hunks.get(place):
                 yield code_block("\n".join(_diff(hunks[place])), "diff")
@@ -81,13 +81,13 @@ def as_markdown(checked: CheckedDiagnosis, *, hunks: Hunks = _NO_HUNKS, exit_cod
     def render(rows: int) -> str:
         if checked.verdict == "passed":
             return paragraphs(f"**{_without_failures(checked, exit_code)}**", *blocks.tests(rows))
-        if not findings:
+        if not statements:
             notes = " ".join(verdicts.notes(checked.conclusion, name))
             return paragraphs(*diagnosis_markdown.document(blocks, rows), notes)
         return paragraphs(
-            f"**{findings[0].sentence}** {findings[0].hint}".rstrip(),
+            f"**{statements[0].sentence}** {statements[0].hint}".rstrip(),
             f"{words.summary(checked.diagnosis)} {verdicts.basis(checked.conclusion, name)}",
-            *verdict_markdown.details(checked, findings, blocks, show_code, rows),
+            *verdict_markdown.details(checked, statements, blocks, show_code, rows),
             blocks.reproduction(),
             *blocks.tests(rows),
         )
@@ -105,24 +105,28 @@ def _without_experiments(checked: CheckedDiagnosis) -> str:
     diagnosis = checked.diagnosis
     if not diagnosis.functions or diagnosis.is_flat:
         return "The ranking has no clear suspect, and no experiment was run."
-    best = diagnosis.functions[0]
-    return f"The ranking suspects `{best.name}` ({percent(best.probability)}), but no experiment was run."
+    best = diagnosis.best
+    suspect = f"{words.quoted(best.name or best.path)} ({percent(best.probability)})"
+    return f"The ranking suspects {suspect}, but no experiment was run."
 
 
 def _sections(
-    checked: CheckedDiagnosis, findings: Sequence[Finding], hunks: Hunks, here: str
+    checked: CheckedDiagnosis, statements: Sequence[Statement], hunks: Hunks, here: str
 ) -> Iterator[Section]:
     diagnosis, conclusion = checked.diagnosis, checked.conclusion
-    for finding in findings[:MAX_FINDINGS]:
-        yield finding.sentence, _finding_lines(checked, finding, hunks)
-    if len(findings) > MAX_FINDINGS:
-        yield f"--format json has {count(len(findings) - MAX_FINDINGS, 'more finding')}.", ()
+    for statement in statements[:MAX_STATEMENTS]:
+        yield statement.sentence, _statement_lines(checked, statement, hunks)
+    if len(statements) > MAX_STATEMENTS:
+        yield f"--format json has {count(len(statements) - MAX_STATEMENTS, 'more verdict')}.", ()
     if conclusion.first_bad_commit:
         subject = verdicts.first_bad_subject(checked)
         yield f"{verdicts.FIRST_BAD_COMMIT}: {conclusion.first_bad_commit[:7]} {subject}".rstrip(), ()
+    is_ranked = diagnosis.functions and verdicts.needs_ranking(checked)
+    if diagnosis.stale_uses and not is_ranked:
+        yield "Unchanged code that may need to change too", words.stale_uses(diagnosis)
     yield words.summary(diagnosis), [verdicts.basis(conclusion), *verdicts.notes(conclusion)]
 
-    if diagnosis.functions and verdicts.needs_ranking(checked):
+    if is_ranked:
         yield "The rest is a ranking, which no experiment confirmed.", ()
         yield from diagnosis_text.ranking(diagnosis, names_commit=not conclusion.first_bad_commit)
     elif diagnosis.files:
@@ -132,13 +136,13 @@ def _sections(
     yield from diagnosis_text.reproduction(diagnosis, here)
 
 
-def _finding_lines(checked: CheckedDiagnosis, finding: Finding, hunks: Hunks) -> list[str]:
-    lines = [finding.hint] if finding.hint else []
-    for place in finding.places:
+def _statement_lines(checked: CheckedDiagnosis, statement: Statement, hunks: Hunks) -> list[str]:
+    lines = [statement.hint] if statement.hint else []
+    for place in statement.places:
         lines += ["", verdicts.lines_of(place), *_diff(hunks.get(place, ()))]
-    if finding.places:
+    if statement.places:
         lines.append("")
-    tests = [diagnosis_text.failure_line(checked.diagnosis, failure) for failure in finding.failures]
+    tests = [diagnosis_text.failure_line(checked.diagnosis, failure) for failure in statement.failures]
     return lines + first_few(tests, MAX_TESTS)
 
 

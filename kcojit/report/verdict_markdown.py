@@ -7,7 +7,7 @@ from kcojit.report import diagnosis_words as words
 from kcojit.report import verdict_words as verdicts
 from kcojit.report.diagnosis_markdown import MAX_SUBJECT_LENGTH, MAX_TESTS_PER_CAUSE, Blocks
 from kcojit.report.markdown import name, prose
-from kcojit.report.verdict_words import Finding
+from kcojit.report.verdict_words import Statement
 from kcojit.wording import count, name_few, shorten
 
 MAX_SUSPECTS = 5
@@ -15,23 +15,24 @@ MAX_SUSPECTS = 5
 
 def details(
     checked: CheckedDiagnosis,
-    findings: Sequence[Finding],
+    statements: Sequence[Statement],
     blocks: Blocks,
-    show_code: Callable[[Finding], Iterable[str]],
+    show_code: Callable[[Statement], Iterable[str]],
     rows: int,
 ) -> Iterator[str]:
-    """Yield what follows the first finding's sentence: its code, the other findings, and the ranking."""
-    for number, finding in enumerate(findings[:rows]):
+    """Yield what follows the first statement's sentence: its code, the other statements, and the ranking."""
+    for number, statement in enumerate(statements[:rows]):
         if number:
-            yield f"**{finding.sentence}** {finding.hint}".rstrip()
-        if len(findings) > 1:
-            tests = [name(failure.id) for failure in finding.failures]
+            yield f"**{statement.sentence}** {statement.hint}".rstrip()
+        if len(statements) > 1:
+            tests = [name(failure.id) for failure in statement.failures]
             yield f"This applies to {name_few(tests, MAX_TESTS_PER_CAUSE)}."
-        yield from show_code(finding)
-    hidden = len(findings) - max(rows, 1)
+        yield from show_code(statement)
+    hidden = len(statements) - max(rows, 1)
     if hidden > 0:
-        yield f"There is no room for {count(hidden, 'more finding')}."
+        yield f"There is no room for {count(hidden, 'more verdict')}."
 
+    yield blocks.stale_uses()
     commit = checked.conclusion.first_bad_commit
     if commit:
         subject = prose(shorten(verdicts.first_bad_subject(checked), MAX_SUBJECT_LENGTH))
@@ -44,7 +45,7 @@ def details(
 def _ranking(checked: CheckedDiagnosis, blocks: Blocks, rows: int) -> Iterator[str]:
     diagnosis = checked.diagnosis
     if diagnosis.functions and verdicts.needs_ranking(checked):
-        best = diagnosis.functions[0]
+        best = diagnosis.best
         yield f"**{words.headline(diagnosis)}:** {blocks.suspect(best)}, {words.BY_RANKING}."
         yield " ".join([words.evidence(best), *words.caveats(diagnosis)])
         yield blocks.alternative()

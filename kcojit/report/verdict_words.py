@@ -1,13 +1,14 @@
 """The sentences that say what the experiments showed. They state only what was seen."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kcojit.diagnosis.result import Failure
 from kcojit.experiments.conclusion import Conclusion, Place, Reason, TestVerdict, Verdict
 from kcojit.experiments.mutations import RULES
 from kcojit.experiments.ranking import CheckedDiagnosis
+from kcojit.report.diagnosis_words import Name, quoted
 from kcojit.traces.reruns import NoteKind
 from kcojit.traces.trace import MODULE
 from kcojit.wording import count, name_few
@@ -16,8 +17,6 @@ MAX_NAMED_PATHS = 3
 
 NO_FAILED_TEST = "The command failed, but no test did. Its output should say why."
 FIRST_BAD_COMMIT = "First failing commit, by experiment"
-
-Name = Callable[[str], str]  # It marks up a path, a function or a branch.
 
 _ORDER: tuple[Verdict, ...] = ("confirmed", "caused_by_change", "suspected", "already_failing", "unreliable")
 _SENTENCES: dict[Reason, str] = {
@@ -59,8 +58,8 @@ _NOTES: dict[NoteKind, str] = {
 }
 
 
-class Finding(NamedTuple):
-    """Failures for which the experiments showed the same."""
+class Statement(NamedTuple):
+    """What the experiments showed, and the failures for which they showed it."""
 
     verdict: Verdict
     sentence: str
@@ -69,12 +68,8 @@ class Finding(NamedTuple):
     places: Sequence[Place]
 
 
-def quoted(text: str) -> str:
-    return f"`{text}`"
-
-
-def findings(checked: CheckedDiagnosis, name: Name = quoted, *, others: int = 0) -> list[Finding]:
-    """Return the findings, with the run's verdict first. There are none if no test was run again.
+def statements(checked: CheckedDiagnosis, name: Name = quoted, *, others: int = 0) -> list[Statement]:
+    """Return the statements, with the run's verdict first. There are none if no test was run again.
 
     `others` counts the failures that were left out of the diagnosis.
     """
@@ -96,8 +91,8 @@ def findings(checked: CheckedDiagnosis, name: Name = quoted, *, others: int = 0)
         hints = [_HINTS.get(result.reason, "")]
         if result.in_context and result.verdict != "suspected":
             hints.append(_IN_CONTEXT)
-        found.append(Finding(result.verdict, sentence, " ".join(hints).strip(), failures, result.places))
-    return sorted(found, key=lambda finding: (_ORDER.index(finding.verdict), -len(finding.failures)))
+        found.append(Statement(result.verdict, sentence, " ".join(hints).strip(), failures, result.places))
+    return sorted(found, key=lambda statement: (_ORDER.index(statement.verdict), -len(statement.failures)))
 
 
 def needs_ranking(checked: CheckedDiagnosis) -> bool:

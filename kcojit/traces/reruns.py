@@ -4,7 +4,7 @@ Reruns never count as tests of the trace, since they ran on other code. The reco
 verdicts, so every reader derives the verdicts itself. Like the rest of a trace, it holds no source.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -13,6 +13,7 @@ MAX_HUNKS = 5_000
 MAX_RERUNS = 500
 MAX_COMMITS = 50
 MAX_NOTED_PATHS = 10
+MAX_STALE_USES = 100
 
 Name = Annotated[str, Meta(max_length=4096)]
 Index = Annotated[int, Meta(ge=0)]
@@ -29,6 +30,7 @@ NoteKind = Literal[
     "budget",  # The time ran out.
     "interrupted",
 ]
+StaleReason = Literal["removed", "signature"]
 
 
 class Hunk(Struct, frozen=True, omit_defaults=True):
@@ -80,6 +82,16 @@ class Note(Struct, frozen=True, omit_defaults=True):
     paths: Annotated[tuple[Name, ...], Meta(max_length=MAX_NOTED_PATHS)] = ()
 
 
+class StaleUse(NamedTuple):
+    """An unchanged line that uses a name which the diff removed, or whose signature it changed."""
+
+    path: Name
+    function: Name
+    line: LineNumber
+    name: Name
+    reason: StaleReason
+
+
 class Experiments(Struct, kw_only=True):
     base: CommitId | None = None
     base_name: Name = ""
@@ -89,6 +101,8 @@ class Experiments(Struct, kw_only=True):
     has_uncommitted_changes: bool = False
     reruns: Annotated[list[Rerun], Meta(max_length=MAX_RERUNS)] = []
     notes: Annotated[list[Note], Meta(max_length=20)] = []
+    # Finding these takes the source, which whoever posts the comment does not have.
+    stale_uses: Annotated[list[StaleUse], Meta(max_length=MAX_STALE_USES)] = []
     seconds: Annotated[float, Meta(ge=0, le=1e9)] = 0
 
     def __post_init__(self) -> None:

@@ -4,9 +4,9 @@ import pytest
 from diff_builder import diff_of
 
 from kcojit.diagnosis.diagnose import diagnose
-from kcojit.diagnosis.result import StaleUse
 from kcojit.diagnosis.stale_uses import find_stale_uses
 from kcojit.git.diffs import Diff, parse_diff
+from kcojit.traces.reruns import StaleUse
 
 from plain_traces import trace_of
 

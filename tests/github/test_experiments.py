@@ -56,6 +56,15 @@ def test_a_verdict_on_what_is_not_the_pull_requests_gives_way_to_the_ranking(com
     assert ("Undoing" in body, "Likeliest cause" in body, "were ignored" in body) == (False, True, True)
 
 
+def test_the_comment_names_a_forgotten_caller_as_text(comment):
+    uses = [["cart.py", "total", 2, "net", "removed"], ["<b>.py", "f", 10**7, "@all", "signature"]]
+
+    body = comment(stale_uses=uses)
+
+    assert "`cart.py:2` still uses `net`, a name that the change removes." in body
+    assert "`<b>.py:10000000` still calls `@all`, whose parameters have changed." in body
+
+
 def test_a_commit_of_the_pull_request_is_no_base(pull, comment):
     assert "were ignored" in comment(base=pull["head"]["sha"])
 

@@ -12,6 +12,7 @@ from kcojit.report.diagnosis_markdown import as_markdown
 from kcojit.report.diagnosis_text import as_text
 from kcojit.report.diagnosis_words import line_ranges, reproduce
 from kcojit.traces.reading import parse_trace
+from kcojit.traces.reruns import StaleUse
 
 from plain_traces import plain, trace_of
 
@@ -155,3 +156,23 @@ def test_a_hang_is_not_called_a_failure():
 
     assert text.startswith("1 test did not finish, 0 passed.")
     assert "Failed" not in text
+
+
+@pytest.mark.parametrize("view", [as_text, as_markdown])
+def test_a_changed_data_file_leads_if_no_changed_source_ran(view):
+    trace = trace_of({"red": ("failed", {"a.py": [1], "b.py": [1], "c.py": [1]})})
+
+    text = view(diagnose(trace, diff_of({"tests/prices.json": {4}})))
+
+    assert re.search(r"Likeliest:\W+tests/prices\.json", text)
+    assert "The diff changes this file, which is not traced source." in text
+
+
+@pytest.mark.parametrize("view", [as_text, as_markdown])
+def test_a_forgotten_caller_is_named(view):
+    trace = trace_of({"red": ("failed", {"a.py": [1]})})
+    use = StaleUse("a.py", "<module>", 1, "net", "signature")
+
+    text = view(diagnose(trace, diff_of({"lib.py": {1}}), stale_uses=[use]))
+
+    assert "`a.py:1` still calls `net`, whose parameters have changed." in text
