@@ -9,10 +9,8 @@ run: .venv/installed
 	@"$(BIN)/kcojit" -C "$(REPO)" train
 	@echo; echo "== Its latest commits"
 	@"$(BIN)/kcojit" -C "$(REPO)" score $$(git -C "$(REPO)" rev-list --no-merges --max-count=10 HEAD --)
-	@echo; echo "== Tracing examples/shop, where one test fails on purpose"
-	@"$(BIN)/kcojit" -C examples/shop trace -- "$(BIN)/pytest" --quiet --tb=no || test $$? -eq 1
-	@echo; echo "== Where the defect is"
-	@"$(BIN)/kcojit" -C examples/shop diagnose --no-diff
+	@echo; echo "== Explaining a change to examples/shop that breaks a test"
+	@PATH="$(BIN):$$PATH" examples/shop/explain.sh
 
 test: .venv/installed
 	"$(BIN)/pytest" -n auto --maxprocesses 8

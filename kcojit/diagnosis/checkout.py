@@ -25,8 +25,7 @@ from kcojit.history.file_kinds import override_of
 from kcojit.history.paths import FileKind
 from kcojit.recorder.source import checksum
 from kcojit.risk.scoring import score_commits
-from kcojit.risk.store import LoadedModel, load_newest
-from kcojit.terminal import warn
+from kcojit.risk.store import LoadedModel, load_and_warn
 from kcojit.traces.reruns import StaleUse
 from kcojit.traces.trace import Trace
 
@@ -60,9 +59,7 @@ def make_diagnoser(
     if options.is_uniform:
         return partial(diagnose, weights=UNIFORM, overrides=overrides)
 
-    loaded = load_newest(repository) if repository else LoadedModel(None, "none")
-    for problem in loaded.problems:
-        warn(problem)
+    loaded = load_and_warn(repository) if repository else LoadedModel(None, "none")
     file_priors = loaded.model.file_priors if loaded.model else None
 
     diff = options.diff
