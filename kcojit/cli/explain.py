@@ -91,7 +91,7 @@ def run(arguments: argparse.Namespace) -> int:
         print_result(
             check_in_checkout(repository, trace, priors), arguments.format, working_dir, recording.exit_code
         )
-    except KcojitError as error:  # The exit code stays the tests' own.
+    except (KcojitError, OSError) as error:  # The exit code stays the tests' own.
         warn(str(error))
     return recording.exit_code
 

@@ -1,5 +1,6 @@
 """What the checkout changes since its base, committed or not. Reading it modifies nothing."""
 
+import hashlib
 import os
 import re
 import stat
@@ -85,7 +86,8 @@ class Change:
         files: Files = {}
         for entry in _diff_to_checkout(self.repository, commit, "--no-renames"):
             if entry.old_mode != _SUBMODULE:
-                files[entry.path] = _read_committed(self.repository, entry)
+                current = read_content(self.repository.root / entry.path)
+                files[entry.path] = _read_committed(self.repository, entry, current)
         tracked = set(list_files(self.repository, "--cached"))
         for file in self.files:
             if file.path not in tracked:
@@ -116,7 +118,9 @@ def untracked_files(repository: Repository) -> list[str]:
     def is_own_work(folder: Path) -> bool:
         if folder == repository.root:
             return True
-        return folder.name not in CACHE_FOLDERS and not is_environment(folder) and is_own_work(folder.parent)
+        if folder.name in CACHE_FOLDERS or folder.suffix == ".egg-info" or is_environment(folder):
+            return False
+        return is_own_work(folder.parent)
 
     paths = list_files(repository, "--others", "--exclude-standard")
     return [path for path in paths if not path.endswith("/") and is_own_work((repository.root / path).parent)]
@@ -127,11 +131,28 @@ def is_environment(folder: Path) -> bool:
     return folder.name in _PACKAGE_FOLDERS or any((folder / mark).exists() for mark in _ENVIRONMENT_MARKS)
 
 
-def read_change(repository: Repository, base: str, untracked: Collection[str]) -> Change:
-    """`untracked` are listed before the tests run, so that the reports which they write do not count."""
-    files, submodules = _changed_files(repository, base, untracked)
-    uncommitted, _ = _changed_files(repository, "HEAD", untracked)
+def read_change(
+    repository: Repository, base: str, untracked: Collection[str], before_tests: Files | None = None
+) -> Change:
+    """What the tests wrote is no part of the change, so `untracked` is listed before they run.
+
+    `before_tests` holds the files that they overwrote.
+    """
+    files, submodules = _changed_files(repository, base, untracked, before_tests or {})
+    uncommitted, _ = _changed_files(repository, "HEAD", untracked, before_tests or {})
     return Change(repository, base, files, submodules, _commits_since(repository, base), bool(uncommitted))
+
+
+def modified_files(repository: Repository) -> Files:
+    """Return the committed version of each tracked file that has uncommitted changes."""
+    files: Files = {}
+    for entry in _diff_to_checkout(repository, "HEAD", "--no-renames"):
+        if _SUBMODULE not in (entry.old_mode, entry.new_mode):
+            new = read_content(repository.root / entry.path)
+            old = _read_committed(repository, entry, new)
+            if old != new:
+                files[entry.path] = old
+    return files
 
 
 def read_content(path: Path) -> Content | None:
@@ -145,7 +166,7 @@ def read_content(path: Path) -> Content | None:
 
 
 def _changed_files(
-    repository: Repository, commit: str, untracked: Collection[str]
+    repository: Repository, commit: str, untracked: Collection[str], before_tests: Files
 ) -> tuple[list[FileVersions], list[str]]:
     files, submodules = {}, []
     for path in untracked:
@@ -154,7 +175,8 @@ def _changed_files(
         if _SUBMODULE in (entry.old_mode, entry.new_mode):
             submodules.append(entry.path)
             continue
-        old, new = _read_committed(repository, entry), read_content(repository.root / entry.path)
+        new = before_tests.get(entry.path, read_content(repository.root / entry.path))
+        old = _read_committed(repository, entry, new)
         files[entry.path] = FileVersions(entry.old_path, entry.path, old, new)
     # Git also lists a file whose time alone has changed, unless it may rewrite the index.
     changed = [file for file in files.values() if file.old != file.new or file.old_path != file.path]
@@ -173,14 +195,34 @@ def _diff_to_checkout(repository: Repository, commit: str, renames: str) -> Iter
         yield _DiffEntry(int(old_mode, 8), int(new_mode, 8), old_blob, old_path, path)
 
 
-def _read_committed(repository: Repository, entry: _DiffEntry) -> Content | None:
+def _read_committed(repository: Repository, entry: _DiffEntry, current: Content | None) -> Content | None:
+    """Return the committed version as it would be in the checkout, where the file is now `current`."""
     if entry.old_mode == _ABSENT:
         return None
     if entry.old_mode == _SYMLINK:
         return Content(repository.run("cat-file", "blob", entry.old_blob), is_symlink=True)
-    # With the line endings and filters that a checkout would apply.
-    data = repository.run("cat-file", "--filters", f"--path={entry.old_path}", entry.old_blob)
-    return Content(data, is_executable=bool(entry.old_mode & stat.S_IXUSR))
+    is_executable = bool(entry.old_mode & stat.S_IXUSR)
+    if current and _blob_id(current.data) == entry.old_blob:  # In a copied checkout, git lists every file.
+        return Content(current.data, is_executable)
+
+    path_option = f"--path={entry.old_path}"
+    data = repository.run("cat-file", "--filters", path_option, entry.old_blob)
+    if current and (b"\r\n" in data) != (b"\r\n" in current.data):
+        # Where git converts line endings, the file may have either kind, and that is no change.
+        converted = _with_other_line_endings(data)
+        if repository.text("hash-object", path_option, "--stdin", stdin=converted) == entry.old_blob:
+            data = converted
+    return Content(data, is_executable)
+
+
+def _blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
+
+
+def _with_other_line_endings(data: bytes) -> bytes:
+    if b"\r\n" in data:
+        return data.replace(b"\r\n", b"\n")
+    return data.replace(b"\n", b"\r\n")
 
 
 def list_files(repository: Repository, *options: str) -> list[str]:

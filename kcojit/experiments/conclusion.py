@@ -162,6 +162,13 @@ class Observations:
     def has_other_error(self, test: int, state: State) -> bool:
         return self._other_errors[state][test] > 0
 
+    def fails_alike(self, test: int, state: State) -> bool:
+        """Return whether the test failed in this state, and only ever as it did in the first run."""
+        return self.failures(test, state) > 0 and not self.has_other_error(test, state)
+
+    def has_run(self, test: int, state: State) -> bool:
+        return self.passes(test, state) > 0 or self.failures(test, state) > 0
+
     def is_random(self, test: int) -> bool:
         return test in self._random
 
@@ -170,13 +177,8 @@ class Observations:
         return state in self._established
 
     def is_random_without_change(self, test: int) -> bool:
-        for in_context in (False, True):
-            with_tests = self.base_with_tests(in_context=in_context)
-            if self.failures(test, self.base(in_context=in_context)):
-                return True
-            if self.failures(test, with_tests) and self.passes(test, with_tests):
-                return True
-        return False
+        """A test that the change adds never counts, since the base does not have its failures."""
+        return self.fails_alike(test, self.base()) or self.fails_alike(test, self.base(in_context=True))
 
     def runs_that_clear(self, test: int) -> int:
         """Count the failures that agree with the test failing on the base too."""
@@ -187,12 +189,14 @@ class Observations:
     def verdict(self, test: int) -> TestVerdict:
         if self.is_random(test):
             if self.is_random_without_change(test):
-                return TestVerdict("unreliable", "chance")
+                return self._unless_base_is_in_doubt(TestVerdict("unreliable", "chance"))
             return TestVerdict("suspected", "chance_with_change")
         if self.has_other_error(test, State()):
-            return TestVerdict("suspected", "other_error_in_copy")
+            return self._blame(test, in_context=True) or TestVerdict("suspected", "other_error_in_copy")
         if self.passes(test, State()):
             return self._verdict_if_passing_alone(test)
+        if self.passes(test, self.base(in_context=True)):  # It fails alone because it needs earlier tests.
+            return self._blame(test, in_context=True) or TestVerdict("suspected", "undecided")
         return self._blame(test, in_context=False) or self._verdict_without_blame(test)
 
     def first_bad_commit(self, blamed_tests: Sequence[int]) -> str | None:
@@ -201,7 +205,10 @@ class Observations:
             return experiments.commits[0].id
         for commit in reversed(experiments.commits):
             for test in blamed_tests:
-                if self.passes_at(test, commit.id) is False and self.passes_at(test, commit.parent):
+                # Another error there may be an earlier fault, which a later commit has fixed.
+                states = [State(commit=commit.id), State(commit=commit.id, in_context=True)]
+                fails_there = any(self.fails_alike(test, state) for state in states)
+                if fails_there and self.passes_at(test, commit.parent):
                     return commit.id
         return None
 
@@ -213,7 +220,7 @@ class Observations:
             if commit == experiments.base:
                 states += [self.base(in_context=in_context), self.base_with_tests(in_context=in_context)]
             for state in states:
-                if self.passes(test, state) or self.failures(test, state):
+                if self.has_run(test, state):
                     return self.passes(test, state) > 0
         return None
 
@@ -269,9 +276,9 @@ class Observations:
         if self.passes(test, State(in_context=True)):
             return TestVerdict("unreliable", "not_reproduced")
         # A new test that needs the change fails without it in any order, so it must pass alone there.
-        fails_by_order = self.failures(test, with_tests) and self.passes(test, self.base_with_tests())
-        if self.failures(test, base) or fails_by_order:
-            return TestVerdict("unreliable", "order")
+        fails_by_order = self.fails_alike(test, with_tests) and self.passes(test, self.base_with_tests())
+        if self.fails_alike(test, base) or fails_by_order:
+            return self._unless_base_is_in_doubt(TestVerdict("unreliable", "order"))
         return self._blame(test, in_context=True) or TestVerdict("suspected", "undecided", in_context=True)
 
     def _verdict_without_blame(self, test: int) -> TestVerdict:
@@ -279,17 +286,21 @@ class Observations:
         if self.has_other_error(test, base):
             return TestVerdict("suspected", "other_error_on_base")
         if self.failures(test, base):
-            if any(note.kind in _DOUBTS_ABOUT_THE_BASE for note in experiments.notes):
-                return TestVerdict("suspected", "base_not_restored")
             is_copy_checked = any(rerun.is_recorded for rerun in experiments.reruns)
             most_runs = max(map(self.runs_that_clear, self._failures[base]))
             if is_copy_checked and most_runs >= MIN_RUNS_TO_CLEAR:
-                return TestVerdict("already_failing", "fails_on_base")
-        elif self._own_code and all(
-            self._is_not_fixed_by(test, each) for each in (base, self.base_with_tests())
-        ):
+                return self._unless_base_is_in_doubt(TestVerdict("already_failing", "fails_on_base"))
+            return self._unless_base_is_in_doubt(TestVerdict("suspected", "undecided"))
+        is_unfixed = self._is_not_fixed_by(test, base) and self._is_not_fixed_by(test, self.base_with_tests())
+        if self._own_code and is_unfixed:
             return TestVerdict("suspected", "new_test")
         return TestVerdict("suspected", "undecided")
+
+    def _unless_base_is_in_doubt(self, verdict: TestVerdict) -> TestVerdict:
+        """A failure on the base clears nothing if part of the change was still in effect there."""
+        if any(note.kind in _DOUBTS_ABOUT_THE_BASE for note in self._experiments.notes):
+            return TestVerdict("suspected", "base_not_restored")
+        return verdict
 
     def _is_not_fixed_by(self, test: int, state: State) -> bool:
         return state in self._states and not self.passes(test, state)

@@ -4,8 +4,9 @@ import gzip
 import json
 import os
 import shlex
+import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ import msgspec
 
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.errors import KcojitError
-from kcojit.experiments.change import Change, read_change, untracked_files
+from kcojit.experiments.change import Change, Files, modified_files, read_change, untracked_files
 from kcojit.experiments.hunks import Hunks
 from kcojit.experiments.investigation import Investigation
 from kcojit.experiments.reruns import BudgetSpentError, FirstRun, Progress, Rerunner
@@ -23,10 +24,11 @@ from kcojit.files import write_atomically
 from kcojit.git.commits import default_base, find_commit, resolve_commit
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.runners.launch import Recording, RunOptions, record
+from kcojit.runners.protocol import Invocation
 from kcojit.runners.second_run import SecondRun, named_paths
 from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
 from kcojit.traces.reading import parse_trace
-from kcojit.traces.reruns import MAX_NOTED_PATHS, MAX_TESTS, Experiments, Note, NoteKind
+from kcojit.traces.reruns import MAX_HUNKS, MAX_NOTED_PATHS, MAX_TESTS, Experiments, Note, NoteKind
 from kcojit.traces.trace import Trace, merge
 from kcojit.traces.working_dir import JobFiles
 
@@ -34,6 +36,8 @@ DEFAULT_BUDGET_SECONDS = 300
 
 # Python imports what was compiled from these, and the reruns do not compile them again.
 _COMPILED_FOR_PYTHON = (".c", ".cc", ".cpp", ".cu", ".f90", ".h", ".hpp", ".pxd", ".pyx", ".rs")
+# A command with one of these words only runs tests. Any other may first build files that the tests need.
+_TEST_PROGRAMS = {"pytest", "py.test", "unittest", "manage.py"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Base:
     repository: Repository
     name: str
     commit: str  # Where the checkout forked from it.
+    # The checkout's uncommitted files before the tests ran.
     untracked: Sequence[str]
+    modified: Set[str] = frozenset()
 
 
 def find_base(repository: Repository, revision: str | None) -> Base | None:
@@ -54,7 +60,7 @@ def find_base(repository: Repository, revision: str | None) -> Base | None:
     fork = repository.try_run("merge-base", resolve_commit(repository, name), "HEAD")
     if fork is None:
         raise KcojitError(f"'{name}' shares no history with HEAD in this clone. {DEEPEN}")
-    return Base(repository, name, fork, untracked_files(repository))
+    return Base(repository, name, fork, untracked_files(repository), set(modified_files(repository)))
 
 
 def run_tests(command: Sequence[str], output: Path, options: RunOptions) -> tuple[Recording, FirstRun]:
@@ -63,7 +69,9 @@ def run_tests(command: Sequence[str], output: Path, options: RunOptions) -> tupl
     recording = record(command, output, replace(options, wants_invocations=True))
     seconds = time.monotonic() - started
     trace = merge([parse_trace(path.read_bytes(), str(path)) for path in recording.files])
-    return recording, FirstRun(trace, recording.invocations, seconds)
+    invocations = [_with_real_paths(invocation) for invocation in recording.invocations]
+    may_build = _TEST_PROGRAMS.isdisjoint(Path(word).name for word in command)
+    return recording, FirstRun(trace, invocations, seconds, may_build)
 
 
 def has_failures(trace: Trace) -> bool:
@@ -82,6 +90,7 @@ def experiment(
     """Run experiments for up to `budget` seconds. Whatever stops them, the record holds those that ended."""
     started = time.monotonic()
     experiments = Experiments(base=base.commit, base_name=base.name) if base else Experiments()
+    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if base is None:
             _note(experiments, "no_repository")
@@ -94,6 +103,8 @@ def experiment(
     except (KcojitError, OSError) as error:
         progress(f"the experiments stopped: {error}")
         _note(experiments, "cannot_rerun")
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
     experiments.seconds = round(time.monotonic() - started, 1)
     return experiments
 
@@ -127,13 +138,18 @@ def _experiment(
     untracked = [
         path for path in base.untracked if not (base.repository.root / path).is_relative_to(output.resolve())
     ]
-    change = read_change(base.repository, base.commit, untracked)
-    _note_limits(
-        experiments, change, is_python=any(test.id.partition("::")[0].endswith(".py") for test in failing)
-    )
+    before_tests = {} if first_run.may_build else _files_before_tests(base)
+    change = read_change(base.repository, base.commit, untracked, before_tests)
+    is_python = any(test.id.partition("::")[0].endswith(".py") for test in failing)
+    _note_limits(experiments, change, is_python=is_python)
     if not change.files:
         _note(experiments, "no_change")
         return
+    if len(change.files) > MAX_HUNKS:
+        raise KcojitError(
+            f"over {MAX_HUNKS:,} files differ from {base.name}. "
+            "Add generated files to .gitignore, or choose a nearer --base."
+        )
     if time.monotonic() >= deadline:
         raise BudgetSpentError
 
@@ -146,13 +162,36 @@ def _experiment(
     experiments.stale_uses = list(diagnosis.stale_uses)
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
-        copy = ScratchCopy(base.repository, folder, left_out=[output])
+        copy = ScratchCopy(base.repository, folder, left_out=[output], before_tests=before_tests)
         copy.track(untracked)
         if outside := _reports_outside(first_run, base.repository.root):
             guard = stack.enter_context(SecondRun(outside, folder))
             stack.enter_context(guard.second_run())
         rerunner = Rerunner(first_run, failing, copy, experiments, deadline, progress)
         Investigation(trace, diagnosis, change, hunks, rerunner, experiments).run()
+
+
+def _with_real_paths(invocation: Invocation) -> Invocation:
+    """Resolve the symbolic link through which the shell reached the checkout. Only real paths are moved."""
+    shell_folder = Path(os.environ.get("PWD", ""))
+    real_folder = Path.cwd()
+    if shell_folder == real_folder or not shell_folder.is_absolute() or shell_folder.resolve() != real_folder:
+        return invocation
+    while shell_folder.parent.resolve() == real_folder.parent and not shell_folder.is_symlink():
+        shell_folder, real_folder = shell_folder.parent, real_folder.parent
+    return invocation.moved(shell_folder, real_folder)
+
+
+def _files_before_tests(base: Base) -> Files:
+    """Return the earlier version of each file that the first run created or overwrote, if git has it."""
+    files: Files = {}
+    for path in set(untracked_files(base.repository)).difference(base.untracked):
+        if not path.endswith((".py", ".pyd", ".so")):  # A wrapper such as `uv run` installs the project.
+            files[path] = None
+    for path, committed in modified_files(base.repository).items():
+        if path not in base.modified:
+            files[path] = committed
+    return files
 
 
 def _note_limits(experiments: Experiments, change: Change, *, is_python: bool) -> None:

@@ -79,13 +79,11 @@ class Investigation:
             self._run(base, tests)
         for _ in range(MIN_REPEATS):
             self._run(head, tests)
-        if not any(self._seen.passes(test, head) or self._seen.failures(test, head) for test in tests):
+        if not any(self._seen.has_run(test, head) for test in tests):
             self._experiments.notes.append(Note("cannot_rerun"))
             return
 
-        failing_alone = [
-            test for test in self._failing_in(head, tests) if not self._seen.has_other_error(test, head)
-        ]
+        failing_alone = self._failing_alike_in(head, tests)
         if failing_alone:
             if not is_hang:
                 self._run(base, failing_alone)
@@ -93,20 +91,18 @@ class Investigation:
             self._find_causes(failing_alone, in_context=False)
         self._check_order(self._passing_in(head, tests))
         self._check_chance(tests)
+        self._check_need_for_earlier_tests(tests)
 
     def _check_base_failures(self, tests: Tests) -> None:
         base = self._seen.base()
-
-        def suspects() -> list[int]:
-            return [
-                test for test in self._failing_in(base, tests) if not self._seen.has_other_error(test, base)
-            ]
-
-        if not suspects():
+        tests = self._failing_alike_in(base, tests)
+        if not tests:
             return
-        self._check_copy(suspects())
-        while suspects() and max(map(self._seen.runs_that_clear, suspects())) < MIN_RUNS_TO_CLEAR:
-            if not self._run_again(base, suspects()):
+        self._check_copy(tests)
+        while tests := self._failing_alike_in(base, tests):
+            if max(map(self._seen.runs_that_clear, tests)) >= MIN_RUNS_TO_CLEAR:
+                break
+            if not self._run_again(base, tests):
                 break
         self._decisive_states.append(base)
 
@@ -138,7 +134,7 @@ class Investigation:
 
         search = HunkSearch(self._hunks, self._diagnosis, passing_tests)
         # The rest of the change cannot be searched for a test that fails the same without it.
-        left = {test for test in tests if not self._fails_as_on_base(test, base)}
+        left = {test for test in tests if not self._seen.fails_alike(test, base)}
         for _ in range(MAX_CAUSES):
             left = {test for test in left if not self._seen.is_random(test)}
             fix = search.next_fix(left, set(self._passing_in(with_tests, left))) if left else None
@@ -147,9 +143,6 @@ class Investigation:
             self._establish(State(fix.undone, in_context=in_context), tests)
             left -= fix.tests
         self._blame_whole_change(left, in_context=in_context)
-
-    def _fails_as_on_base(self, test: int, base: State) -> bool:
-        return self._seen.failures(test, base) > 0 and not self._seen.has_other_error(test, base)
 
     def _blame_whole_change(self, tests: Tests, *, in_context: bool) -> None:
         base = self._seen.base(in_context=in_context)
@@ -180,9 +173,9 @@ class Investigation:
     def _check_order(self, tests: Tests) -> None:
         """Tests that pass alone depend on chance, on other tests, or on being recorded."""
         head = State()
-        while (tests := self._passing_in(head, tests)) and self._seen.passes(
-            tests[0], head
-        ) < MAX_PASSES_ALONE:
+        while tests := self._passing_in(head, tests):
+            if self._seen.passes(tests[0], head) >= MAX_PASSES_ALONE:
+                break
             if not self._run_again(head, tests):
                 break
         if not tests:
@@ -191,11 +184,7 @@ class Investigation:
         with_tests = self._seen.base_with_tests(in_context=True)
         self._run(base, tests)
         self._decisive_states.append(base)
-        new = [
-            test
-            for test in tests
-            if not self._seen.passes(test, base) and not self._seen.failures(test, base)
-        ]
+        new = [test for test in tests if not self._seen.has_run(test, base)]
         if new and with_tests != base:
             self._run(with_tests, new)
             self._run(self._seen.base_with_tests(), new)
@@ -206,14 +195,25 @@ class Investigation:
 
     def _check_chance(self, tests: Tests) -> None:
         """A test that fails only sometimes clears the change if it also fails without it."""
-        state = self._seen.base()
+        base = self._seen.base()
         for _ in range(MAX_RUNS_FOR_CHANCE):
             tests = [test for test in tests if self._seen.verdict(test).reason == "chance_with_change"]
-            if not tests:
+            if not tests or not self._run_again(base, tests):
                 return
-            self._run(state, tests)
-            if not any(self._seen.passes(test, state) or self._seen.failures(test, state) for test in tests):
-                state = self._seen.base_with_tests()  # They are new.
+
+    def _check_need_for_earlier_tests(self, tests: Tests) -> None:
+        """A test that needs what earlier tests set up fails alone on any code, so that proves nothing."""
+        reasons = ("fails_on_base", "other_error_in_copy")
+        tests = [test for test in tests if self._seen.verdict(test).reason in reasons]
+        if not tests or not self._rerunner.has_time_for_context:
+            return
+        head, base = State(in_context=True), self._seen.base(in_context=True)
+        self._run(base, tests)
+        tests = self._passing_in(base, tests)
+        if tests:
+            self._decisive_states.append(base)
+            self._run(head, tests)
+            self._find_causes(self._failing_alike_in(head, tests), in_context=True)
 
     def _try_mutations(self) -> None:
         results = [self._seen.verdict(test) for test in range(len(self._failing))]
@@ -305,6 +305,9 @@ class Investigation:
 
     def _failing_in(self, state: State, tests: Tests) -> list[int]:
         return [test for test in tests if self._seen.failures(test, state) and not self._seen.is_random(test)]
+
+    def _failing_alike_in(self, state: State, tests: Tests) -> list[int]:
+        return [test for test in self._failing_in(state, tests) if self._seen.fails_alike(test, state)]
 
     def _label(self, state: State) -> str:
         if not state.undone:

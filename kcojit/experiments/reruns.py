@@ -31,6 +31,7 @@ class FirstRun:
     trace: Trace
     invocations: Sequence[Invocation]
     seconds: float
+    may_build: bool = True  # The command may have built files before it ran the tests.
 
 
 class Rerunner:
@@ -60,6 +61,11 @@ class Rerunner:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
+    @property
+    def has_time_for_context(self) -> bool:
+        """Whether a run of the earlier tests too is likely to end within the budget."""
+        return self._first_run.seconds < self.seconds_left
+
     def run(
         self,
         state: State,
@@ -84,7 +90,8 @@ class Rerunner:
         breaks_others = any(test.id in must_pass and test.outcome != "passed" for test in trace.tests)
         by_id = {test.id: test for test in trace.tests}
         for test in sorted(tests):
-            for outcome in _compare(self.failing[test], by_id.get(self.failing[test].id)):
+            first = self.failing[test]
+            for outcome in _compare(first, by_id.get(first.id), is_same_code=not files):
                 outcomes["failed_differently" if breaks_others else outcome].append(test)
         passed, failed, failed_differently = map(tuple, outcomes.values())
         self._experiments.reruns.append(Rerun(state, passed, failed, failed_differently, is_recorded))
@@ -154,7 +161,7 @@ class Rerunner:
         return HANG_FACTOR * (self._slowest_overhead + test_seconds) + HANG_SECONDS
 
 
-def _compare(first: TestResult, again: TestResult | None) -> list[str]:
+def _compare(first: TestResult, again: TestResult | None, *, is_same_code: bool) -> list[str]:
     if again is None or again.outcome == "skipped":
         return []
     if again.outcome == "passed":
@@ -162,4 +169,13 @@ def _compare(first: TestResult, again: TestResult | None) -> list[str]:
     if again.outcome == "flaky":  # The runner retried it.
         return ["passed", "failed"]
     is_same = (again.outcome, again.exception) == (first.outcome, first.exception)
+    if is_same and is_same_code and first.outcome == "failed":
+        # A test that stops at another of its lines fails because of the copy, and would on the base too.
+        is_same = _stops_at_same_line(first, again)
     return ["failed" if is_same else "failed_differently"]
+
+
+def _stops_at_same_line(first: TestResult, again: TestResult) -> bool:
+    if not first.traceback or not again.traceback or first.traceback[0].path != again.traceback[0].path:
+        return True  # The tracebacks cannot be compared.
+    return first.traceback[0].line == again.traceback[0].line

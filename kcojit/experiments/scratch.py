@@ -42,10 +42,16 @@ def scratch_folder() -> Iterator[Path]:
 
 
 class ScratchCopy:
-    def __init__(self, repository: Repository, folder: Path, left_out: Collection[Path]) -> None:
+    """A copy of the checkout. `before_tests` holds the earlier version of files that the first run wrote."""
+
+    def __init__(
+        self, repository: Repository, folder: Path, left_out: Collection[Path], before_tests: Files
+    ) -> None:
         self.original = repository.root
         self.root = folder / "copy" / repository.root.name
-        self.environment = {cleanup.MARKER: str(folder)}
+        # Pytest keeps only its last three temporary folders, so reruns would delete the first run's.
+        self.environment = {cleanup.MARKER: str(folder), "PYTEST_DEBUG_TEMPROOT": str(folder)}
+        self._before_tests = before_tests
         self._left_out = {folder, *(path.resolve() for path in left_out)}
         self._written: Files = {}
         self._clock = 0
@@ -67,10 +73,9 @@ class ScratchCopy:
 
     def prepare(self, files: Files) -> None:
         """Make the copy equal to the checkout with `files` written over it, whatever the last run did."""
+        files = self._before_tests | files
         stamps = self._read_stamps()
-        stale = {
-            path for path in stamps.keys() | self._stamps.keys() if stamps.get(path) != self._stamps.get(path)
-        }
+        stale = {path for path, _ in stamps.items() ^ self._stamps.items()}
         for path in self._written.keys() | files.keys():
             if path not in self._written or path not in files or files[path] != self._written[path]:
                 stale.add(path)

@@ -281,3 +281,39 @@ def test_a_slow_suites_late_failures_are_recorded_in_a_second_run(shop, monkeypa
     best = result["functions"][0]
     assert (result["passed"], best["name"], best["failing_tests"]) == (10, "fee", 1)
     assert best["passing_tests"] in (1, 2)
+
+
+def test_reruns_start_without_the_first_runs_files_even_through_a_linked_path(shop, tmp_path, monkeypatch):
+    test = """
+        from pathlib import Path
+        from shop import cart
+
+        def test_writes():
+            with Path("tracked.txt").open("a") as tracked, Path("new.txt").open("a") as new:
+                size = tracked.write("x") + new.write("x")
+                assert tracked.tell() + new.tell() == size + cart.fee(50)
+    """
+    shop.on_main({"tests/test_writes.py": test, "tracked.txt": ""})
+    shop.break_fee()
+    link = tmp_path / "link"
+    link.symlink_to(shop.repo.path)
+    monkeypatch.setenv("PWD", str(link))
+
+    result = shop.explain(f"{link}/tests/test_writes.py")
+
+    assert result["confirmed"] == [FEE]
+
+
+def test_a_failure_at_another_line_in_the_copy_clears_nothing(shop):
+    test = """
+        import os
+        from shop import cart
+
+        def test_here():
+            assert "KCOJIT_SCRATCH" not in os.environ
+            assert cart.fee(50) == 0
+    """
+    shop.on_main({"tests/test_here.py": test})
+    shop.break_fee()
+
+    assert shop.explain("tests/test_here.py")["failures"][0]["reason"] == "other_error_in_copy"

@@ -11,7 +11,7 @@ from kcojit.experiments.change import Content, FileVersions
 from kcojit.experiments.conclusion import Observations, conclude
 from kcojit.experiments.hunks import Hunks
 from kcojit.experiments.investigation import Investigation
-from kcojit.traces.reruns import Experiments, Rerun
+from kcojit.traces.reruns import BranchCommit, Experiments, Hunk, Note, Rerun, State
 from kcojit.traces.trace import TestResult, Trace
 
 
@@ -34,6 +34,7 @@ def investigate(passes, functions=6):
         return trace
 
     rerunner.run = run
+    rerunner.has_time_for_context = True
     change = SimpleNamespace(ignored_among=lambda paths: [], repository=SimpleNamespace(root=None))
     Investigation(trace, Diagnosis(None, 0, None), change, hunks, rerunner, experiments).run()
     conclusion = conclude([experiments])
@@ -79,3 +80,43 @@ def test_a_change_that_must_be_undone_whole_is_blamed_whole():
 
 def test_a_failure_that_no_rerun_repeats_is_unreliable():
     assert investigate(lambda *_: True)[0][:2] == ("unreliable", "not_reproduced")
+
+
+def test_a_test_that_needs_earlier_tests_does_not_clear_the_change():
+    result, _ = investigate(lambda undone, in_context: in_context and 3 in undone)
+
+    assert (result.verdict, [place.name for place in result.places]) == ("confirmed", ["f3"])
+
+
+def test_a_test_that_never_passes_is_already_failing():
+    assert investigate(lambda *_: False)[0].verdict == "already_failing"
+
+
+def record_of(*reruns, **fields):
+    hunks = [Hunk("a.py", "f", 1, 1), Hunk("test_a.py", "test_a", 1, 1, is_own_code=True)]
+    return Observations(Experiments(tests=["test_a.py::test_a"], hunks=hunks, reruns=list(reruns), **fields))
+
+
+def test_a_flaky_test_that_the_change_adds_is_not_cleared():
+    with_test = State(frozenset([0]))
+
+    seen = record_of(Rerun(with_test, passed=(0,)), Rerun(with_test, failed=(0,)))
+
+    assert seen.verdict(0).reason == "chance_with_change"
+
+
+def test_chance_on_the_base_does_not_clear_an_upgraded_dependency():
+    base = State(frozenset([0, 1]))
+
+    seen = record_of(Rerun(base, passed=(0,)), Rerun(base, failed=(0,)), notes=[Note("dependencies")])
+
+    assert seen.verdict(0).reason == "base_not_restored"
+
+
+@pytest.mark.parametrize(("outcome", "named"), [("failed", "b"), ("failed_differently", None)])
+def test_a_commit_is_named_only_for_the_same_error(outcome, named):
+    reruns = Rerun(State(commit="a"), passed=(0,)), Rerun(State(commit="b"), **{outcome: (0,)})
+
+    seen = record_of(*reruns, commits=[BranchCommit("b", "a"), BranchCommit("c", "b")])
+
+    assert seen.first_bad_commit([0]) == named
