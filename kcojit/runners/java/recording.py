@@ -22,7 +22,7 @@ _JVM_SUFFIXES = (".java", ".kt", ".groovy", ".scala")
 _USER_FILTER = re.compile(r"-Dtest=|--tests\b")
 _IMPORT = "See 'kcojit import --help' for another way."
 _WARNINGS = {
-    "version": f"Java was not recorded, because its JDK is newer than this kcojit supports. {_IMPORT}",
+    "version": f"some Java code was not recorded, because the JDK is too new for this kcojit. {_IMPORT}",
     "framework": "tests that use {} were not recorded, because only JUnit is supported. " + _IMPORT,
     "language": "the lines of {} were not recorded, because only Java is supported. " + _IMPORT,
     "agent": "the Java recorder met an error ({}), so some tests may be missing. " + _IMPORT,
