@@ -23,6 +23,7 @@ from kcojit.experiments.scratch import ScratchCopy, scratch_folder
 from kcojit.files import write_atomically
 from kcojit.git.commits import default_base, find_commit, resolve_commit
 from kcojit.git.repository import DEEPEN, Repository
+from kcojit.history.paths import FileKind, classify
 from kcojit.runners.launch import Recording, RunOptions, record
 from kcojit.runners.protocol import Invocation
 from kcojit.runners.second_run import SecondRun, named_paths
@@ -167,6 +168,7 @@ def _experiment(
         if outside := _reports_outside(first_run, base.repository.root):
             guard = stack.enter_context(SecondRun(outside, folder))
             stack.enter_context(guard.second_run())
+        first_run = _with_installed_folders(first_run, base.repository.root)
         rerunner = Rerunner(first_run, failing, copy, experiments, deadline, progress)
         Investigation(trace, diagnosis, change, hunks, rerunner, experiments).run()
 
@@ -180,6 +182,24 @@ def _with_real_paths(invocation: Invocation) -> Invocation:
     while shell_folder.parent.resolve() == real_folder.parent and not shell_folder.is_symlink():
         shell_folder, real_folder = shell_folder.parent, real_folder.parent
     return invocation.moved(shell_folder, real_folder)
+
+
+def _with_installed_folders(first_run: FirstRun, root: Path) -> FirstRun:
+    """Add the folders whose packages setuptools installed and the tests ran.
+
+    The runner cannot tell where a package is from if only the programs that the tests start import it.
+    """
+    folders = set()
+    for path in first_run.trace.files:
+        if classify(path) is FileKind.SOURCE:
+            packages = [folder for folder in Path(path).parents if (root / folder / "__init__.py").exists()]
+            folders.update(package.parent for package in packages)
+    installed = sorted(folder.as_posix() for folder in folders if any((root / folder).glob("*.egg-info")))
+    invocations = []
+    for invocation in first_run.invocations:
+        search_paths = list(dict.fromkeys([*invocation.search_paths, *installed]))
+        invocations.append(replace(invocation, search_paths=search_paths))
+    return replace(first_run, invocations=invocations)
 
 
 def _files_before_tests(base: Base) -> Files:

@@ -218,8 +218,10 @@ def _cut(file: FileVersions, traced: Sequence[Function]) -> Iterator[_Piece]:
 
     old_names = _function_by_line(file.path, old.data, ())
     new_names = _function_by_line(file.path, new.data, traced)
+    # A file with a syntax error has no functions, so its edits are named after those of the base.
+    has_names = bool(new_names) or not old_names
     for edit in _edits_between(old, new):
-        if b"".join(edit.added).strip():
+        if has_names and b"".join(edit.added).strip():
             yield from _split_by_function(file, edit, new_names)
         else:
             lines = [edit.old_offset + row for row, line in enumerate(edit.removed, 1) if line.strip()]

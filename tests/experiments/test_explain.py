@@ -177,7 +177,17 @@ def test_a_hang_is_a_failure(shop, monkeypatch):
     assert (shop.outcome.code, result["verdict"], result["confirmed"][0]["name"]) == (124, "confirmed", "fee")
 
 
-def test_an_editable_install_through_an_import_hook_runs_the_copy(shop, tmp_path, monkeypatch):
+@pytest.mark.parametrize("test", ["test_cart.py", "test_program.py"])
+def test_an_editable_install_through_an_import_hook_runs_the_copy(shop, tmp_path, monkeypatch, test):
+    program = """
+        import subprocess, sys
+
+        def test_program():
+            subprocess.check_call([sys.executable, "-c", "from shop import cart; exit(cart.fee(50))"])
+    """
+    shop.on_main({"tests/test_program.py": program})
+    if test == "test_program.py":
+        shop.repo.write({"src/shop.egg-info/PKG-INFO": ""})
     hook = f"""
 import sys
 from importlib.machinery import PathFinder
@@ -192,7 +202,7 @@ sys.meta_path.append(Editable)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     shop.break_fee()
 
-    assert shop.explain()["confirmed"] == [FEE]
+    assert shop.explain(f"tests/{test}")["confirmed"] == [FEE]
 
 
 def test_tests_that_run_the_checkout_instead_of_the_copy_clear_nothing(shop):

@@ -69,3 +69,9 @@ def test_a_failing_test_owns_its_decorators_and_imports_but_not_its_fixtures():
 )
 def test_dependency_changes_are_recognised(path, old, new, is_dependency):
     assert changed(path, old, new).changes_dependencies == is_dependency
+
+
+def test_an_edit_with_a_syntax_error_is_named_after_its_function():
+    records = hunks_of(changed("a.py", "def f():\n    return 1\n", "def f():\n    return (1\n")).records
+
+    assert [(hunk.function, hunk.first) for hunk in records] == [("f", 2)]
