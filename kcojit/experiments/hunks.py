@@ -25,6 +25,8 @@ _DEFINITION = re.compile(
     rb"\b(?:def|class|function|func|type|const|let|var)\s+(?:\([^)]*\)\s*)?(\w+)|^(\w+)\s*(?::.*)?=(?!=)",
     re.MULTILINE,
 )
+_CONSTANT = re.compile(rb"^(\w+)\s*(?::.*)?=", re.MULTILINE)
+_PARAMETRIZE = re.compile(rb"\bparametrize\(.*?\b(?:def|class) ", re.DOTALL)
 _IMPORT = re.compile(rb"^\s*(from|import)\s|\brequire\(|^\s*[\w\"./ ]+,?\s*$", re.MULTILINE)
 
 
@@ -135,7 +137,7 @@ class Hunks:
         if piece.edit is None or not path.endswith(".py") or path in self._unloadable:
             return True
         if piece.function == MODULE:  # The tests need their new imports, classes and constants.
-            return not piece.removed.strip() or bool(_IMPORT.search(piece.added))
+            return not piece.removed.strip() or bool(_IMPORT.search(piece.added)) or _is_table_of_cases(piece)
         # A fixture or a helper in the same file may well be the cause.
         return name.startswith("test") or name in self._test_names
 
@@ -194,6 +196,16 @@ def edits_within(file: FileVersions, first: int, last: int) -> list[Edit]:
         if added or (not edit.added and first - 1 <= edit.new_offset <= last):
             edits.append(edit._replace(new_offset=edit.new_offset + start * bool(added), added=added))
     return edits
+
+
+def _is_table_of_cases(piece: _Piece) -> bool:
+    """Return whether the hunk is in a constant that `parametrize` reads. Undoing it would run other cases."""
+    text = piece.file.new.data if piece.file.new else b""
+    above = b"".join(_split_lines(text)[: piece.lines[0]])
+    constants = _CONSTANT.findall(above)
+    if not constants:
+        return False
+    return any(constants[-1] in _WORD.findall(call) for call in _PARAMETRIZE.findall(text))
 
 
 def _is_test_function(hunk: Hunk) -> bool:

@@ -75,3 +75,13 @@ def test_an_edit_with_a_syntax_error_is_named_after_its_function():
     records = hunks_of(changed("a.py", "def f():\n    return 1\n", "def f():\n    return (1\n")).records
 
     assert [(hunk.function, hunk.first) for hunk in records] == [("f", 2)]
+
+
+def test_a_failing_test_owns_its_table_of_cases_but_not_other_constants():
+    old = (
+        "CASES = [\n    (1, 2),\n]\nRATE = 1\n\n\n@parametrize('a, b', CASES)\ndef test_a(a, b):\n    RATE\n"
+    )
+
+    records = hunks_of(changed("test_a.py", old, old.replace("1", "3"))).records
+
+    assert [(hunk.first, hunk.is_own_code) for hunk in records] == [(2, True), (4, False)]
