@@ -436,6 +436,28 @@ def test_gotestsum_keeps_its_report(shop):
 
 
 @slow
+def test_a_test_that_passes_when_gotestsum_retries_it_is_flaky(shop):
+    body = 'func TestOnce(t *testing.T) { if os.Mkdir("ran", 0o700) == nil { t.Fail() } }\n'
+    shop.write({"cart/cart_test.go": go_tests(body, "os")})
+
+    run = Recorded(shop, ["gotestsum", "--rerun-fails", "--packages=./..."])
+
+    assert (run.recording.exit_code, run.outcomes) == (0, {"cart/cart_test.go::TestOnce": "flaky"})
+
+
+@slow
+@pytest.mark.parametrize("bug", ["total -= price", "total += cost"])
+def test_explain_confirms_a_wrong_result_and_a_compile_error(shop, kcojit, bug):
+    base = shop.commit("Fix the total", {"cart/cart.go": FIXED_CART})
+    shop.commit("Tidy up", {"cart/cart.go": CART.replace("total -= price", bug).replace("a + b", "b + a")})
+
+    found = json.loads(kcojit(shop, "explain", "--base", base, "--format=json", "--", *GO_TEST).out)
+
+    assert found["verdict"] == "confirmed"
+    assert [place["name"] for place in found["confirmed"]] == ["Cart.Total"]
+
+
+@slow
 @pytest.mark.parametrize("start", [["run", "./gotestsum"], ["tool", "gotestsum"]])
 def test_a_wrapper_that_go_starts_finds_the_shim(shop, start):
     main = 'package main\nimport "os/exec"\nfunc main() { exec.Command("go", "test", "./cart").Run() }\n'

@@ -22,13 +22,35 @@ def write_traces(home: Path, launch: Launch, project: Project) -> None:
             f"the Go tests ran unrecorded, because kcojit does not support {version or 'this Go'}. "
             "Use 'kcojit import' for them."
         )
+    for run in _read_runs(home, launch, project):
+        _add_run(run, launch, project)
+
+
+def _read_runs(home: Path, launch: Launch, project: Project) -> list[Run]:
+    """Return the runs in order. A retry joins its first run, where a test that then passed is flaky."""
+    runs: list[Run] = []
     for description in sorted(home.glob("run-*/run.json"), key=lambda path: path.stat().st_mtime_ns):
         try:
             run = Run(description.parent, project)
         except (ValueError, LookupError, TypeError):
             launch.warnings.append("a 'go test' command was not recorded, because its log is damaged.")
             continue
-        _add_run(run, launch, project)
+        if runs and _is_retry(run, runs[-1]):
+            runs[-1].results += run.results
+        else:
+            runs.append(run)
+    return runs
+
+
+def _is_retry(run: Run, first: Run) -> bool:
+    """Return whether the run picks tests that have just failed, as `gotestsum --rerun-fails` does."""
+    if (run.folder, run.environment) != (first.folder, first.environment):
+        return False
+    arguments, first_arguments = Arguments.parse(run.command[2:]), Arguments.parse(first.command[2:])
+    if any(arguments.value(name) != first_arguments.value(name) for name in ("race", "tags")):
+        return False
+    failed = {result.id for result in first.results if result.has_failed}
+    return bool(arguments.value("run")) and any(result.id in failed for result in run.results)
 
 
 def _add_run(run: Run, launch: Launch, project: Project) -> None:

@@ -54,7 +54,7 @@ class Run:
         self.packages = Packages(project.root, project.paths, self.folder)
         self.startup_lines: Lines = {}
         self.results: list[Result] = []
-        self.is_cut_short = False
+        self.is_cut_short = not (folder / "finished").exists()
         self.has_unknown_files = False
 
         self._project = project
@@ -72,7 +72,6 @@ class Run:
             return
         output = self._outputs.get(folder) or PackageOutput()
         running = process.running()
-        self.is_cut_short |= bool(running) and not output.result
         self._add_lines(self.startup_lines, process, process.startup_hits)
 
         ids: dict[GoTest, str] = {}

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,7 +26,7 @@ TESTED_VERSIONS = ("go1.25", "go1.26")
 _RUNS_NO_SUITE = ("c", "fuzz", "h", "help", "list", "n")
 # Counters would change what these measure. With -race they are atomic, which is slow and hides races.
 _MEASURING_FLAGS = (*COVERAGE_FLAGS, *PROFILE_FLAGS, "asan", "bench", "msan", "race")
-_NOT_IN_A_RERUN = (*COVERAGE_FLAGS, *PROFILE_FLAGS, "artifacts", "bench", "cpu", "failfast", "o", "outputdir")
+_NOT_IN_A_RERUN = (*COVERAGE_FLAGS, *PROFILE_FLAGS, "artifacts", "bench", "failfast", "o", "outputdir")
 
 
 def main(home_name: str, program: str, *words: str) -> NoReturn:
@@ -110,6 +111,9 @@ class _GoTest:
             (self._folder / "unknown-version").write_text(self._toolchain["GOVERSION"])
             return
         relay.release()
+        if code >= 0 and not relay.was_signalled:
+            with suppress(OSError):
+                (self._folder / "finished").touch()
         if code < 0:
             if -code != signal.SIGKILL:
                 signal.signal(-code, signal.SIG_DFL)
