@@ -2,7 +2,7 @@ PYTHON ?= python3
 REPO ?= .
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: run test lint lock
+.PHONY: run test lint lock examples
 
 run: .venv/installed
 	@echo "== Learning from $(REPO)"
@@ -25,6 +25,10 @@ lint: .venv/installed
 lock: .venv/installed
 	"$(BIN)/python" -m pip install --quiet uv
 	"$(BIN)/python" locks/update.py $(UV_FLAGS)
+
+# Run this after changing kcojit/workflows/templates.
+examples: .venv/installed
+	"$(BIN)/python" examples/generate_workflows.py
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-# Your own test workflow. Only the last step, and the `id` of the test step, are new.
+# Your own test workflow. `kcojit init` adds only the last step, and the `id` of the test step.
 name: CI # If yours has another name, list that name in diagnose.yml.
 
 on:
@@ -27,8 +27,9 @@ jobs:
       - run: pip install -r requirements.txt
       - run: pytest
         id: tests
-      - uses: kcojit/kcojit@main
+      - name: Explain the failed tests
         if: failure() && steps.tests.outcome == 'failure'
+        uses: kcojit/kcojit@main
         with:
           command: explain
-          run: pytest # The same command as in the test step.
+          run: pytest

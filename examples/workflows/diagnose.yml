@@ -4,9 +4,11 @@ name: Diagnose
 
 on: # zizmor: ignore[dangerous-triggers] Nothing of the pull request is checked out or run.
   workflow_run:
-    # EDIT: put the `name:` of each of your test workflows in place of CI, and keep Risk for risk.yml.
+    # The `name:` of each test workflow, and of the risk workflow. `kcojit status` checks this list.
     # GitHub never runs this file for a name that is not listed, and does not say so.
-    workflows: [CI, Risk]
+    workflows:
+      - "CI"
+      - "Risk"
     types: [completed]
 
 permissions: {}
@@ -24,4 +26,5 @@ jobs:
       contents: read # to read the diff, the settings and the model
       pull-requests: write # to comment
     steps:
-      - uses: kcojit/kcojit@main
+      - name: kcojit
+        uses: kcojit/kcojit@main

@@ -1,5 +1,5 @@
 # Scores each pull request, and comments on those that need attention. It needs no checkout.
-name: Risk # diagnose.yml names this workflow twice. If you rename it, edit both.
+name: Risk # The diagnose workflow names this one twice. If you rename it, edit both.
 
 on:
   pull_request:
@@ -9,7 +9,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: risk-${{ github.ref }}
+  group: kcojit-risk-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -19,4 +19,5 @@ jobs:
       contents: read # to fetch the commits and the model
       pull-requests: write # to comment
     steps:
-      - uses: kcojit/kcojit@main
+      - name: kcojit
+        uses: kcojit/kcojit@main

@@ -10,7 +10,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: train
+  group: kcojit-train
 
 jobs:
   train:
@@ -20,4 +20,5 @@ jobs:
       issues: read # to learn which issues were bugs
       pull-requests: read # and which pull requests closed them
     steps:
-      - uses: kcojit/kcojit@main
+      - name: kcojit
+        uses: kcojit/kcojit@main

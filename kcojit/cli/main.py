@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "install": "add the pre-push hook, and get a model",
     "uninstall": "remove the hook, and restore what was there",
+    "init": "set up this repository's GitHub workflows",
     "status": "show the hook, the model, and how to fix any problem",
     "score": "estimate how likely commits are to contain a defect",
     "review": "show what the risk comment would say about this branch",

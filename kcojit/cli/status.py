@@ -1,4 +1,4 @@
-"""Show the hook and the model, and each problem with its fix.
+"""Show the hook, the model and the workflows, and each problem with its fix.
 
 Scores a commit as the hook would, to check that it can. Exits with 1 if something is broken.
 
@@ -8,6 +8,7 @@ examples:
 """
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from kcojit.git.repository import Repository
 from kcojit.hook.status import read_status
 from kcojit.report import status as views
 from kcojit.terminal import wants_colour
+from kcojit.workflows.checks import check_workflows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    status = read_status(Repository.discover(Path.cwd()))
+    repository = Repository.discover(Path.cwd())
+    status = read_status(repository)
+    workflows = check_workflows(repository)
+    status = dataclasses.replace(
+        status, problems=status.problems + workflows.problems, advice=status.advice + workflows.advice
+    )
     print_as(
         arguments.format,
-        text=lambda: views.as_text(status, colour=wants_colour(sys.stdout)),
-        markdown=lambda: views.as_markdown(status),
-        json=lambda: views.as_json(status),
+        text=lambda: views.as_text(status, workflows, colour=wants_colour(sys.stdout)),
+        markdown=lambda: views.as_markdown(status, workflows),
+        json=lambda: views.as_json(status, workflows),
     )
     return 1 if status.problems else 0

@@ -1,4 +1,4 @@
-"""The state of the hook and the model as terminal text, Markdown and JSON."""
+"""The state of the hook, the model and the workflows as terminal text, Markdown and JSON."""
 
 from collections.abc import Callable
 
@@ -7,10 +7,11 @@ from kcojit.hook.status import Status
 from kcojit.report import markdown, model
 from kcojit.terminal import paint, printable
 from kcojit.wording import count
+from kcojit.workflows.checks import WorkflowStatus
 
 
-def as_text(status: Status, *, colour: bool) -> str:
-    lines = [f"{name:<11} {fact}" for name, fact in _facts(status, printable)]
+def as_text(status: Status, workflows: WorkflowStatus, *, colour: bool) -> str:
+    lines = [f"{name:<11} {fact}" for name, fact in _facts(status, workflows, printable)]
     lines.append("")
     for problem in status.problems:
         lines.append(f"{paint('Problem', 'red', colour=colour)}     {printable(problem)}")
@@ -21,15 +22,15 @@ def as_text(status: Status, *, colour: bool) -> str:
     return "\n".join(lines)
 
 
-def as_markdown(status: Status) -> str:
-    lines = [f"- **{name}:** {fact}" for name, fact in _facts(status, markdown.code)]
+def as_markdown(status: Status, workflows: WorkflowStatus) -> str:
+    lines = [f"- **{name}:** {fact}" for name, fact in _facts(status, workflows, markdown.code)]
     # A problem may quote a path, a setting or another program.
     lines += [f"- **Problem:** {markdown.code(line)}" for line in status.problems]
     lines += [f"- **Advice:** {markdown.code(line)}" for line in status.advice]
     return "\n".join(lines)
 
 
-def as_json(status: Status) -> dict[str, object]:
+def as_json(status: Status, workflows: WorkflowStatus) -> dict[str, object]:
     route = status.route
     return {
         "hook": {
@@ -41,18 +42,20 @@ def as_json(status: Status) -> dict[str, object]:
         "model": model.as_json(status.stored),
         "retraining": status.retraining,
         "block_above": status.block_above,
+        "workflows": workflows.commands,
         "problems": status.problems,
         "advice": status.advice,
     }
 
 
-def _facts(status: Status, quote: Callable[[str], str]) -> list[tuple[str, str]]:
+def _facts(status: Status, workflows: WorkflowStatus, quote: Callable[[str], str]) -> list[tuple[str, str]]:
     limit = status.block_above
     return [
         ("Hook", _hook(status, quote)),
         ("Model", model.describe(status.stored)),
         ("Retraining", _retraining(status)),
         ("Blocking", "Never." if limit is None else f"Above a probability of {limit:g}."),
+        ("Workflows", _workflows(workflows, quote)),
     ]
 
 
@@ -71,3 +74,12 @@ def _retraining(status: Status) -> str:
         return "Not in the background."
     age = count(interval_days(status.stored), "day")
     return f"In the background, on a push once the model is {age} old."
+
+
+def _workflows(workflows: WorkflowStatus, quote: Callable[[str], str]) -> str:
+    if not workflows.commands:
+        return "None uses kcojit. 'kcojit init' sets them up."
+    parts = []
+    for command, steps in sorted(workflows.commands.items()):
+        parts.append(f"{quote(command)} in {count(steps, 'step')}")
+    return f"They run {', '.join(parts)}."
