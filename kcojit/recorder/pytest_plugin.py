@@ -240,7 +240,7 @@ class PytestSelector:
     def _report_loaded_files(self) -> None:
         """A file that could not be loaded was a failed test. Now that it loads, that test passes."""
         for id in self._wanted.ids:
-            is_conftest = id.rpartition("/")[2] == "conftest.py" and (self.session.project.root / id).exists()
+            is_conftest = id.rpartition("/")[2] == "conftest.py"
             if id in self._loaded or (is_conftest and not self._has_broken_folder):
                 self.session.file_passed(id)
 

@@ -216,6 +216,15 @@ def test_tests_that_run_the_checkout_instead_of_the_copy_clear_nothing(shop):
     assert result["experiments"]["notes"] == [{"kind": "not_the_copy", "paths": [CART]}]
 
 
+def test_a_new_conftest_that_does_not_load_is_blamed(shop):
+    shop.repo.write({"tests/conftest.py": "import missing_module\n"})
+
+    result = shop.explain()
+
+    assert result["verdict"] in ("confirmed", "caused_by_change")
+    assert [failure["id"] for failure in result["failures"]] == ["tests/conftest.py"]
+
+
 def test_a_changed_dependency_is_named_and_keeps_the_change_in_doubt(shop):
     shop.on_main({"tests/test_lib.py": "def test_lib():\n    assert False\n", "requirements.txt": "lib==1\n"})
     shop.repo.commit("Upgrade", {"requirements.txt": "lib==2\n"})

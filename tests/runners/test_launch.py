@@ -73,6 +73,7 @@ def test_a_full_disk_or_a_kill_costs_neither_the_tests_nor_the_earlier_trace(sui
     assert suite.outcomes == {"tests/test_a.py::test_a": "unfinished"}
     assert suite.lines("test_a") == {5, 9}
     assert "cut short" in suite.diagnose()["summary"]
+    assert not list(suite.folder.parent.glob("kcojit-*/lib"))
 
     suite.record("-k", "subtract")
     assert len(list(suite.folder.glob("kcojit-traces/*.gz"))) == 1

@@ -33,11 +33,12 @@ _PLUGIN = f"{_PACKAGE}.entry"
 _MIN_FREE_BYTES = 2**20
 
 _WATCHDOG = f"""
-import sys
+import os, shutil, sys
 if not sys.stdin.buffer.read():
     sys.path.insert(0, sys.argv[1])
     from {_PACKAGE}.crash_recovery import recover_when_ended
     recover_when_ended(*sys.argv[1:])
+    shutil.rmtree(os.path.dirname(sys.argv[1]), ignore_errors=True)
 """
 
 
@@ -134,7 +135,7 @@ def _recorder_home(settings: object, listing: object) -> Iterator[Path]:
 
 @contextmanager
 def _watchdog(home: Path, name_pattern: str) -> Iterator[None]:
-    """Start a process that saves the running test's lines if this one is killed with the tests."""
+    """Start a process that saves the running test's lines and removes `home`, if this one is killed."""
     command = [sys.executable, "-I", "-S", "-B", "-c", _WATCHDOG, str(home), name_pattern]
     process = subprocess.Popen(
         command,
