@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from kcojit.workflows.document import DocumentError, Position, YamlMap, as_list, as_map, as_text, parse
+from kcojit.workflows.document import (
+    DocumentError,
+    Position,
+    YamlList,
+    YamlMap,
+    as_list,
+    as_map,
+    as_text,
+    parse,
+)
 
 FOLDER = ".github/workflows"
 
@@ -86,12 +95,11 @@ class Step:
 
     @property
     def position(self) -> Position:
-        steps = self.job["steps"]
-        positions: list[Position] = steps.positions
+        steps: YamlList = self.job["steps"]
         if self.member_index is None:
-            return positions[self.index]
-        positions = steps[self.index]["parallel"].positions
-        return positions[self.member_index]
+            return steps.positions[self.index]
+        members: YamlList = steps[self.index]["parallel"]
+        return members.positions[self.member_index]
 
     @property
     def line(self) -> int:

@@ -1,4 +1,4 @@
-"""What `kcojit init` writes, run by act against the fake GitHub. `.ci/workflows` runs this."""
+"""What `kcojit init` writes, run by act against the fake GitHub. Only pytest with this path runs it."""
 
 from action.story_under_act import act, actions  # noqa: F401
 
