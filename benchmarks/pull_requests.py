@@ -120,8 +120,8 @@ def show(name: str, by_repository: Sequence[Sequence[Replayed]]) -> None:
     shares = [
         np.mean([pull.gets_comment for pull in pulls]),
         np.mean([pull.gets_comment for pull in blamed]),
-        blamed_among_largest(by_repository, "lines") / len(blamed),
-        blamed_among_largest(by_repository, "source_lines") / len(blamed),
+        blamed_among_largest(by_repository, "lines") / max(len(blamed), 1),
+        blamed_among_largest(by_repository, "source_lines") / max(len(blamed), 1),
         np.mean([bool(pull.undone) for pull in pulls]),
         np.mean([pull.probability for pull in pulls]),
         len(blamed) / len(pulls),

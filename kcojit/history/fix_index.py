@@ -3,7 +3,7 @@
 The hashes rule out almost every fix that a change cannot have undone, so that few patches must be read.
 """
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from zlib import crc32
@@ -15,10 +15,13 @@ from kcojit.arrays import Arrays, exactly
 from kcojit.git.changes import FileChange
 from kcojit.history.comments import syntax_of
 from kcojit.history.graph import InvertedIndex
+from kcojit.lazy_patterns import compile_lazily
 
 MAX_FIX_LINES = 100  # Most lines of a larger commit are not what repaired the defect.
 
-_WORD = re.compile(rb"\w+")
+# A word or an operator. It leaves out the punctuation that a formatter may change.
+TOKEN = compile_lazily(rb"""[\w\x80-\xff]+|[<>=!]=+|&&|\|\||[^\w\s"'`,;:(){}\\]""")
+
 _ANY_CODE = 0  # The hash of a fix whose patch was not read.
 _ID_BYTES = (20, 32)
 
@@ -51,10 +54,11 @@ class FixIndex:
             return bytes(self._stored_ids[row].tobytes()).hex()
         return None
 
-    def possible_writers(self, positions: Iterable[int], lines: Iterable[bytes]) -> list[int]:
-        """Return those of the fixes at `positions` that may have written one of the `lines`."""
-        words = _WORD.findall(b" ".join(lines))
-        hashes = {_ANY_CODE, *map(_hash, words), *map(_hash, _pairs(words))}
+    def possibly_undone(self, positions: Sequence[int], change: FileChange) -> list[int]:
+        """Return those of the fixes at `positions` whose code the `change` may take away."""
+        if not positions:
+            return []
+        hashes = {_ANY_CODE, *_lost_hashes(change)}
         return [position for position in positions if not hashes.isdisjoint(self._hashes[position])]
 
     def pack(self) -> Arrays:
@@ -89,20 +93,40 @@ def is_small(source_changes: Iterable[FileChange]) -> bool:
 
 
 def _written_hashes(changes: Iterable[FileChange]) -> set[int]:
-    """Hash the longest pair of words in each added line. No formatter separates or reorders words."""
+    """Hash each added line's longest new pair of tokens or, if it has none, all of its tokens."""
     hashes = set()
     for change in changes:
         syntax = syntax_of(change.path)
         for edit in change.edits:
+            replaced = set(_pairs(TOKEN.findall(b" ".join(map(syntax.code, edit.removed)))))
             for line in edit.added:
-                words = _WORD.findall(syntax.code(line))
-                if words:
-                    hashes.add(_hash(max(_pairs(words), key=len, default=words[0])))
+                tokens = TOKEN.findall(syntax.code(line))
+                new_pairs = [pair for pair in _pairs(tokens) if pair not in replaced]
+                if tokens:
+                    hashes.add(_hash(max(new_pairs, key=len, default=b" ".join(tokens))))
     return hashes
 
 
-def _pairs(words: Sequence[bytes]) -> Iterable[bytes]:
-    return map(b" ".join, pairwise(words))
+def _lost_hashes(change: FileChange) -> set[int]:
+    """Hash each removed line, and the pairs of tokens of which an edit leaves fewer."""
+    syntax = syntax_of(change.path)
+    lost: set[bytes] = set()
+    for edit in change.edits:
+        if not edit.removed:
+            continue
+        removed = []
+        for line in edit.removed:
+            tokens = TOKEN.findall(syntax.code(line))
+            lost.add(b" ".join(tokens))
+            removed += tokens
+        added_lines = syntax.without_blocks(b"".join(edit.added)).split(b"\n")
+        added = TOKEN.findall(b" ".join(map(syntax.code, added_lines)))
+        lost.update(Counter(_pairs(removed)) - Counter(_pairs(added)))
+    return set(map(_hash, lost))
+
+
+def _pairs(tokens: Sequence[bytes]) -> Iterable[bytes]:
+    return map(b" ".join, pairwise(tokens))
 
 
 def _hash(text: bytes) -> int:

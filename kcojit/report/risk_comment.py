@@ -28,6 +28,7 @@ from kcojit.wording import and_more, count, first_few, percent, shorten
 
 MARKER = "<!-- kcojit:risk -->"
 MAX_ROWS = 30
+MAX_COMMITS = 10
 MAX_COVERAGE_BYTES = 15_000
 
 _LIGHTS: dict[Level, str] = {"high": "🔴", "medium": "🟡", "low": "🟢"}
@@ -133,19 +134,19 @@ class RiskView:
     def _scores(self, rows: int) -> str:
         result = self.result
         first = result.files[: min(rows, _FILES_IN_VIEW)]
-        reasons = [f"- {self._reason(words.capitalized(reason), reason)}" for reason in words.reasons(result)]
-        has_findings = any(finding.kind != "untested" for finding in result.findings)
+        reasons = [
+            f"- {self._reason(words.capitalized(reason), result.fixes)}" for reason in words.reasons(result)
+        ]
         return paragraphs(
-            "**Why this score**" if reasons and has_findings else "",
-            "\n".join(reasons),
-            self._file_table("Review first", first) if result.file_count > 1 else "",
+            self._file_table("Review first", first) if words.lists_files(result) else "",
             self._other_files(len(first), rows),
+            "**Why this score**" if reasons else "",
+            "\n".join(reasons),
             self._commits(rows),
         )
 
-    def _reason(self, text: str, reason: str, fixes: Sequence[str] | None = None) -> str:
-        fixes = self.result.fixes if fixes is None else fixes
-        if not fixes or not words.counts_fixes(reason):
+    def _reason(self, text: str, fixes: Sequence[str]) -> str:
+        if not fixes or not words.counts_fixes(text):
             return prose(text)
         return f"{prose(text)}, most recently {', '.join(map(self.links.commit, fixes))}"
 
@@ -169,14 +170,14 @@ class RiskView:
         lines = f"+{file.added:,}&nbsp;&minus;{file.removed:,}"
         if not file.why:
             return lines
-        return f"{lines}, {self._reason(file.why, file.why, file.fixes)}"
+        return f"{lines}, {self._reason(file.why, file.fixes)}"
 
     def _commits(self, rows: int) -> str:
         result = self.result
         if result.commit_count < 2 or not result.is_scored:  # A lone commit is what the headline describes.
             return ""
         # Merges, and commits that change no source, have nothing to show.
-        shown = [commit for commit in result.commits[:rows] if commit.probability]
+        shown = [commit for commit in result.commits[: min(rows, MAX_COMMITS)] if commit.probability]
         if not shown:
             return ""
         listing = "\n".join(map(self._commit_item, shown))

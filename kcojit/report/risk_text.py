@@ -46,8 +46,8 @@ def _sections(result: RiskResult) -> list[tuple[str, list[str]]]:
     sections = [
         (words.undone_heading(words.by_fix(undone)), list(map(_undone_item, undone))),
         ("Changes a watched path", [f"{_place(finding)}  {finding.detail}".rstrip() for finding in watched]),
+        ("Review first", files if words.lists_files(result) else []),
         ("Why this score", reasons),
-        ("Review first", files if result.file_count > 1 else []),
     ]
     sections = [(heading, items) for heading, items in sections if items]
     if result.coverage:

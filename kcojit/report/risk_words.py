@@ -44,8 +44,16 @@ def reasons(result: RiskResult) -> list[str]:
     return sorted(result.change.reasons, key=lambda reason: not counts_fixes(reason))
 
 
+def lists_files(result: RiskResult) -> bool:
+    """Return whether a list of files adds anything. That of a single file may only repeat the reasons."""
+    if result.file_count > 1:
+        return True
+    has_fixes = any(counts_fixes(file.why) for file in result.files)
+    return has_fixes and not any(map(counts_fixes, result.change.reasons))
+
+
 def counts_fixes(reason: str) -> bool:
-    return reason.startswith(FIXES_REASON)
+    return reason.lower().startswith(FIXES_REASON)
 
 
 def capitalized(text: str) -> str:

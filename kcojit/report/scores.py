@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from kcojit.report import markdown, model
+from kcojit.report import model
 from kcojit.risk.model import Level
 from kcojit.risk.scoring import Score, Scores
 from kcojit.terminal import Style, paint, printable
@@ -56,6 +56,8 @@ def as_markdown(scores: Scores) -> str:
 
 
 def commit_table(commits: list[Score]) -> str:
+    from kcojit.report import markdown  # The hook does without it.
+
     header = ("Commit", "Risk", "Probability", "Percentile", "Why")
     return markdown.table(header, map(_table_row, commits))
 
@@ -83,6 +85,8 @@ def _undone_line(undone: "UndoneFix") -> str:
 
 
 def _table_row(score: Score) -> list[str]:
+    from kcojit.report import markdown
+
     subject = markdown.code(shorten(score.subject, MAX_SUBJECT_LENGTH))
     level = f"**{score.level}**" if score.level == "high" else score.level
     return [

@@ -1,29 +1,33 @@
 """Source code without comments or formatting, in which a line can be found again after it was rewrapped."""
 
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 from os.path import commonprefix
 
-from kcojit.history.comments import syntax_of
+from kcojit.history.comments import IN_COMMENT, syntax_of
+from kcojit.history.fix_index import TOKEN
 
 MAX_OCCURRENCES = 200
 MAX_CONTEXT_BYTES = 400
 
-_STYLE = b" \t\r\n\v\f\"'`,;(){}\\"  # What a formatter may add or remove.
-_TOKEN = re.compile(rb"""[\w\x80-\xff]+|[<>=!]=+|&&|\|\||[^\w\s"'`,;(){}\\]""")
+_STYLE = b" \t\r\v\f\"'`,;(){}\\"  # What a formatter may add or remove.
 
 
 class CodeText:
     """One version of a file. Offsets count lines from 0, and positions count the bytes of `flat`."""
 
-    def __init__(self, path: str, text: bytes) -> None:
+    def __init__(self, path: str, text: bytes, *, is_part: bool = False) -> None:
+        """If `is_part`, block comments count as code, since their starts or ends may be missing."""
         syntax = syntax_of(path)
         self._raw = text.split(b"\n")
-        self.lines = [syntax.code(line) for line in syntax.without_blocks(text).split(b"\n")]
-        self.bare = [line.translate(None, _STYLE) for line in self.lines]
+        code = text if is_part else syntax.without_blocks(text).replace(IN_COMMENT, b"")
+        self.lines = list(map(bytes.strip, code.split(b"\n")))
+        if syntax.line_mark:
+            mark = syntax.line_mark[0]  # To search for one byte is much faster, and the hook must be quick.
+            self.lines = [syntax.code(line) if mark in line else line for line in self.lines]
+        self.bare = b"\n".join(self.lines).translate(None, _STYLE).split(b"\n")
         self.flat = b"".join(self.bare)
         self._starts = [0, *accumulate(map(len, self.bare))]
 
@@ -34,7 +38,7 @@ class CodeText:
 
     def tokens(self, offsets: Iterable[int]) -> Counter[bytes]:
         """Count the words and operators on these lines."""
-        return Counter(_TOKEN.findall(b" ".join(self.lines[offset] for offset in offsets)))
+        return Counter(TOKEN.findall(b" ".join(self.lines[offset] for offset in offsets)))
 
     def position_of(self, offset: int) -> int:
         return self._starts[offset]

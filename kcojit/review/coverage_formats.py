@@ -91,20 +91,47 @@ def _parse(content: bytes) -> Report | None:
 
 def _parse_lcov(text: str) -> Report:
     report = Report()
-    file = None
+    path = None
+    fields: dict[str, list[str]] = defaultdict(list)
     for line in io.StringIO(text):
         key, _, value = line.strip().partition(":")
         if key in ("SF", "KF"):
-            file = report.files[value.strip()]
-        elif key == "DA":
-            if file is None:
-                raise ValueError("a line has no file")
-            file.add(*value.split(",")[:2])
-        elif key == "end_of_record":
-            file = None
-    if file is not None:
+            path = value.strip()
+        elif key == "end_of_record" and path is not None:
+            _add_lcov_record(report.files[path], fields)
+            path = None
+            fields.clear()
+        elif key in ("DA", "BRDA", "FN", "FNDA"):
+            fields[key].append(value)
+    if path is not None or fields:
         raise ValueError("the last record has no end")
     return report
+
+
+def _add_lcov_record(file: FileCoverage, fields: dict[str, list[str]]) -> None:
+    """Add one file's lines. One without a count is judged by its branches or function, as in diff-cover."""
+    hits: dict[int, float] = defaultdict(float)
+    for value in fields["DA"]:
+        line, count, *_ = value.split(",")
+        hits[int(line)] += float(count)
+
+    branches: dict[int, list[bool]] = defaultdict(list)
+    for value in fields["BRDA"]:
+        line, *_, count = value.split(",")
+        branches[int(line)].append(count not in ("-", "0"))
+    for number, taken in branches.items():
+        hits[number] += any(taken) if number in hits else all(taken)
+
+    calls = {}
+    for value in fields["FNDA"]:
+        count, name = value.split(",", 1)
+        calls[name] = float(count)
+    for value in fields["FN"]:
+        line, name = value.split(",", 1)
+        hits.setdefault(int(line), calls.get(re.sub(r"^\d+,", "", name), 0))  # An end line may come first.
+
+    for number, total in hits.items():
+        file.add(number, total)
 
 
 def _parse_go_profile(text: str) -> Report:

@@ -8,19 +8,20 @@ from kcojit.history.index import HistoryIndex
 
 MAX_CANDIDATES = 500
 
+_DECLARATIONS = (".d.ts", ".pyi")  # They never run.
+
 # By a fix's id, the changed files in which it may have written a line that is removed.
 Candidates = dict[str, list[FileChange]]
 
 
 def find_candidates(index: HistoryIndex, commit: Commit, changes: Sequence[FileChange]) -> Candidates:
     """Return the fixes that the source `changes` of `commit` may undo, newest first."""
-    edited = [change for change in changes if change.old_blob and change.blob and b"\n-" in change.hunks]
+    edited = list(filter(_removes_code, changes))
     if not edited:
         return {}
     by_position: dict[int, list[FileChange]] = {}
     for change, fixes in zip(edited, index.fixes_before(commit, edited), strict=True):
-        removed = (line for edit in change.edits for line in edit.removed)
-        for position in index.fixes.possible_writers(fixes, removed):
+        for position in index.fixes.possibly_undone(fixes, change):
             by_position.setdefault(position, []).append(change)
 
     candidates = {}
@@ -29,3 +30,9 @@ def find_candidates(index: HistoryIndex, commit: Commit, changes: Sequence[FileC
         if id:
             candidates[id] = by_position[position]
     return candidates
+
+
+def _removes_code(change: FileChange) -> bool:
+    if change.path.endswith(_DECLARATIONS):
+        return False
+    return bool(change.old_blob and change.blob) and b"\n-" in change.hunks

@@ -4,7 +4,6 @@ There are two ways: to put back the lines that the fix replaced, and to delete t
 around it stays. Code that is moved, reformatted, rewritten or deleted with its whole block is neither.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from kcojit.git.changes import FileChange
 from kcojit.git.diffs import Edit
 from kcojit.history.moves import KEYWORDS
+from kcojit.lazy_patterns import compile_lazily
 from kcojit.review.code_text import CodeText
 
 # A line is the fix's if this much code around it is the same, or if it is this long and occurs only once.
@@ -25,10 +25,16 @@ MAX_REPLACED_SHARE = 0.5  # New tokens for each one that is taken away. With mor
 MAX_OTHER_LINES = 3  # That are deleted together with the fix's, and not replaced.
 MIN_MOVED_SHARE = 0.7  # Of a line's names. Another added line with as many is the same code, adapted.
 
-_VERSION = re.compile(rb"(?i)[\w ]*version\w*\W*[=:]\W*v?\d+\.\d")
-_DEFINITION = re.compile(rb"(?:[a-z]+(?:\(\w+\))? )*(?:def|func|function|fn|fun|class|sub)\b")
-_IMPORT = re.compile(rb"(?:import|from|use|using|require|#\s*include)\b|.*\brequire\(|(?:\w+ )?\"[\w./-]+\"$")
-_NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
+_VERSION = compile_lazily(rb"(?i)[\w ]*version\w*\W*[=:]\W*v?\d+\.\d")
+_DEFINITION = compile_lazily(
+    rb"(?:[a-z]+(?:\(\w+\))? )*(?:def|func|function|fn|fun|sub|class|struct|trait|impl) "
+)
+_NO_EFFECT = compile_lazily(rb"pass$|console\.log\(|dbg!\(")
+_IMPORT = compile_lazily(
+    rb"(?:import|from|use|using|require|#\s*include)\b|.*\brequire\(|(?:\w+ )?\"[\w./-]+\"$"
+)
+_BLOCK_COMMENTS = (b"/*", b'"""', b"'''")
+_NAME = compile_lazily(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 
 
 class FileEdit(NamedTuple):
@@ -70,6 +76,18 @@ class AddedCode:
                 if edit.added:
                     edits.append((change.path, edit, CodeText(change.path, b"".join(edit.added))))
         return edits
+
+
+def may_undo(fix: FileChange, change: FileChange) -> bool:
+    """Return whether the patches alone leave it possible that `change` undoes `fix`."""
+    removed, added = _patch_code(change)
+    replaced, written = _patch_code(fix)
+    restores_a_line = not set(filter(None, replaced.bare)).isdisjoint(added.bare)
+    opens_a_comment = any(line.startswith(_BLOCK_COMMENTS) for line in added.lines)
+    for line in filter(None, written.bare):
+        if line in removed.flat and (restores_a_line or line not in added.flat or opens_a_comment):
+            return True
+    return False
 
 
 def find_undone(fix: FileEdit, file: FileEdit, added_code: AddedCode) -> Iterator[Undone]:
@@ -128,10 +146,11 @@ class _Comparison:
 
         # The old lines may be back because the fix's code now stands beside them, or in a helper.
         brought = fix.new.tokens(hit) - fix.old.tokens(self._replaced)
-        if brought and not brought & (file.old.tokens(self._removed) - file.new.tokens(self._added)):
-            return False
+        added_tokens = file.new.tokens(self._added)
         if len(hit) == 1:
-            return True
+            return not brought or bool(brought & (file.old.tokens(self._removed) - added_tokens))
+        if brought and brought.keys() <= added_tokens.keys():
+            return False
         elsewhere = self._added_code.names_outside(file.change.path, self._edits)
         return not all(self._is_moved(offset, elsewhere) for offset in hit)
 
@@ -142,6 +161,7 @@ class _Comparison:
             return False
         elsewhere = self._added_code.names_outside(file.change.path, self._edits)
         lost = [offset for offset in hit if not self._is_moved(offset, elsewhere)]
+        lost = [offset for offset in lost if not self._is_rewritten(offset)]
         replaced = fix.old.tokens(self._replaced)
         brought = fix.new.tokens(lost) - replaced
         all_brought = fix.new.tokens(written) - replaced
@@ -166,9 +186,20 @@ class _Comparison:
             return False
         return any(len(names & other) >= MIN_MOVED_SHARE * len(names) for other in elsewhere)
 
+    def _is_rewritten(self, offset: int) -> bool:
+        """Return whether an added line starts like this line of the fix, and goes on with something new."""
+        fix, file = self._fix, self._file
+        start = list(fix.new.tokens([offset]))[:2]
+        known = file.old.tokens(self._removed) + fix.old.tokens(self._replaced)
+        for added in self._added:
+            tokens = file.new.tokens([added])
+            if list(tokens)[:2] == start and not tokens.keys() <= known.keys():
+                return True
+        return False
+
     def _deletes_surroundings(self, old_offsets: Sequence[int]) -> bool:
         """Return whether the code that the fix repaired is deleted too."""
-        if _DEFINITION.match(self._file.old.lines[old_offsets[0]]):
+        if any(_DEFINITION.match(self._file.old.lines[offset]) for offset in old_offsets):
             return True  # If its callers lose anything, their edits show it.
         others = set(self._removed).difference(old_offsets)
         if len(others) - len(self._added) > MAX_OTHER_LINES:
@@ -201,9 +232,16 @@ def _follow(offset: int, earlier: CodeText, later: CodeText) -> list[int]:
     return later.offsets_at(best, len(code))
 
 
+def _patch_code(change: FileChange) -> tuple[CodeText, CodeText]:
+    """Return the removed and the added lines of a change."""
+    removed = b"".join(line for edit in change.edits for line in edit.removed)
+    added = b"".join(line for edit in change.edits for line in edit.added)
+    return CodeText(change.path, removed, is_part=True), CodeText(change.path, added, is_part=True)
+
+
 def _is_bookkeeping(text: CodeText, offset: int) -> bool:
-    """Return whether a line is a version number or a part of an import."""
-    if _IMPORT.match(text.lines[offset]) or _VERSION.match(text.lines[offset]):
+    """Return whether a line is a version number, a part of an import, or debugging output."""
+    if any(pattern.match(text.lines[offset]) for pattern in (_IMPORT, _VERSION, _NO_EFFECT)):
         return True
     header = text.block_header(offset)
     return header is not None and text.lines[header].startswith((b"import ", b"from ", b"use "))

@@ -12,23 +12,28 @@ from kcojit.git.repository import Repository, as_lines
 from kcojit.history.file_kinds import Kinds
 from kcojit.history.fix_index import is_small
 from kcojit.history.paths import FileKind
+from kcojit.lazy_patterns import compile_lazily
 from kcojit.review.code_text import CodeText
 from kcojit.review.fix_candidates import Candidates
-from kcojit.review.undoing import AddedCode, FileEdit, Undone, find_undone
+from kcojit.review.undoing import AddedCode, FileEdit, Undone, find_undone, may_undo
 
 MAX_FILE_BYTES = 2 * 2**20
 
-_REVERTS = re.compile(
+_REVERTS = compile_lazily(
     r"\b(?:revert|undo|back(?:s|ed|ing)?[ -]?out|roll(?:s|ed|ing)?[ -]?back)", re.IGNORECASE
 )
-# These change no behaviour, though their messages say "fix".
-_NO_REPAIR = re.compile(
+# These repair no behaviour, though their messages say "fix". An exclamation mark announces a new interface.
+_NO_REPAIR = compile_lazily(
     r"""\b(?:typing|type[ -](?:hint|annotation|check|definition)\w*|mypy|pyright|pylint|for\ docs)\b
+      | \b(?:prettier|rustfmt|gofmt|reformat\w*)\b | ^\S+!: | ^(?:\S+:\ )?rename\b
       | \bfix\w*\ (?:the\ )?types\b | \btypes\)?: | ^(?:\S+:\ )?refactor""",
     re.IGNORECASE | re.VERBOSE,
 )
-_HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
-_PULL_NUMBER = re.compile(r" *\(#(\d+)\)$")
+_HASH = compile_lazily(r"\b[0-9a-f]{7,64}\b")
+_REVERTED_MERGE = compile_lazily(
+    r"reverts commit ([0-9a-f]{7,64}), reversing\s+changes made to ([0-9a-f]{7,64})"
+)
+_PULL_NUMBER = compile_lazily(r" *\(#(\d+)\)$")
 
 
 class UndoneFix(NamedTuple):
@@ -49,12 +54,13 @@ def find_undone_fixes(
     """
     if not candidates:
         return []
+    reverted = _reverted_by_merge(repository, messages)
     fixes = []
     for fix in read_commits(repository, present_commits(repository, list(candidates))):
         # To undo a revert is to try the reverted change again.
         if not fix.parents or _REVERTS.match(fix.subject) or _NO_REPAIR.search(fix.subject):
             continue
-        if not any(_reverts(message, fix) for message in messages):
+        if fix.id not in reverted and not any(_reverts(message, fix) for message in messages):
             fixes.append(fix)
 
     found: dict[tuple[str, tuple[int, int]], UndoneFix] = {}
@@ -65,7 +71,11 @@ def find_undone_fixes(
             for change in candidates[fix.id]:
                 places: list[Undone] = []
                 for fix_change in _of_same_file(fix_changes, change):
-                    if reader.can_read(fix_change) and reader.can_read(change):
+                    if (
+                        may_undo(fix_change, change)
+                        and reader.can_read(fix_change)
+                        and reader.can_read(change)
+                    ):
                         places += find_undone(reader.read(fix_change), reader.read(change), added_code)
                 if places:
                     first = min(places, key=lambda place: place.old_offsets[0])
@@ -128,6 +138,15 @@ def _reverts(message: str, fix: Commit) -> bool:
         return True
     subject = " ".join(_PULL_NUMBER.sub("", fix.subject).lower().split())
     return subject in message
+
+
+def _reverted_by_merge(repository: Repository, messages: Sequence[str]) -> set[str]:
+    """Return the commits of the merges that `git revert --mainline` names in these messages."""
+    ids = set()
+    for message in messages:
+        for merge, mainline in _REVERTED_MERGE.findall(message):
+            ids.update((repository.try_run("rev-list", f"{mainline}..{merge}", "--") or "").split())
+    return ids
 
 
 def _describe(fix: Commit, change: FileChange, place: Undone, files: Files) -> UndoneFix:

@@ -18,12 +18,13 @@ from kcojit.history.paths import FileKind
 from kcojit.history.pull_requests import as_squashed
 from kcojit.risk.model import Count, Probability
 from kcojit.risk.pull_requests import measure_past_pulls, scored_changes
-from kcojit.risk.scoring import Scale, Score, Scorer, Scores
+from kcojit.risk.scoring import Scale, Score, Scorer, Scores, fixes_reason
 from kcojit.risk.side_code import is_tool
 from kcojit.risk.store import LoadedModel
 from kcojit.wording import YEAR
 
 MAX_LINKED_FIXES = 3
+MIN_SHOWN_FIXES = 2
 
 # The limits are checked when a fork's risk result is read.
 MAX_PATH_LENGTH = 4096
@@ -41,7 +42,7 @@ class FileRisk:
     added: Count
     removed: Count
     probability: Probability  # Of a change to this file alone.
-    why: Sentence  # The strongest reason besides the line counts; may be empty.
+    why: Sentence  # Its recent fixes, or else the strongest reason besides the line counts; may be empty.
     fixes: LinkedFixes = ()  # The latest fixes of this file in the year before.
 
 
@@ -103,6 +104,8 @@ def score_branch(
             if metrics.source_nf:
                 score = scale.score(squashed, metrics, besides=("source_la", "ld", "fix"))
                 why = next(iter(score.reasons), "")
+                if metrics.recent_fixes >= MIN_SHOWN_FIXES:
+                    why = fixes_reason(metrics.recent_fixes)
                 fixes = _latest_fixes(index, squashed, [change])
                 ranked.append(FileRisk(change.path, metrics.la, metrics.ld, score.probability, why, fixes))
 

@@ -32,6 +32,10 @@ _MERGE = "is a merge; the commits that it brings have their own scores"
 _NO_SOURCE = "changes no source code"
 
 
+def fixes_reason(fixes: float) -> str:
+    return f"{FIXES_REASON} {count(fixes, 'fix', 'fixes')} in the year before"
+
+
 class _Topic(NamedTuple):
     """A group of metrics that can be given as one reason for a score."""
 
@@ -50,7 +54,7 @@ _TOPICS = (
     _Topic(
         ("fix_density",),
         "recent_fixes",
-        lambda fixes: f"{FIXES_REASON} {count(fixes, 'fix', 'fixes')} in the year before",
+        fixes_reason,
     ),
     _Topic(("fix",), "fix", lambda _: "reads like a fix, and fixes often need another"),
     _Topic(("lt",), "lt", lambda lines: f"edits long files ({count(lines, 'line')} on average)"),

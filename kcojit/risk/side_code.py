@@ -15,14 +15,15 @@ _NOT_SHIPPED_FOLDER = re.compile(
 _NOT_SHIPPED_TOP_FOLDER = re.compile(
     r"(example|sample|demo)s?[-_].+|.+[-_](example|demo|bench|benchmark|fuzz)s?", re.IGNORECASE
 )
+_SCRATCH_FILE = re.compile(r"playground\.\w+|play\.ts|scratch\.\w+")
 _PRODUCT_FOLDERS = frozenset(("src", "lib", "app", "pkg", "internal", "include", "Sources"))
 _TOOL = re.compile(
     r"""
       ^(scripts?|tools?|tooling|hack|contrib|ci|dev)/
     | ^packages/([^/]+/scripts|docs?|website)/
     | (^|/)(Makefile|Dockerfile|Rakefile|Gemfile|Justfile|setup\.py|noxfile\.py|[\w.-]+\.config\.[cm]?[jt]s)$
+    | \.(d\.ts|pyi)$
     | (^|/)(bench|benchmark|fuzz)[-_.][^/]*$ | [-_.](bench|fuzz)\.\w+$
-    | ^play\.\w+$
     """,
     re.VERBOSE,
 )
@@ -44,9 +45,9 @@ def has_sample_path(path: str) -> bool:
             return True
         if depth == 0 and _NOT_SHIPPED_TOP_FOLDER.fullmatch(folder):
             return True
-    return False
+    return bool(_SCRATCH_FILE.fullmatch(path))
 
 
 def is_tool(path: str) -> bool:
-    """Return whether a source file probably builds or checks the product. It is reviewed last."""
+    """Return whether a source file probably builds, checks or only describes the product."""
     return bool(_TOOL.search(path))

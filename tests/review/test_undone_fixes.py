@@ -81,9 +81,20 @@ def test_ways_to_undo_a_fix(fix, review, text, line):
         {"prices.py": FIXED.partition("\n\n\n")[2]},
         {"prices.py": FIXED.replace(GUARD + "    return max", "    return max")},
         {"prices.py": FIXED.replace("if not prices:", "if not prices or prices == [None]:", 1)},
+        {"prices.py": FIXED.replace("if not prices:\n        return 0", "if not any(prices): return 0.0", 1)},
         {"prices.py": None},
     ],
-    ids=["format", "rename", "move", "other file", "whole function", "twin lines", "extend", "whole file"],
+    ids=[
+        "format",
+        "rename",
+        "move",
+        "other file",
+        "whole function",
+        "twin lines",
+        "extend",
+        "rewrite",
+        "whole file",
+    ],
 )
 def test_what_does_not_undo_a_fix(fix, review, files):
     assert undone(review(files)) == []
@@ -100,6 +111,18 @@ def test_what_does_not_undo_a_fix(fix, review, files):
 )
 def test_a_declared_revert_is_no_finding(fix, review, message, findings):
     assert len(undone(review({"prices.py": BEFORE}, message=message.format(fix=fix)))) == findings
+
+
+def test_a_revert_of_the_merge_that_brought_the_fix_is_no_finding(repo, kcojit):
+    repo.commit("Add prices", {"prices.py": BEFORE})
+    repo.git("switch", "--quiet", "--create", "edges")
+    repo.commit("Fix the edge cases", {"prices.py": FIXED})
+    repo.git("switch", "--quiet", "main")
+    merge = repo.merge("edges")
+    repo.git("switch", "--quiet", "--create", "feature")
+    repo.git("revert", "--no-edit", "--mainline=1", merge)
+
+    assert undone(kcojit(repo, "review", "--format", "json").json) == []
 
 
 def test_lines_that_no_fix_wrote_are_no_finding(repo, review):

@@ -93,6 +93,16 @@ def test_everything_that_coverage_py_writes_and_a_trace_agree(repo, measured, kc
     assert untested(kcojit(repo, "review", "--format", "json").json) == []
 
 
+def test_an_lcov_line_without_a_count_is_judged_by_its_branches_or_its_function(measured):
+    records = (
+        "FN:9,12,refund\nFNDA:0,refund\nDA:2,0\nBRDA:2,0,0,1\nBRDA:3,0,0,1\nBRDA:3,0,1,-\nBRDA:5,0,0,2\n"
+    )
+
+    result = measured({"lcov.info": f"SF:src/shop/cart.py\n{records}end_of_record\n"}).json
+
+    assert sorted(found["lines"] for found in result["findings"]) == [[3, 3], [9, 9]]
+
+
 def test_a_go_profile_blames_no_comment_or_brace(repo, review):
     repo.commit("Start", {"api/cart/cart.go": "package cart\n"})
     code = "package cart\nfunc Price(n int) int {\n"
