@@ -120,7 +120,8 @@ def _add_lcov_record(file: FileCoverage, fields: dict[str, list[str]]) -> None:
         line, *_, count = value.split(",")
         branches[int(line)].append(count not in ("-", "0"))
     for number, taken in branches.items():
-        hits[number] += any(taken) if number in hits else all(taken)
+        has_run = any(taken) if number in hits else all(taken)
+        hits[number] += has_run
 
     calls = {}
     for value in fields["FNDA"]:

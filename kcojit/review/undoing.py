@@ -174,6 +174,7 @@ class _Comparison:
         if taken.total() < MIN_TAKEN_SHARE * brought.total():
             return False
         new_tokens = added - removed - replaced
+        del new_tokens[b"."]  # It only joins names, which are counted.
         if self._uses_new_code(new_tokens, elsewhere):
             return False
         return new_tokens.total() <= MAX_REPLACED_SHARE * taken.total()
