@@ -32,7 +32,7 @@ COMMANDS = {
     "evaluate": "measure the model on this history, or on tables",
     "report": "write an HTML page on whether the scores can be trusted here",
     "explain": "run the tests, and find the cause of a failure by experiment",
-    "trace": "run pytest, recording the lines that each test runs",
+    "trace": "run the tests, recording the lines that each one runs",
     "import": "turn another tool's per-test coverage into a trace",
     "diagnose": "rank the suspects of a failed, traced test run",
     "troubleshoot": "run the tests that best separate the suspects",

@@ -73,7 +73,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("command", nargs=argparse.REMAINDER, help="pytest, or a command that runs it")
+    parser.add_argument(
+        "command", nargs=argparse.REMAINDER, help="your test command, such as pytest or npm test"
+    )
 
 
 def command_in(arguments: argparse.Namespace, name: str) -> list[str]:
