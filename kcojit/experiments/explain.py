@@ -235,4 +235,6 @@ def _reports_outside(first_run: FirstRun, root: Path) -> list[Path]:
         paths.update(
             named_paths(shlex.join(invocation.command[1:]), invocation.folder, invocation.environment)
         )
-    return [path for path in paths if path.is_file() and not path.resolve().is_relative_to(root)]
+    # Unlike `Path.is_file`, this accepts a word that is too long to be a file's name.
+    files = filter(os.path.isfile, paths)
+    return [path for path in files if not path.resolve().is_relative_to(root)]

@@ -53,6 +53,8 @@ def failure_count(diagnosis: Diagnosis, others: int = 0) -> str:
 def why_no_ranking(diagnosis: Diagnosis) -> str:
     if not all(failure.is_measured for failure in diagnosis.unexplained):
         return "No coverage was matched to the failing tests, so nothing is ranked."
+    if any(failure.exception == "CompileError" for failure in diagnosis.unexplained):
+        return "Some code does not compile, so nothing is ranked. The failure gives its file and line."
     if diagnosis.unexplained:
         return (
             "No failing test ran any of the project's source, so nothing is ranked. "

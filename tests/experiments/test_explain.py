@@ -216,6 +216,12 @@ def test_tests_that_run_the_checkout_instead_of_the_copy_clear_nothing(shop):
     assert result["experiments"]["notes"] == [{"kind": "not_the_copy", "paths": [CART]}]
 
 
+def test_an_option_that_is_too_long_for_a_path_stops_no_experiment(shop):
+    shop.break_fee()
+
+    assert shop.explain("-k", "not " + "x" * 300)["confirmed"] == [FEE]
+
+
 def test_a_new_conftest_that_does_not_load_is_blamed(shop):
     shop.repo.write({"tests/conftest.py": "import missing_module\n"})
 

@@ -176,3 +176,13 @@ def test_a_forgotten_caller_is_named(view):
     text = view(diagnose(trace, diff_of({"lib.py": {1}}), stale_uses=[use]))
 
     assert "`a.py:1` still calls `net`, whose parameters have changed." in text
+
+
+def test_a_test_file_that_does_not_compile_is_reported_as_that():
+    trace = plain({"a_test.go": ("failed", {"a_test.go": []}, [["a_test.go", 7, ""]])})
+    trace["tests"][0]["exception"] = "CompileError"
+
+    text = as_text(diagnose(parse_trace(json.dumps(trace).encode(), "trace.json")))
+
+    assert "does not compile" in text
+    assert "CompileError at a_test.go:7" in text

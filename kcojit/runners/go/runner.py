@@ -26,15 +26,8 @@ _START_SHIM = (
 _TOOLCHAIN_VARIABLES = ("GOCACHE", "GOMODCACHE", "GOPATH", "GOROOT", "GOTMPDIR", "HOME", "XDG_CACHE_HOME")
 
 
-class _Names(tuple[str, ...]):
-    """A trace's name for this runner ends with the flags that reproducing a failure needs."""
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and _NAME.fullmatch(name) is not None
-
-
 class GoRunner:
-    names: tuple[str, ...] = _Names(["go"])
+    names: tuple[str, ...] = ("go",)
 
     def recognises(self, command: Sequence[str], working_dir: WorkingDir) -> bool:
         if Path(command[0]).stem in ("go", "gotestsum"):
@@ -73,6 +66,8 @@ class GoRunner:
         return replace(moved, command=command, environment=environment)
 
     def reproduce(self, name: str, tests: Sequence[TestId], folder: str) -> list[str] | None:
+        if not _NAME.fullmatch(name):  # A trace may come from anyone, and some flags run programs.
+            return None
         packages = []
         functions = []
         for test in tests:

@@ -45,7 +45,7 @@ class JavaRunner:
     def reproduce(self, name: str, tests: Sequence[TestId], folder: str) -> list[str] | None:
         from kcojit.runners.java import gradle, maven
 
-        if name == "junit":
+        if name == "junit" or name not in self.names:
             return None
         program = f"./{name}" if name.endswith("w") else name
         tool = maven if name.startswith("mvn") else gradle
