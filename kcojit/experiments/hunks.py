@@ -22,8 +22,12 @@ Group = frozenset[int]  # The indices of hunks that are undone together.
 
 _WORD = re.compile(rb"[A-Za-z_]\w*")
 _DEFINITION = re.compile(
-    rb"\b(?:def|class|function|func|type|const|let|var)\s+(?:\([^)]*\)\s*)?(\w+)|^(\w+)\s*(?::.*)?=(?!=)",
-    re.MULTILINE,
+    rb"""
+      \b(?:def|class|function|func|type|const|let|var)\s+(?:\([^)]*\)\s*)?(\w+)
+    | ^(\w+)\s*(?::.*)?=(?!=)  # A top-level assignment.
+    | ^[ \t]*(?:public|protected|private|static)\b[^=;({\n]*\b(\w+)\s*[(=;]  # A Java method or field.
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 _CONSTANT = re.compile(rb"^(\w+)\s*(?::.*)?=", re.MULTILINE)
 _PARAMETRIZE = re.compile(rb"\bparametrize\(.*?\b(?:def|class) ", re.DOTALL)
@@ -298,6 +302,8 @@ def _decorated_start(lines: Sequence[bytes], first: int) -> int:
     start = first
     for number in range(first - 1, 0, -1):
         line = lines[number - 1]
+        if _indent(line) <= indent and line.rstrip().endswith((b"}", b"};")):
+            break  # The previous function ends here, and its first line may start with an annotation.
         if _indent(line) == indent and line.lstrip().startswith(b"@"):
             start = number
         elif (

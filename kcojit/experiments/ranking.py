@@ -12,6 +12,8 @@ from kcojit.traces.trace import Trace
 ODDS_IF_OTHER_CHANGE = 0.02
 ODDS_IF_UNCHANGED = 0.25
 ODDS_IF_MUTATION_PASSES = 10
+# In benchmarks/red_prs, the fault is outside the confirmed places in about one case of seven.
+MAX_CONFIRMED_PROBABILITY = 0.85
 MIN_CHANGE_PROBABILITY = 0.1  # That the ranking is taken to have given the change as a whole.
 
 _NOT_THIS_CHANGE = ("already_failing", "unreliable")
@@ -156,7 +158,8 @@ def _favour(
             if key in stale:
                 odds = 1
             weighed.append(replace(suspect, probability=suspect.probability * odds))
-    return _scaled(weighed, rest=0)
+    total = sum(each.probability for each in weighed)
+    return _scaled(weighed, rest=max(of_change / MAX_CONFIRMED_PROBABILITY - total, 0))
 
 
 def _suspect_at(place: Place, known: Suspect | None) -> Suspect:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from kcojit.experiments.change import Content, FileVersions
 from kcojit.experiments.hunks import Hunks
-from kcojit.traces.trace import TestResult, Trace
+from kcojit.traces.trace import Function, TestResult, Trace
 
 LINES = st.lists(
     st.sampled_from(["def f():\n", "def g():\n", "    a = 1\n", "    b = 2\r\n", "\n", "@mark\n"])
@@ -85,3 +85,17 @@ def test_a_failing_test_owns_its_table_of_cases_but_not_other_constants():
     records = hunks_of(changed("test_a.py", old, old.replace("1", "3"))).records
 
     assert [(hunk.first, hunk.is_own_code) for hunk in records] == [(2, True), (4, False)]
+
+
+def test_a_java_method_keeps_its_own_name_and_is_undone_with_its_callers():
+    old = "class A {\n  @Override int f() {\n    return 1;\n  }\n}\n"
+    new = old.replace("1;\n  }\n", "g();\n  }\n  private static int g() {\n    return 2;\n  }\n")
+    functions = [Function("A.java", "A.f", 2, 4), Function("A.java", "A.g", 5, 7)]
+    trace = Trace({"A.java": None}, (), functions=functions)
+
+    hunks = Hunks([changed("A.java", old, new)], trace, [TestResult("ATest.java::a", "failed")])
+
+    names = [hunk.function for hunk in hunks.records]
+    assert set(names) == {"A.f", "A.g"}
+    undone = hunks.with_dependents(index for index, name in enumerate(names) if name == "A.g")
+    assert hunks.files_with(undone)["A.java"].data.decode() == old
