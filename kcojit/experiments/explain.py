@@ -189,7 +189,7 @@ def _with_installed_folders(first_run: FirstRun, root: Path) -> FirstRun:
 
     The runner cannot tell where a package is from if only the programs that the tests start import it.
     """
-    folders = set()
+    folders: set[Path] = set()
     for path in first_run.trace.files:
         if classify(path) is FileKind.SOURCE:
             packages = [folder for folder in Path(path).parents if (root / folder / "__init__.py").exists()]
