@@ -97,7 +97,11 @@ class ProcessTree:
             self._signal_and_wait(command, signal.SIGTERM)
             self._signal_and_wait(command, signal.SIGKILL)
         command.wait()
-        self._reap_orphans(command)
+        for process in _all_processes():
+            if process.parent == os.getpid() and process.id not in self._earlier:
+                with suppress(OSError):
+                    os.kill(process.id, signal.SIGKILL)  # Or a thread that outlives its process blocks this.
+                    os.waitpid(process.id, 0)
 
     def _signal_and_wait(self, command: "subprocess.Popen[bytes]", number: int) -> None:
         signalled: set[int] = set()

@@ -115,7 +115,7 @@ def test_a_reproduction_keeps_the_options_that_the_runner_needs(command, script,
 
 
 def test_a_trace_cannot_add_options_to_a_reproduction():
-    assert reproduce_command([FailedTest("mocha, --require evil.js", ".", "a.test.js::adds")]) is None
+    assert reproduce_command([FailedTest("mocha --require evil.js", ".", "a.test.js::adds")]) is None
 
 
 def test_the_second_run_loads_a_quarter_of_the_files_and_an_experiment_all(tmp_path):

@@ -64,7 +64,8 @@ def test_it_stops_as_soon_as_it_is_sure_and_runs_no_workers_for_one_test(shop):
 
     assert ran == ["test_all"]
     assert done.out.endswith(
-        "Stopped after 1 planned test: the best diagnosis is above 70%.\n"
+        "Stopped after 1 planned test: the best diagnosis is above 70%, "
+        "if the cause is in the traced source.\n"
         "  failed   tests/test_more.py::test_second\n"
     )
 

@@ -211,7 +211,11 @@ def test_whichever_of_action_and_app_comes_second_stays_quiet(github, service, t
 
 def test_a_forks_scores_are_posted(shared_world, service, team, tmp_path, capfd):
     project = team.project
-    pull = project.propose(shared_world.head, fork="stranger")
+    repo = shared_world.repo
+    repo.git("switch", "--quiet", "--detach")
+    head = repo.commit("Set up kcojit", {".kcojit.yml": "retrain: false\n"})  # That always gets a comment.
+    repo.git("switch", "--quiet", "feature")
+    pull = project.propose(head, fork="stranger")
     run = project.finish_run(pull, "success")
     step = Runner(tmp_path, capfd).step(
         project, "pull_request", {"pull_request": pull}, token="read-only-token"

@@ -1,7 +1,7 @@
 """The command that runs some JavaScript tests again.
 
 A runner often needs options, such as a TypeScript loader. A trace may come from anyone, so it cannot hold
-them. Its `runner` names one of a fixed set of ways to start the runner, such as `mocha, npm test`.
+them. Its `runner` names one of a fixed set of ways to start the runner, such as `mocha npm run test`.
 """
 
 import re
@@ -13,7 +13,8 @@ from kcojit.runners.javascript.names import escape_pattern
 from kcojit.runners.protocol import relative_argument
 from kcojit.traces.ids import TestId
 
-_RUNNERS = ("vitest", "jest", "mocha", "node-test", "tsc")
+NAMES: tuple[str, ...] = ("vitest", "jest", "mocha", "node-test", "tsc")
+
 _SCRIPTS = (
     "build",
     "test",
@@ -39,9 +40,7 @@ _LOADERS = (
 _SCRIPT_WAYS = [f"{manager} run {script}" for manager, script in product(_MANAGERS, _SCRIPTS)]
 _WHOLE = "whole "  # Before a script that takes no filter.
 _UNKNOWN = "with other options"
-_WAYS = ("yarn", _UNKNOWN, *_LOADERS, *_SCRIPT_WAYS, *(_WHOLE + way for way in _SCRIPT_WAYS))
-
-NAMES: tuple[str, ...] = (*_RUNNERS, *(f"{runner}, {way}" for runner, way in product(_RUNNERS, _WAYS)))
+_WAYS = ("", "yarn", *_LOADERS, *_SCRIPT_WAYS, *(_WHOLE + way for way in _SCRIPT_WAYS))
 
 # Without these options, tests are not found, do not load, or behave otherwise.
 _NEEDED_OPTION = re.compile(
@@ -62,19 +61,19 @@ def name_for(runner: str, main: Process) -> str:
     if is_own_script and not needed:
         # Yarn's Plug'n'Play has no node_modules, so npx would not find the runner.
         is_hidden = runner != "node-test" and ".pnp." in main.environment.get("NODE_OPTIONS", "")
-        return f"{runner}, yarn" if is_hidden else runner
+        return f"{runner} yarn" if is_hidden else runner
     if is_own_script and needed in _LOADERS and runner in ("mocha", "node-test"):
-        return f"{runner}, {needed}"
+        return f"{runner} {needed}"
 
     script = main.environment.get("npm_lifecycle_event", "").removeprefix("pre")
     way = f"{manager} run {script}"
     if way not in _SCRIPT_WAYS:
-        return f"{runner}, {_UNKNOWN}"
+        return f"{runner} {_UNKNOWN}"
     # Arguments go to a script's last command.
     last_command = re.split(r"[&|;]", main.environment.get("npm_lifecycle_script", ""))[-1]
     if runner not in ("node-test", "tsc") and re.search(rf"{runner}|-scripts test", last_command):
-        return f"{runner}, {way}"
-    return f"{runner}, {_WHOLE}{way}"
+        return f"{runner} {way}"
+    return f"{runner} {_WHOLE}{way}"
 
 
 def _needed_options(runner: str, main: Process) -> str:
@@ -95,9 +94,9 @@ def _needed_options(runner: str, main: Process) -> str:
 
 
 def command_for(name: str, tests: Sequence[TestId], folder: str) -> list[str] | None:
-    runner, _, way = name.partition(", ")
+    runner, _, way = name.partition(" ")
     tests = [test for test in tests if _TEST_FILE.fullmatch(test.file) and "*[" not in test.file]
-    if not tests or way == _UNKNOWN:
+    if not tests or way not in _WAYS:
         return None
     if way.startswith(_WHOLE):
         return way.removeprefix(_WHOLE).split()
