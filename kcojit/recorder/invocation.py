@@ -47,11 +47,16 @@ def read_log(path: Path) -> InvocationLog | None:
     if not records:
         return None
     log = InvocationLog(records[0])
+    loading = None
     for record in records[1:]:
         if "id" in record:
             log.tests[record["id"]] = record["name"], record["failed"]
+        elif "loading" in record:
+            loading = record["loading"]
         else:
             log.search_paths += record["search_paths"]
+    if loading:  # Its import hung or crashed.
+        log.tests[loading] = loading, None
     return log
 
 
@@ -85,6 +90,9 @@ class InvocationWriter:
 
     def note_test(self, id: str, exact_name: str, *, has_failed: bool | None) -> None:
         self._write(id=id, name=exact_name, failed=has_failed)
+
+    def note_loading(self, file: str | None) -> None:
+        self._write(loading=file)
 
     def note_imports(self) -> None:
         """Note where the project's modules are that came through an import hook or an installed copy."""

@@ -162,6 +162,8 @@ class Session:
         """Note that a file starts to load. An import can hang or crash, as a test can."""
         self._writer.write("start", id=id)
         self.set_running(id)
+        if self._invocation:
+            self._invocation.note_loading(id)
 
     def write_imports(self) -> None:
         """Record what has run outside the tests, and end the loading of the current file."""
@@ -169,6 +171,8 @@ class Session:
         hits = self.take_lines()
         add_hits(self._import_lines, hits)
         self._writer.write("imports", hits)
+        if self._invocation and self.running:
+            self._invocation.note_loading(None)
         self.set_running(None)
 
     def file_passed(self, id: str) -> None:

@@ -167,7 +167,10 @@ def test_a_module_that_does_not_load_is_confirmed(shop):
     assert [(place["name"], place["lines"][0]) for place in result["confirmed"]] == [("<module>", 1)]
 
 
-def test_a_hang_is_a_failure(shop, monkeypatch):
+@pytest.mark.parametrize("at_import", [False, True])
+def test_a_hang_is_a_failure(shop, monkeypatch, at_import):
+    if at_import:
+        shop.on_main({"tests/test_a.py": "from shop.cart import fee\nFEE = fee(50)\ndef test_a(): pass\n"})
     monkeypatch.setattr("kcojit.experiments.reruns.HANG_FACTOR", 2)
     monkeypatch.setattr("kcojit.experiments.reruns.HANG_SECONDS", 2)
     shop.edit(CART, "    return 0 if", HANG)
