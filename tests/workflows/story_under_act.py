@@ -30,7 +30,8 @@ jobs:
 def test_from_init_to_both_comments_and_the_fix(github, trained, act, kcojit):  # noqa: F811
     repo = trained
     files = {f"backend/{path}": text for path, text in shop.FILES.items()}
-    repo.commit("Add a cart", files | {".github/workflows/ci.yml": CI})
+    files |= {".github/workflows/ci.yml": CI, ".kcojit.yml": "watch: [backend/cart.py]\n"}
+    repo.commit("Add a cart", files)
     assert kcojit(repo, "init", "--action", "kcojit/kcojit@main").code == 0
     repo.commit("Set up kcojit")
     project = github.host(repo)
