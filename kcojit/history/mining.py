@@ -15,7 +15,7 @@ from kcojit.history.line_origins import LineOrigins, Tree
 from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.paths import FileKind
 from kcojit.history.szz import CauseFinder, cosmetic_commits
-from kcojit.history.walk import Step, walk
+from kcojit.history.walk import WalkedCommit, walk
 from kcojit.settings import Settings
 
 # Returns when the bug that a commit closes was reported, or None if the issue tracker knows of none.
@@ -64,7 +64,7 @@ class History:
 
 class _ReplayedCommit(NamedTuple):
     position: int
-    step: Step
+    step: WalkedCommit
     source_changes: list[FileChange]  # The changes as SZZ sees them. See `_as_source_change`.
     tree_before: Tree
 

@@ -21,7 +21,7 @@ class SubtreeMove(NamedTuple):
     path: str
 
 
-class Step(NamedTuple):
+class WalkedCommit(NamedTuple):
     """A commit with its changes."""
 
     commit: Commit
@@ -39,7 +39,7 @@ def walk(
     *,
     with_merges: bool = False,
     allow_missing: bool = False,
-) -> Iterator[Step]:
+) -> Iterator[WalkedCommit]:
     """Yield each commit with its changes, in order.
 
     A merge has no changes unless `with_merges` is set. Then it lists the blobs that differ from its first
@@ -56,10 +56,10 @@ def walk(
     with closing(plain), closing(read_changes(repository, merge_pairs, "blobs")) as merge_changes:
         for commit in with_progress(commits, "Reading history"):
             if commit.is_merge:
-                yield Step(commit, next(merge_changes, []), moves.get(commit.id, ()))
+                yield WalkedCommit(commit, next(merge_changes, []), moves.get(commit.id, ()))
             else:
                 found = next(plain)
-                yield Step(commit, found.changes, (), found.has_names, found.has_lines)
+                yield WalkedCommit(commit, found.changes, (), found.has_names, found.has_lines)
 
 
 def path_suffixes(path: str) -> Iterator[str]:

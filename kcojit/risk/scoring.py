@@ -13,7 +13,7 @@ from kcojit.git.repository import DEEPEN, REFETCH, Repository
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.paths import FileKind
-from kcojit.history.walk import Step, walk
+from kcojit.history.walk import WalkedCommit, walk
 from kcojit.risk.model import Level, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor, as_columns
@@ -230,7 +230,7 @@ class Scorer:
                     calculator.index_only(commit, step.changes, step.moves)
         return measured
 
-    def _record_gaps(self, step: Step) -> None:
+    def _record_gaps(self, step: WalkedCommit) -> None:
         if not step.has_names:
             self._without_names.add(step.commit.id)
         if not step.has_lines:

@@ -7,7 +7,7 @@ from kcojit.git.repository import Repository
 from kcojit.workflows import own_workflows
 from kcojit.workflows.document import as_map, as_text
 from kcojit.workflows.explain_step import explain_step
-from kcojit.workflows.project import Project
+from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.survey import Survey, command_of, explained_ids
 from kcojit.workflows.workflow import Step, matches, read_workflows, started_by
 
@@ -30,7 +30,7 @@ class WorkflowStatus:
 
 def check_workflows(repository: Repository) -> WorkflowStatus:
     workflows, unreadable = read_workflows(repository.root)
-    survey = Survey(Project(repository), workflows)
+    survey = Survey(ProjectFiles(repository), workflows)
     status = WorkflowStatus()
     for command in map(command_of, survey.own_steps):
         status.commands[command] = status.commands.get(command, 0) + 1

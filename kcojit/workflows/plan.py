@@ -10,7 +10,7 @@ from kcojit.workflows.document import QuotedText, dump
 from kcojit.workflows.editing import add_followed_pattern, add_step
 from kcojit.workflows.explain_step import choose_id, explain_step
 from kcojit.workflows.programs import Effect
-from kcojit.workflows.project import Project
+from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.survey import Survey
 from kcojit.workflows.workflow import Step, Workflow, as_pattern, read_workflows
 
@@ -22,7 +22,7 @@ _PURPOSES = {
 
 
 @dataclass
-class FileChange:
+class WorkflowEdit:
     path: str
     before: str | None  # None for a new file.
     after: str
@@ -41,14 +41,14 @@ class ManualEdit:
 @dataclass
 class Plan:
     action: str
-    changes: dict[str, FileChange] = field(default_factory=dict)
+    changes: dict[str, WorkflowEdit] = field(default_factory=dict)
     manual_edits: list[ManualEdit] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     has_test_steps: bool = False
 
 
 def make_plan(repository: Repository, given_action: str | None) -> Plan:
-    project = Project(repository)
+    project = ProjectFiles(repository)
     workflows, unreadable = read_workflows(repository.root)
     action = find_address(given_action, Survey(project, workflows))
     planner = _Planner(project, workflows, action)
@@ -68,7 +68,7 @@ def make_plan(repository: Repository, given_action: str | None) -> Plan:
 class _Planner:
     """Makes one edit at a time, and reads the edited workflow before the next."""
 
-    def __init__(self, project: Project, workflows: list[Workflow], action: str) -> None:
+    def __init__(self, project: ProjectFiles, workflows: list[Workflow], action: str) -> None:
         self._workflows = {workflow.path: workflow for workflow in workflows}
         self.survey = Survey(project, workflows, action)
         self.plan = Plan(action, has_test_steps=bool(self.survey.steps_with("explain", "trace")))
@@ -159,7 +159,7 @@ class _Planner:
     def _record(self, workflow: Workflow, summary: str) -> None:
         original = self._workflows.get(workflow.path)
         before = original.text if original else None
-        change = self.plan.changes.setdefault(workflow.path, FileChange(workflow.path, before, "", []))
+        change = self.plan.changes.setdefault(workflow.path, WorkflowEdit(workflow.path, before, "", []))
         change.after = workflow.text
         change.summaries.append(summary)
         self._workflows[workflow.path] = workflow

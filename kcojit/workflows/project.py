@@ -21,7 +21,7 @@ _TOX_CONDITION = re.compile(r"([\w!{},.-]+):\s+(.*)")
 _TOX_COMMAND_KEYS = ("commands_pre", "commands", "commands_post")
 
 
-class Project:
+class ProjectFiles:
     """The files of a work tree. One that is missing, invalid or outside it reads as empty."""
 
     def __init__(self, repository: Repository) -> None:

@@ -16,7 +16,7 @@ from kcojit.workflows.programs import (
     maven_goals,
     program_name,
 )
-from kcojit.workflows.project import Project
+from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.shell import expand_variables, operands, option_values, skip_options, split_commands
 
 MAX_DEPTH = 40
@@ -44,7 +44,7 @@ _TOX_OPTIONS_WITHOUT_TESTS = {
 class ScriptReader:
     """Reads one step's script. `variables` holds the step's environment, and gains what the script sets."""
 
-    def __init__(self, project: Project, variables: dict[str, str]) -> None:
+    def __init__(self, project: ProjectFiles, variables: dict[str, str]) -> None:
         self._project = project
         self._variables = variables
         self._known: dict[Hashable, Effect] = {}

@@ -8,7 +8,7 @@ from functools import cached_property
 from kcojit.workflows.document import as_text
 from kcojit.workflows.expressions import Expressions
 from kcojit.workflows.programs import Effect, program_name
-from kcojit.workflows.project import Project
+from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.scripts import ScriptReader
 from kcojit.workflows.workflow import Step, Workflow, excludes_pull_requests, started_by
 
@@ -33,7 +33,7 @@ class FoundStep:
 
 @dataclass(frozen=True)
 class Survey:
-    project: Project
+    project: ProjectFiles
     workflows: Sequence[Workflow]
     action: str = ""  # The Action's address, if it is known.
 

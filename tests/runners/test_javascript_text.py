@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kcojit.runners.javascript.functions import code_lines, name_functions
-from kcojit.runners.javascript.journals import Process
+from kcojit.runners.javascript.journals import NodeProcess
 from kcojit.runners.javascript.reproduce import name_for
 from kcojit.runners.javascript.rerun import invocation_of
 from kcojit.runners.javascript.runner import JavaScriptRunner
@@ -71,7 +71,7 @@ def process(command, **environment):
     scripts = {"vitest": "vitest/vitest.mjs", "jest": "jest/bin/jest.js", "mocha": "mocha/bin/mocha.js"}
     program, *arguments = command.split()
     script = f"/shop/node_modules/{scripts.get(program, program)}"
-    return Process("1", "node", 22, [], [script, *arguments], Path("/shop"), environment, False, [])
+    return NodeProcess("1", "node", 22, [], [script, *arguments], Path("/shop"), environment, False, [])
 
 
 @pytest.mark.parametrize(

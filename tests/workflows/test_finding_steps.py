@@ -6,7 +6,7 @@ import pytest
 
 from kcojit.git.repository import Repository
 from kcojit.workflows.programs import Effect
-from kcojit.workflows.project import Project
+from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.scripts import ScriptReader
 
 from support import Repo
@@ -170,7 +170,7 @@ mvn deploy
 def effect_of(tmp_path_factory):
     repo = Repo.init(tmp_path_factory.mktemp("project"))
     repo.write(FILES)
-    project = Project(Repository.discover(repo.path))
+    project = ProjectFiles(Repository.discover(repo.path))
     return lambda script: ScriptReader(project, {}).read(script, project.root) & ~Effect.UNKNOWN
 
 

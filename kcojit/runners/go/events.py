@@ -10,7 +10,7 @@ from kcojit.runners.go.source import Span
 _METHOD_PREFIX = "testing.(*common)."
 
 
-class Failure(NamedTuple):
+class GoFailure(NamedTuple):
     exception: str
     places: list[str]  # Each is `file:line`, from the innermost frame.
 
@@ -23,7 +23,7 @@ class GoTest:
     hits: set[str]  # With those of its parents from before it started.
     outcome: str = "unfinished"
     seconds: float = 0
-    failure: Failure | None = None  # Its own, and not a subtest's.
+    failure: GoFailure | None = None  # Its own, and not a subtest's.
     children: list["GoTest"] = field(default_factory=list)
     shares_hits: bool = False  # Other tests ran at the same time.
 
@@ -31,7 +31,7 @@ class GoTest:
         return self.hits.union(*(child.all_hits() for child in self.children))
 
 
-class Process:
+class GoProcess:
     """The tests of one binary, in the order in which they started."""
 
     def __init__(self, log: Path) -> None:
@@ -109,12 +109,12 @@ class Process:
             self.has_panicked = True
             test.outcome = "failed"
             exception = "panic" if fields[0] == "<nil>" else f"panic({fields[0]})"
-            test.failure = Failure(exception, list(fields[2::2]))
+            test.failure = GoFailure(exception, list(fields[2::2]))
         elif kind == "fail" and test.failure is None and not self.has_panicked:
             test.failure = _reported_failure(fields[::2], fields[1::2])
 
 
-def _reported_failure(functions: tuple[str, ...], places: tuple[str, ...]) -> Failure | None:
+def _reported_failure(functions: tuple[str, ...], places: tuple[str, ...]) -> GoFailure | None:
     """Name a failure after the method that the test called. Return None if a subtest passed it up."""
     methods = []
     for function in functions:
@@ -124,5 +124,5 @@ def _reported_failure(functions: tuple[str, ...], places: tuple[str, ...]) -> Fa
     if not methods or methods.count("Fail") > 1:
         return None
     if "checkRaces" in methods:
-        return Failure("DataRace", [])
-    return Failure(f"t.{methods[-1]}", list(places))
+        return GoFailure("DataRace", [])
+    return GoFailure(f"t.{methods[-1]}", list(places))

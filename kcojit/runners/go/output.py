@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kcojit.runners.go.events import Failure
+from kcojit.runners.go.events import GoFailure
 
 MAX_FRAMES = 200
 
@@ -41,10 +41,10 @@ class PackageOutput:
         elif self._stack is not None and len(self._stack) < MAX_FRAMES and (frame := _FRAME.match(line)):
             self._stack.append(frame[1])
 
-    def failure(self) -> Failure:
+    def failure(self) -> GoFailure:
         if self.crash and self.goroutines:
-            return Failure(self.crash, self.goroutines[0])
-        return Failure("", [])
+            return GoFailure(self.crash, self.goroutines[0])
+        return GoFailure("", [])
 
 
 class Output:

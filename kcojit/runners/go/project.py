@@ -14,7 +14,7 @@ from kcojit.traces.working_dir import WorkingDir, list_files
 _DUPLICATE = re.compile(r"#\d{2,}$")  # Go adds this to a subtest's name that is empty or taken.
 
 
-class Project:
+class GoProject:
     def __init__(self, working_dir: WorkingDir) -> None:
         listing = cast(dict[str, list[str]], list_files(working_dir))
         self.root = working_dir.root

@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from kcojit.runners.go.arguments import Arguments
-from kcojit.runners.go.project import Project
+from kcojit.runners.go.project import GoProject
 from kcojit.runners.go.results import Lines, Result, Run
 from kcojit.runners.go.selection import selected_results
 from kcojit.runners.protocol import Invocation, Launch, SeenTest
@@ -16,7 +16,7 @@ from kcojit.runners.protocol import Invocation, Launch, SeenTest
 _UNKNOWN_FILES = "some Go files were not recorded, because they are not in a module of this repository."
 
 
-def write_traces(home: Path, launch: Launch, project: Project) -> None:
+def write_traces(home: Path, launch: Launch, project: GoProject) -> None:
     for version in sorted({path.read_text() for path in home.glob("run-*/unknown-version")}):
         launch.warnings.append(
             f"the Go tests ran unrecorded, because kcojit does not support {version or 'this Go'}. "
@@ -26,7 +26,7 @@ def write_traces(home: Path, launch: Launch, project: Project) -> None:
         _add_run(run, launch, project)
 
 
-def _read_runs(home: Path, launch: Launch, project: Project) -> list[Run]:
+def _read_runs(home: Path, launch: Launch, project: GoProject) -> list[Run]:
     """Return the runs in order. A retry joins its first run, where a test that then passed is flaky."""
     runs: list[Run] = []
     for description in sorted(home.glob("run-*/run.json"), key=lambda path: path.stat().st_mtime_ns):
@@ -53,7 +53,7 @@ def _is_retry(run: Run, first: Run) -> bool:
     return bool(arguments.value("run")) and any(result.id in failed for result in run.results)
 
 
-def _add_run(run: Run, launch: Launch, project: Project) -> None:
+def _add_run(run: Run, launch: Launch, project: GoProject) -> None:
     results = selected_results(run, launch.selection) if launch.selection else run.results
     results = [result for result in results if result.is_reported]
     if not results:
@@ -86,7 +86,7 @@ def _needs_serial_run(results: list[Result]) -> bool:
 
 
 class _Trace:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: GoProject) -> None:
         self._project = project
         self._records: list[dict[str, object]] = []
         self._numbers: dict[str, int] = {}

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kcojit.runners.go.events import Failure, GoTest, Process
+from kcojit.runners.go.events import GoFailure, GoProcess, GoTest
 from kcojit.runners.go.output import Output, PackageOutput
-from kcojit.runners.go.project import Project
+from kcojit.runners.go.project import GoProject
 from kcojit.runners.go.source import Packages
 
 MAX_FRAMES = 60
@@ -43,7 +43,7 @@ class Result:
 class Run:
     """One `go test` command."""
 
-    def __init__(self, folder: Path, project: Project) -> None:
+    def __init__(self, folder: Path, project: GoProject) -> None:
         description = json.loads((folder / "run.json").read_bytes())
         self.command: list[str] = description["command"]
         self.folder = Path(description["folder"])
@@ -60,13 +60,13 @@ class Run:
         self._project = project
         self._block_lines: dict[tuple[str, tuple[int, ...]], list[int]] = {}
         self._outputs = {self.packages.path_of(name): each for name, each in self.output.packages.items()}
-        processes = sorted(map(Process, folder.glob("events-*")), key=lambda process: process.folder)
+        processes = sorted(map(GoProcess, folder.glob("events-*")), key=lambda process: process.folder)
         for process in processes:
             self.results += self._tests(process)
         self.results += self._failures_outside_tests()
         self.results += self._compile_errors()
 
-    def _tests(self, process: Process) -> Iterator[Result]:
+    def _tests(self, process: GoProcess) -> Iterator[Result]:
         folder = self.packages.path_of(process.folder)
         if not process.folder or folder is None:
             return
@@ -104,12 +104,12 @@ class Run:
                 self._add_failure(result, test, failure, output)
             yield result
 
-    def _why_unfinished(self, test: GoTest, output: PackageOutput) -> Failure:
+    def _why_unfinished(self, test: GoTest, output: PackageOutput) -> GoFailure:
         if output.crash:
             return output.failure()
         stacks = [stack for stack in output.goroutines if self._holds(stack, test)]
         # The goroutines of a test's parents are older, and are printed first.
-        return Failure("", stacks[-1] if stacks else [])
+        return GoFailure("", stacks[-1] if stacks else [])
 
     def _is_on_stack(self, test: GoTest, running: set[GoTest], output: PackageOutput) -> bool:
         """Return whether this may be the one of the running tests that crashed."""
@@ -122,9 +122,9 @@ class Run:
         return any((path, name) in own for path, _, name in self._frames(stack))
 
     def _add_failure(
-        self, result: Result, test: GoTest, failure: Failure | None, output: PackageOutput
+        self, result: Result, test: GoTest, failure: GoFailure | None, output: PackageOutput
     ) -> None:
-        exception, places = failure or Failure("", [])
+        exception, places = failure or GoFailure("", [])
         if exception == "DataRace" and self._holds(output.race, test):
             places = output.race
         elif exception.startswith("panic(") and not _PANIC_TYPE.fullmatch(exception):
@@ -182,7 +182,7 @@ class Run:
                 frames.append((path, int(line), self._project.file(path).function_at(int(line))))
         return frames[:MAX_FRAMES][::-1]
 
-    def _add_lines(self, lines: Lines, process: Process, hits: set[str]) -> None:
+    def _add_lines(self, lines: Lines, process: GoProcess, hits: set[str]) -> None:
         for hit in hits:
             block = name, span = process.blocks[hit]
             path = self.packages.file_of(name)

@@ -36,10 +36,10 @@ class GoRunner:
 
     @contextmanager
     def record(self, launch: Launch) -> Iterator[None]:
-        from kcojit.runners.go.project import Project
+        from kcojit.runners.go.project import GoProject
         from kcojit.runners.go.recording import write_traces
 
-        project = Project(launch.working_dir)
+        project = GoProject(launch.working_dir)
         with tempfile.TemporaryDirectory(prefix="kcojit-", ignore_cleanup_errors=True) as name:
             home = Path(name).resolve()
             _install_shim(home, launch)

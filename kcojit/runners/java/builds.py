@@ -9,9 +9,9 @@ from pathlib import Path
 
 from kcojit.runners.java import gradle, maven
 from kcojit.runners.java.names import ExactName, Namer
-from kcojit.runners.java.raw_records import Build, Process, Scope
+from kcojit.runners.java.raw_records import Build, JavaProcess, Scope
 from kcojit.runners.java.reruns import modules_among
-from kcojit.runners.java.trace_writer import TraceWriter
+from kcojit.runners.java.trace_writer import JavaTraceWriter
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
 
 # Maven's start script sets these, or has already put them into the arguments.
@@ -24,15 +24,17 @@ _Result = tuple[str, Scope]  # With the test's id.
 class _Run:
     """One start of a build tool, with its JVMs. Without a tool, it is one JVM that ran JUnit directly."""
 
-    first: Process
-    processes: list[Process]
+    first: JavaProcess
+    processes: list[JavaProcess]
     tests: dict[str, SeenTest] = field(default_factory=dict)
 
 
-def write_traces(launch: Launch, processes: Sequence[Process], paths: list[str], agent_option: str) -> None:
+def write_traces(
+    launch: Launch, processes: Sequence[JavaProcess], paths: list[str], agent_option: str
+) -> None:
     root = launch.working_dir.root
     namer = Namer(root, paths, launch.selection)
-    writer = TraceWriter(launch)
+    writer = JavaTraceWriter(launch)
     for run in _group(processes):
         runner, folder = _runner_and_folder(run.first, root)
         results = _results(run, namer, launch.selection)
@@ -57,7 +59,7 @@ def write_traces(launch: Launch, processes: Sequence[Process], paths: list[str],
             )
 
 
-def _group(processes: Sequence[Process]) -> list[_Run]:
+def _group(processes: Sequence[JavaProcess]) -> list[_Run]:
     """A JVM belongs to the last build that started before it, and if possible in a folder above it."""
     runs: list[_Run] = []
     for process in processes:
@@ -70,7 +72,7 @@ def _group(processes: Sequence[Process]) -> list[_Run]:
     return runs
 
 
-def _project_folder(process: Process) -> Path:
+def _project_folder(process: JavaProcess) -> Path:
     if process.build is None:
         return process.folder
     tool = maven if process.build.tool == "maven" else gradle
@@ -78,7 +80,7 @@ def _project_folder(process: Process) -> Path:
     return (process.folder / way).resolve()
 
 
-def _runner_and_folder(process: Process, root: Path) -> tuple[str, str]:
+def _runner_and_folder(process: JavaProcess, root: Path) -> tuple[str, str]:
     folder = _project_folder(process)
     way = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else "."
     if process.build is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from kcojit.recorder.safe_names import SafeNames, Source, is_source
-from kcojit.runners.java.raw_records import Process, Scope
+from kcojit.runners.java.raw_records import JavaProcess, Scope
 from kcojit.runners.protocol import Selection
 from kcojit.traces.ids import TestId
 
@@ -23,7 +23,7 @@ class ExactName(NamedTuple):
     gradle_task: str = ""
 
     @classmethod
-    def of(cls, scope: Scope, process: Process) -> Self:
+    def of(cls, scope: Scope, process: JavaProcess) -> Self:
         return cls(scope.class_name, scope.method, scope.key, process.gradle_task)
 
     @classmethod
@@ -72,7 +72,7 @@ class Namer:
         seen = selection.seen if selection else {}
         self._first_ids = {test.exact_name: id for id, test in seen.items()}
 
-    def name_all(self, results: Sequence[tuple[Scope, Process]]) -> list[str | None]:
+    def name_all(self, results: Sequence[tuple[Scope, JavaProcess]]) -> list[str | None]:
         """Return each result's id, or None for a new case whose number now belongs to another."""
         # Cases that run in parallel start in any order.
         for scope, process in sorted(results, key=lambda result: _indexes(result[0])):
@@ -85,7 +85,7 @@ class Namer:
             ids.append(first_id or (None if new_id in taken else new_id))
         return ids
 
-    def _new_id(self, scope: Scope, process: Process) -> str:
+    def _new_id(self, scope: Scope, process: JavaProcess) -> str:
         id = process.files[scope.file] if scope.file >= 0 else ""
         classes = scope.class_name.rpartition(".")[2] if id else scope.class_name
         for name in filter(None, classes.split("$")):

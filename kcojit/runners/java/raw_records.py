@@ -36,7 +36,7 @@ class Scope:
 
 
 @dataclass
-class Process:
+class JavaProcess:
     started: int = 0
     folder: Path = Path()
     gradle_task: str = ""
@@ -61,14 +61,14 @@ class Process:
                 yield scope
 
 
-def read_processes(folder: Path) -> list[Process]:
+def read_processes(folder: Path) -> list[JavaProcess]:
     """Return the JVMs that recorded something, in the order in which they started."""
     processes = [_read(path) for path in folder.glob("process-*.jsonl")]
     return sorted(processes, key=lambda process: process.started)
 
 
-def _read(path: Path) -> Process:
-    process = Process()
+def _read(path: Path) -> JavaProcess:
+    process = JavaProcess()
     with path.open("rb") as file:
         for line in file:
             if not line.endswith(b"]\n"):  # The JVM was killed, or the disk is full.
@@ -81,7 +81,7 @@ def _read(path: Path) -> Process:
     return process
 
 
-def _add(process: Process, kind: str, *fields: Any) -> None:
+def _add(process: JavaProcess, kind: str, *fields: Any) -> None:
     match kind:
         case "process":
             process.started, folder, process.gradle_task = fields

@@ -11,7 +11,7 @@ from typing import cast
 from kcojit.runners.java import gradle, maven
 from kcojit.runners.java.builds import write_traces
 from kcojit.runners.java.names import ExactName, selected_names
-from kcojit.runners.java.raw_records import Process, read_processes
+from kcojit.runners.java.raw_records import JavaProcess, read_processes
 from kcojit.runners.java.toolchain import ToolchainError, agent_folder
 from kcojit.runners.protocol import Launch
 from kcojit.traces.working_dir import list_files
@@ -100,7 +100,7 @@ def _names_to_run(launch: Launch) -> list[ExactName] | None:
     return selected_names(selection)
 
 
-def _warnings(processes: Sequence[Process]) -> list[str]:
+def _warnings(processes: Sequence[JavaProcess]) -> list[str]:
     subjects: dict[str, dict[str, None]] = {}
     for process in processes:
         for kind, subject in process.problems:

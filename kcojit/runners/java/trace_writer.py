@@ -8,19 +8,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kcojit.runners.java.outline import Method, methods_in
-from kcojit.runners.java.raw_records import Process, Scope
+from kcojit.runners.java.raw_records import JavaProcess, Scope
 from kcojit.runners.protocol import Launch
 
 _MODULE = "<module>"
 
 
-class TraceWriter:
+class JavaTraceWriter:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._files: dict[str, tuple[int, list[Method]]] = {}
 
     def write_tests(
-        self, runner: str, folder: str, process: Process, results: Sequence[tuple[str, Scope]]
+        self, runner: str, folder: str, process: JavaProcess, results: Sequence[tuple[str, Scope]]
     ) -> None:
         """Write the trace of one JVM. It numbers the files as the agent did."""
         records = [self._file_record(path) for path in process.files]
@@ -46,7 +46,7 @@ class TraceWriter:
             records.append(_encode({"type": "test", "id": id, "outcome": "passed", "lines": {}}))
         self._write(runner, folder, [*records, _encode({"type": "end"})])
 
-    def _test_record(self, id: str, scope: Scope, process: Process) -> bytes:
+    def _test_record(self, id: str, scope: Scope, process: JavaProcess) -> bytes:
         record: dict[str, object] = {"type": "test", "id": id, "outcome": scope.outcome}
         record["duration"] = scope.microseconds / 1e6
         if scope.outcome == "failed":

@@ -25,7 +25,7 @@ _CONTINUATION = re.compile(r"\s*([)>\]}{]|extends\b|implements\b|//|/?\*|$)")
 _NO_CODE = re.compile(r"[\s{}()\[\];,]*(//.*|/\*((?!\*/).)*(\*/\s*)?)?|\s*\*(/|\s.*)?")
 
 
-class Function(NamedTuple):
+class NodeFunction(NamedTuple):
     name: str
     first: int
     last: int
@@ -37,10 +37,10 @@ def code_lines(numbers: Iterable[int], lines: Sequence[str]) -> list[int]:
     return [number for number in inside if not _NO_CODE.fullmatch(lines[number - 1][:MAX_LINE_LENGTH])]
 
 
-def name_functions(reported: Iterable[tuple[str, int, int]], lines: Sequence[str]) -> list[Function]:
+def name_functions(reported: Iterable[tuple[str, int, int]], lines: Sequence[str]) -> list[NodeFunction]:
     """Return the functions with qualified names. A callback counts as part of the function around it."""
-    functions: list[Function] = []
-    around: list[Function] = []
+    functions: list[NodeFunction] = []
+    around: list[NodeFunction] = []
     for v8_name, first, last in sorted(reported, key=lambda row: (row[1], -row[2], not row[0], row[0])):
         # V8 gathers the initial values of a class's fields in a function named `<...>`.
         if last > len(lines) or v8_name.startswith("<") or _CLASS.match(_line(lines, first)):
@@ -54,7 +54,7 @@ def name_functions(reported: Iterable[tuple[str, int, int]], lines: Sequence[str
             _inner_name(v8_name, first, last, lines, parent) if parent else _outer_name(v8_name, first, lines)
         )
         if name:
-            around.append(Function(name, first, last))
+            around.append(NodeFunction(name, first, last))
             functions.append(around[-1])
     return functions
 
@@ -70,7 +70,7 @@ def _outer_name(v8_name: str, first: int, lines: Sequence[str]) -> str:
     return ".".join(filter(None, (owner, own))) or "<anonymous>"
 
 
-def _inner_name(v8_name: str, first: int, last: int, lines: Sequence[str], parent: Function) -> str:
+def _inner_name(v8_name: str, first: int, last: int, lines: Sequence[str], parent: NodeFunction) -> str:
     header = _line(lines, first)
     own = _own_name(v8_name, header)
     owner = _owner(first, lines, parent.first)

@@ -13,7 +13,7 @@ _WORKER_SCRIPT = re.compile(r"/(vitest/dist/workers|tinypool|jest-worker|mocha/l
 
 
 @dataclass
-class Process:
+class NodeProcess:
     """A Node process or thread."""
 
     id: str
@@ -25,7 +25,7 @@ class Process:
     environment: dict[str, str] = field(repr=False)
     is_thread: bool
     records: list[Record] = field(repr=False)
-    parent: "Process | None" = None
+    parent: "NodeProcess | None" = None
 
     @property
     def script(self) -> str:
@@ -33,7 +33,7 @@ class Process:
         return Path(self.arguments[0]).resolve().as_posix() if self.arguments else ""
 
     @property
-    def main(self) -> "Process":
+    def main(self) -> "NodeProcess":
         """The runner's main process, which is this one unless it is a worker."""
         is_worker = self.is_thread or bool(_WORKER_SCRIPT.search(self.script))
         return self.parent.main if self.parent and is_worker else self
@@ -64,15 +64,15 @@ class Results:
     functions: dict[str, set[tuple[str, int, int]]] = field(default_factory=dict)
 
 
-def read_processes(home: Path) -> list[Process]:
+def read_processes(home: Path) -> list[NodeProcess]:
     """Return the processes in the order in which they started."""
-    processes: dict[str, Process] = {}
+    processes: dict[str, NodeProcess] = {}
     for path in sorted(home.glob("*.jsonl"), key=lambda path: int(path.name.partition("-")[0])):
         records = _read_records(path)
         if not records or records[0]["type"] != "process":
             continue
         first = records[0]
-        processes[path.stem] = Process(
+        processes[path.stem] = NodeProcess(
             id=path.stem,
             node=first["node"],
             node_version=int(first["nodeVersion"].partition(".")[0]),
@@ -98,7 +98,7 @@ def _read_records(path: Path) -> list[Record]:
     return records
 
 
-def read_results(workers: list[Process]) -> Results:
+def read_results(workers: list[NodeProcess]) -> Results:
     results = Results()
     for worker in workers:
         _WorkerReader(results).read(worker.records)

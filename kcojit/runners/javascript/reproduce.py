@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from itertools import product
 
-from kcojit.runners.javascript.journals import Process
+from kcojit.runners.javascript.journals import NodeProcess
 from kcojit.runners.javascript.names import escape_pattern
 from kcojit.runners.protocol import relative_argument
 from kcojit.traces.ids import TestId
@@ -53,7 +53,7 @@ _OWN_SCRIPT = re.compile(r"/(vitest/vitest\.mjs|jest(-cli)?/bin/jest\.js|mocha/b
 _TEST_FILE = re.compile(r".*\.[cm]?[jt]sx?")
 
 
-def name_for(runner: str, main: Process) -> str:
+def name_for(runner: str, main: NodeProcess) -> str:
     """Return the name in a trace's header, which says how to start this runner again."""
     needed = _needed_options(runner, main)
     manager = main.environment.get("npm_config_user_agent", "npm").partition("/")[0]
@@ -76,7 +76,7 @@ def name_for(runner: str, main: Process) -> str:
     return f"{runner} {_WHOLE}{way}"
 
 
-def _needed_options(runner: str, main: Process) -> str:
+def _needed_options(runner: str, main: NodeProcess) -> str:
     words = [*main.node_options, *main.arguments[1:]]
     if "--experimental-vm-modules" in main.environment.get("NODE_OPTIONS", ""):
         words.append("--experimental-vm-modules")

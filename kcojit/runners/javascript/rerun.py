@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kcojit.runners.javascript.journals import Process
+from kcojit.runners.javascript.journals import NodeProcess
 from kcojit.runners.protocol import Invocation, SeenTest, Selection
 
 # The second run loads only this share of the test files, if that leaves it enough passing tests.
@@ -98,8 +98,8 @@ class NodeInvocation(Invocation):
 
 def invocation_of(
     runner: str,
-    main: Process,
-    processes: Sequence[Process],
+    main: NodeProcess,
+    processes: Sequence[NodeProcess],
     tests: Mapping[str, SeenTest],
     hung: Sequence[str],
     option: str,
@@ -125,17 +125,17 @@ def invocation_of(
     )
 
 
-def node_test_options(process: Process) -> list[str]:
+def node_test_options(process: NodeProcess) -> list[str]:
     return _without_dropped(process.node_options, _OPTIONS["node-test"])
 
 
-def _is_build(process: Process) -> bool:
+def _is_build(process: NodeProcess) -> bool:
     if process.is_thread or not _COMPILER.search(process.script):
         return False
     return {"--noEmit", "--watch", "-w"}.isdisjoint(process.arguments) and not _is_server(process)
 
 
-def _is_server(process: Process) -> bool:
+def _is_server(process: NodeProcess) -> bool:
     return "/vite/" in process.script and "build" not in process.arguments
 
 

@@ -8,8 +8,15 @@ from pathlib import Path
 
 from kcojit.recorder.source import ProjectSource, checksum
 from kcojit.runners.javascript import names, reproduce, rerun, tsc
-from kcojit.runners.javascript.functions import Function, code_lines, name_functions
-from kcojit.runners.javascript.journals import Attempt, Process, Record, Results, read_processes, read_results
+from kcojit.runners.javascript.functions import NodeFunction, code_lines, name_functions
+from kcojit.runners.javascript.journals import (
+    Attempt,
+    NodeProcess,
+    Record,
+    Results,
+    read_processes,
+    read_results,
+)
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
 from kcojit.wording import count
 
@@ -54,9 +61,9 @@ def write_traces(home: Path, launch: Launch, option: str, *, only_compiles: bool
     return invocations
 
 
-def _group_workers(processes: Sequence[Process]) -> list[tuple[str, list[Process]]]:
+def _group_workers(processes: Sequence[NodeProcess]) -> list[tuple[str, list[NodeProcess]]]:
     """Return each start of a runner, with the processes and threads that ran its tests."""
-    groups: dict[tuple[str, ...], list[Process]] = {}
+    groups: dict[tuple[str, ...], list[NodeProcess]] = {}
     for process in processes:
         for record in process.find("runner"):
             if record["runner"] == "node-test":
@@ -69,8 +76,8 @@ def _group_workers(processes: Sequence[Process]) -> list[tuple[str, list[Process
 
 
 def _compiler_runs(
-    processes: Sequence[Process], launch: Launch, option: str, *, only_compiles: bool
-) -> list[tuple[str, Process, Results]]:
+    processes: Sequence[NodeProcess], launch: Launch, option: str, *, only_compiles: bool
+) -> list[tuple[str, NodeProcess, Results]]:
     compiler = tsc.last_compiler(processes)
     if compiler is None:
         return []
@@ -81,12 +88,12 @@ def _compiler_runs(
     return [("tsc", compiler, results)] if results and results.files else []
 
 
-def _fails_without_tests(main: Process, tests: Mapping[str, SeenTest]) -> bool:
+def _fails_without_tests(main: NodeProcess, tests: Mapping[str, SeenTest]) -> bool:
     has_failed = any(record["code"] for record in main.find("exit"))
     return has_failed and not any(test.has_failed for test in tests.values())
 
 
-def _has_exited(runner: str, main: Process) -> bool:
+def _has_exited(runner: str, main: NodeProcess) -> bool:
     if runner == "tsc":
         return True
     if runner == "node-test" and main.parent and main.parent.find("exit"):
@@ -94,7 +101,7 @@ def _has_exited(runner: str, main: Process) -> bool:
     return bool(main.find("exit"))
 
 
-def _warnings(processes: Sequence[Process]) -> list[str]:
+def _warnings(processes: Sequence[NodeProcess]) -> list[str]:
     warnings = []
     unmapped: set[str] = set()
     for process in processes:
@@ -133,7 +140,7 @@ class _TraceWriter:
         self._results = results
         self._numbers: dict[str, int] = {}
         self._code_lines: dict[str, set[int]] = {}
-        self._functions: dict[str, list[Function]] = {}
+        self._functions: dict[str, list[NodeFunction]] = {}
         self.records: list[Record] = []
         self.has_unfinished = False
 

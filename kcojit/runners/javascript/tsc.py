@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kcojit.runners.javascript.journals import Attempt, Process, Results
+from kcojit.runners.javascript.journals import Attempt, NodeProcess, Results
 
 MAX_SECONDS = 300
 
@@ -16,14 +16,14 @@ _SCRIPT = re.compile(r".*/node_modules/typescript/(bin/tsc|lib/tsc\.js)")
 _ERROR = re.compile(r"^(\S.*?)\((\d+),\d+\): error TS\d+", re.MULTILINE)
 
 
-def last_compiler(processes: Sequence[Process]) -> Process | None:
+def last_compiler(processes: Sequence[NodeProcess]) -> NodeProcess | None:
     for process in reversed(processes):
         if _SCRIPT.fullmatch(process.script) and {"--watch", "-w"}.isdisjoint(process.arguments):
             return process
     return None
 
 
-def may_have_failed(compiler: Process) -> bool:
+def may_have_failed(compiler: NodeProcess) -> bool:
     """The native compiler replaces its Node process, so only the parent's exit code is known."""
     exits = compiler.find("exit")
     if not exits and compiler.parent:
@@ -31,7 +31,7 @@ def may_have_failed(compiler: Process) -> bool:
     return not exits or bool(exits[0]["code"])
 
 
-def compile_again(compiler: Process, environment: Mapping[str, str], root: Path) -> Results | None:
+def compile_again(compiler: NodeProcess, environment: Mapping[str, str], root: Path) -> Results | None:
     """Return each file with an error as a failed test, or None if the errors name no file of the project."""
     results = Results()
     if not may_have_failed(compiler):

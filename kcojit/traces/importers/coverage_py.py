@@ -17,7 +17,7 @@ from kcojit.traces.formats import MAX_LINE
 from kcojit.traces.importers.cases import python_module
 from kcojit.traces.importers.inputs import (
     Case,
-    Coverage,
+    ImportedCoverage,
     MalformedError,
     Measurement,
     check_test_count,
@@ -44,9 +44,9 @@ class _Class(NamedTuple):
     methods: frozenset[str]
 
 
-def read_coverage_py(paths: Sequence[Path], sources: Sources) -> Coverage:
+def read_coverage_py(paths: Sequence[Path], sources: Sources) -> ImportedCoverage:
     """Read one measurement for each test's context. The empty context holds what ran at import."""
-    coverage = Coverage()
+    coverage = ImportedCoverage()
     for path in paths:
         with checked_input(path, "coverage.py's data file or JSON report"):
             with path.open("rb") as file:
@@ -92,7 +92,9 @@ def shared_methods(cases: Sequence[Case], sources: Sources) -> dict[str, list[Ca
     return {name: members for name, members in tests.items() if name in inherited}
 
 
-def _add_files(files: Iterator[_MeasuredFile], report: Path, coverage: Coverage, sources: Sources) -> None:
+def _add_files(
+    files: Iterator[_MeasuredFile], report: Path, coverage: ImportedCoverage, sources: Sources
+) -> None:
     by_test: dict[str, Measurement] = {"": Measurement("", report, covered=coverage.at_import)}
     by_context: dict[str, Measurement] = {}
     for file in files:

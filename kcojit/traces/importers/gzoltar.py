@@ -14,9 +14,9 @@ from kcojit.errors import KcojitError
 from kcojit.traces.formats import MAX_LINE
 from kcojit.traces.importers.inputs import (
     Case,
-    Coverage,
     Covered,
     FunctionSpan,
+    ImportedCoverage,
     MalformedError,
     Observation,
     Outcome,
@@ -44,7 +44,7 @@ class _Probe(NamedTuple):
     line: int  # Zero if it is not known.
 
 
-def read_gzoltar(place: Path, sources: Sources) -> tuple[list[Observation], Coverage]:
+def read_gzoltar(place: Path, sources: Sources) -> tuple[list[Observation], ImportedCoverage]:
     """Return the tests and the functions of their files. The report may be anywhere below `place`."""
     folder = _report_in(place)
     probes = _probes(folder / "spectra.csv", sources)
@@ -133,12 +133,12 @@ def _cases(path: Path) -> list[Case]:
     return cases
 
 
-def _functions(probes: list[_Probe]) -> Coverage:
+def _functions(probes: list[_Probe]) -> ImportedCoverage:
     lines = defaultdict(list)
     for probe in probes:
         if probe.line:
             lines[probe.path, probe.function, probe.signature].append(probe.line)
-    coverage = Coverage(has_declared_names=True)
+    coverage = ImportedCoverage(has_declared_names=True)
     for (path, name, signature), numbers in lines.items():
         if not _LAMBDA.match(signature):  # A lambda counts as part of its method.
             coverage.functions[path].add(FunctionSpan(name, min(numbers), max(numbers)))

@@ -55,7 +55,7 @@ class Measurement:
 
 
 @dataclass
-class Coverage:
+class ImportedCoverage:
     """Everything that was read from the coverage files."""
 
     measurements: list[Measurement] = field(default_factory=list)

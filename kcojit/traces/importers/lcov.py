@@ -5,8 +5,8 @@ from pathlib import Path
 
 from kcojit.traces.formats import MAX_LINE
 from kcojit.traces.importers.inputs import (
-    Coverage,
     FunctionSpan,
+    ImportedCoverage,
     MalformedError,
     Measurement,
     check_test_count,
@@ -20,9 +20,9 @@ from kcojit.traces.importers.sources import Sources
 HINT = "Measure each test by itself, and name it in a TN: line or in its file's name."
 
 
-def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
+def read_lcov(places: Sequence[Path], sources: Sources) -> ImportedCoverage:
     """Read LCOV files. Each `TN:` line starts a measurement, even if it repeats the previous name."""
-    coverage = Coverage()
+    coverage = ImportedCoverage()
     names: set[str] = set()
     for path, label in labelled_files(places, (".info", ".lcov", ".dat")).items():
         with checked_input(path, "an LCOV file"):
@@ -43,7 +43,7 @@ def read_lcov(places: Sequence[Path], sources: Sources) -> Coverage:
 class _LcovParser:
     """Reads one file, a line at a time. An invalid line raises ValueError or KeyError."""
 
-    def __init__(self, coverage: Coverage, file: Path, label: str, sources: Sources) -> None:
+    def __init__(self, coverage: ImportedCoverage, file: Path, label: str, sources: Sources) -> None:
         self._coverage = coverage
         self._file = file
         self._label = label

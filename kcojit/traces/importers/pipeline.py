@@ -19,7 +19,7 @@ from kcojit.traces.formats import MAX_LINE, MAX_NAME
 from kcojit.traces.importers import coverage_py, lcov
 from kcojit.traces.importers.cases import cases_to_tests, safe_exception, safe_ids
 from kcojit.traces.importers.gzoltar import read_gzoltar
-from kcojit.traces.importers.inputs import Coverage, Covered, FunctionSpan, Measurement, Observation
+from kcojit.traces.importers.inputs import Covered, FunctionSpan, ImportedCoverage, Measurement, Observation
 from kcojit.traces.importers.junit import read_junit
 from kcojit.traces.importers.matching import Matches, match
 from kcojit.traces.importers.sources import LineCheck, Sources, check_lines
@@ -99,7 +99,7 @@ def import_trace(
 
 def _read_gzoltar(
     paths: Sequence[Path], reports: Sequence[Path], sources: Sources
-) -> tuple[Matches, Coverage]:
+) -> tuple[Matches, ImportedCoverage]:
     if reports or len(paths) > 1:
         raise KcojitError("GZoltar's report has its own verdicts. Name its one folder, without --junit.")
     observations, coverage = read_gzoltar(paths[0], sources)
@@ -108,7 +108,7 @@ def _read_gzoltar(
 
 def _read_and_match(
     kind: str, paths: Sequence[Path], reports: Sequence[Path], sources: Sources
-) -> tuple[Matches, Coverage]:
+) -> tuple[Matches, ImportedCoverage]:
     if not reports:
         raise KcojitError("coverage files have no test results. Add --junit and the run's JUnit XML.")
     read, hint = _READERS[kind]
@@ -139,7 +139,7 @@ def _read_and_match(
     return matches, coverage
 
 
-def _all_lines(matches: Matches, coverage: Coverage) -> dict[str, set[int]]:
+def _all_lines(matches: Matches, coverage: ImportedCoverage) -> dict[str, set[int]]:
     lines: dict[str, set[int]] = defaultdict(set)
     for covered in (coverage.at_import, *(observation.covered for observation in matches.observations)):
         for path, numbers in (covered or {}).items():
@@ -150,7 +150,7 @@ def _all_lines(matches: Matches, coverage: Coverage) -> dict[str, set[int]]:
 def _plain_document(
     observations: Sequence[Observation],
     ids: Sequence[str],
-    coverage: Coverage,
+    coverage: ImportedCoverage,
     code_lines: dict[str, set[int]],
     sources: Sources,
 ) -> dict[str, Any]:
