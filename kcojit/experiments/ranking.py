@@ -12,7 +12,7 @@ from kcojit.traces.trace import Trace
 ODDS_IF_OTHER_CHANGE = 0.02
 ODDS_IF_UNCHANGED = 0.25
 ODDS_IF_MUTATION_PASSES = 10
-# In benchmarks/red_prs, the fault is outside the confirmed places in about one case of seven.
+# In benchmarks/red_prs, the fault is outside the confirmed places in about one case of six.
 MAX_CONFIRMED_PROBABILITY = 0.85
 MIN_CHANGE_PROBABILITY = 0.1  # That the ranking is taken to have given the change as a whole.
 
