@@ -24,6 +24,7 @@ from kcojit.cli.options import (
     attempt,
     command_in,
 )
+from kcojit.cli.trace import NOT_FOUND, warn_about
 from kcojit.diagnosis.checkout import PriorOptions, diagnose_checkout
 from kcojit.errors import KcojitError
 from kcojit.experiments import explain
@@ -33,8 +34,6 @@ from kcojit.runners.launch import RunOptions
 from kcojit.runners.process import CannotStartError
 from kcojit.terminal import warn
 from kcojit.traces.working_dir import WorkingDir
-
-_NOT_FOUND = 127  # As a shell answers.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,11 +67,8 @@ def run(arguments: argparse.Namespace) -> int:
         recording, first_run = explain.run_tests(command, arguments.output, options)
     except CannotStartError as error:
         warn(str(error))
-        return _NOT_FOUND
-    for warning in recording.warnings:
-        warn(warning)
-    if not recording.files:
-        warn(recording.why_empty)
+        return NOT_FOUND
+    warn_about(recording)
 
     trace = first_run.trace
     try:

@@ -12,11 +12,11 @@ examples:
 import argparse
 
 from kcojit.cli.options import add_command, add_output_options, attempt, command_in, invitation
-from kcojit.runners.launch import RunOptions, record
+from kcojit.runners.launch import Recording, RunOptions, record
 from kcojit.runners.process import CannotStartError
 from kcojit.terminal import warn
 
-_NOT_FOUND = 127  # The exit code that a shell gives for a missing command.
+NOT_FOUND = 127  # The exit code that a shell gives for a missing command.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,13 +31,18 @@ def run(arguments: argparse.Namespace) -> int:
         recording = record(command, arguments.output, RunOptions(job=arguments.job, attempt=attempt()))
     except CannotStartError as error:
         warn(str(error))
-        return _NOT_FOUND
-    for warning in recording.warnings:
-        warn(warning)
-    if not recording.files:
-        warn(recording.why_empty)
-    elif recording.exit_code:
+        return NOT_FOUND
+    warn_about(recording)
+    if recording.files and recording.exit_code:
         warn(f"the run is recorded. {invitation(arguments.output)}")
     if recording.kept:
         warn(f"the earlier trace is kept until a whole run replaces it: {' '.join(map(str, recording.kept))}")
     return recording.exit_code
+
+
+def warn_about(recording: Recording) -> None:
+    """Say what could not be recorded."""
+    for warning in recording.warnings:
+        warn(warning)
+    if not recording.files:
+        warn(recording.why_empty)
