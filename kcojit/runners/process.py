@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -38,11 +38,8 @@ def run_command(
     folder: Path | None = None,
 ) -> CommandResult:
     """Run `command`, and pass signals on to it. After `timeout` seconds, end it and all that it started."""
-    interrupted = False
 
-    def pass_on(number: int, _frame: object) -> None:
-        nonlocal interrupted
-        interrupted = True
+    def send(number: int) -> None:
         if os.name == "nt" and number == signal.SIGINT:
             return  # The console has already sent Ctrl-C to the command.
         if tree and os.name != "nt":
@@ -55,17 +52,54 @@ def run_command(
         tree = None
         if timeout is not None:
             tree = stack.enter_context(ProcessTree())
+        signals = stack.enter_context(SignalForwarder([signal.SIGINT, signal.SIGTERM]))
         process = _start(command, environment, log, folder, new_session=tree is not None)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            previous = signal.signal(number, pass_on)
-            stack.callback(signal.signal, number, previous)
+        signals.forward_to(send)
         if tree and timeout is not None and not tree.wait(process, timeout):
             tree.end(process)
-            return CommandResult(TIMED_OUT, interrupted, timed_out=True)
+            return CommandResult(TIMED_OUT, signals.has_received, timed_out=True)
         code = process.wait()
     if code < 0:
         code = SIGNALLED - code
-    return CommandResult(code, interrupted)
+    return CommandResult(code, signals.has_received)
+
+
+class SignalForwarder:
+    """Passes signals on to a child process.
+
+    Start the child inside the `with` block. A signal that comes while it starts would otherwise end this
+    process and leave the child running.
+    """
+
+    def __init__(self, numbers: Iterable[int]) -> None:
+        self.has_received = False
+        self._numbers = numbers
+        self._waiting: list[int] = []
+        self._send: Callable[[int], None] | None = None
+        self._handlers = ExitStack()
+
+    def __enter__(self) -> Self:
+        for number in self._numbers:
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup. The child must ignore it too.
+                previous = signal.signal(number, self._receive)
+                self._handlers.callback(signal.signal, number, previous)
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._handlers.close()
+
+    def forward_to(self, send: Callable[[int], None]) -> None:
+        """Call `send` for each signal so far, and for each later one."""
+        self._send = send
+        for number in self._waiting:
+            send(number)
+
+    def _receive(self, number: int, _frame: object) -> None:
+        self.has_received = True
+        if self._send:
+            self._send(number)
+        else:
+            self._waiting.append(number)
 
 
 class ProcessTree:

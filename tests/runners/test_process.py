@@ -1,6 +1,8 @@
 """A command that outlasts its time limit."""
 
 import os
+import signal
+import subprocess
 import sys
 import time
 
@@ -54,3 +56,14 @@ def test_a_hung_test_is_recorded_and_no_process_is_left(suite, monkeypatch):
 
 def test_a_command_that_ends_in_time_keeps_its_exit_code():
     assert run_command([sys.executable, "-c", "exit(124)"], os.environ, timeout=100) == (124, False, False)
+
+
+def test_a_signal_that_comes_while_the_command_starts_reaches_it(monkeypatch):
+    class Signalled(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(subprocess, "Popen", Signalled)
+
+    assert run_command(["sleep", "100"], os.environ, timeout=100) == (143, True, False)

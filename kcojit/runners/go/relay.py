@@ -10,6 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from kcojit.runners.process import SignalForwarder
+
+_SIGNALS = [number for number in signal.Signals if number.name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")]
 _CHUNK_BYTES = 2**16
 _IDLE_SECONDS = 0.2
 
@@ -37,27 +40,25 @@ class Relay:
         self._log.write_bytes(b"")
         # One pipe keeps the order of the two streams.
         errors = subprocess.STDOUT if os.path.sameopenfile(1, 2) else subprocess.PIPE
-        process = subprocess.Popen(
-            command, env=environment, stdout=subprocess.PIPE, stderr=errors, close_fds=False
-        )
 
-        def pass_on(number: int, _frame: object) -> None:
-            self.was_signalled = True
+        def send(number: int) -> None:
             with suppress(ValueError):  # Windows cannot send Ctrl-C, and its console has done so.
                 process.send_signal(number)
 
-        for name in ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"):
-            if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-                signal.signal(getattr(signal, name), pass_on)
-
-        threads = []
-        for target, pipe in ((1, process.stdout), (2, process.stderr)):
-            if pipe is not None:
-                threads.append(threading.Thread(target=self._copy, args=(pipe, target), daemon=True))
-                threads[-1].start()
-        code = process.wait()
-        for thread in threads:
-            self._join(thread)
+        with SignalForwarder(_SIGNALS) as signals:
+            process = subprocess.Popen(
+                command, env=environment, stdout=subprocess.PIPE, stderr=errors, close_fds=False
+            )
+            signals.forward_to(send)
+            threads = []
+            for target, pipe in ((1, process.stdout), (2, process.stderr)):
+                if pipe is not None:
+                    threads.append(threading.Thread(target=self._copy, args=(pipe, target), daemon=True))
+                    threads[-1].start()
+            code = process.wait()
+            for thread in threads:
+                self._join(thread)
+        self.was_signalled = signals.has_received
         return code
 
     def release(self) -> None:
