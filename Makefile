@@ -1,16 +1,21 @@
 PYTHON ?= python3
-REPO ?= .
 BIN := $(CURDIR)/.venv/bin
+# `make run` learns from this repository, unless it is a shallow clone or an archive.
+REPO ?= $(shell test -e .git && test "$$(git rev-parse --is-shallow-repository)" = false && echo .)
+
+# The tests start Python many times, and each start is much slower without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint lock examples
 
-run: .venv/installed
+run: .venv/runnable
+ifneq ($(REPO),)
 	@echo "== Learning from $(REPO)"
 	@"$(BIN)/kcojit" -C "$(REPO)" train
-	@echo; echo "== Its latest commits"
+	@echo; echo "== The scores of its latest commits"
 	@"$(BIN)/kcojit" -C "$(REPO)" score $$(git -C "$(REPO)" rev-list --no-merges --max-count=10 HEAD --)
-	@echo; echo "== Explaining a change to examples/shop that breaks a test"
-	@PATH="$(BIN):$$PATH" examples/shop/explain.sh
+endif
+	@PATH="$(BIN):$$PATH" examples/shop/demo.sh
 
 test: .venv/installed
 	"$(BIN)/pytest" -n auto --maxprocesses 8
@@ -30,7 +35,13 @@ lock: .venv/installed
 examples: .venv/installed
 	"$(BIN)/python" examples/generate_workflows.py
 
+# Only what `make run` needs, so that it starts sooner.
+.venv/runnable: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --editable . pytest
+	touch $@
+
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
-	touch $@
+	touch $@ .venv/runnable

@@ -35,6 +35,14 @@ def _private_git(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_bytecode_from_subprocesses():
+    """Python would run stale bytecode if a test edited a file twice in one second and kept its size."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        yield
+
+
 @pytest.fixture
 def repo(tmp_path):
     return Repo.init(tmp_path / "repo")
