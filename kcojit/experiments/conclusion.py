@@ -141,7 +141,8 @@ class Observations:
         for state in self._states:
             if state.mutation is None:
                 self._random |= self._passes[state].keys() & self._failures[state].keys()
-        self._established = {state for state in self._states if self._is_established(state)}
+        established = filter(self._is_established, self._states)
+        self._established = {state: self.places(state.undone) for state in established}
 
     def base(self, *, in_context: bool = False) -> State:
         return State(self._all_hunks, in_context=in_context)
@@ -258,10 +259,10 @@ class Observations:
     def _blame(self, test: int, *, in_context: bool) -> TestVerdict | None:
         """Once the repeats of some tests establish a state, one pass in it is enough for the others."""
         states = [state for state in self._established if state.in_context == in_context]
-        fixes = [state.undone for state in states if self.passes(test, state)]
-        for undone in sorted(fixes, key=lambda undone: (len(undone), sorted(undone))):
-            places = self.places(undone)
-            if undone.isdisjoint(self._own_code) and len(places) <= MAX_CONFIRMED_PLACES:
+        fixes = [state for state in states if self.passes(test, state)]
+        for fix in sorted(fixes, key=lambda state: (len(state.undone), sorted(state.undone))):
+            places = self._established[fix]
+            if fix.undone.isdisjoint(self._own_code) and len(places) <= MAX_CONFIRMED_PLACES:
                 return TestVerdict("confirmed", "undone", places, in_context)
 
         if states and self._own_code and self.passes(test, self.only_tests_undone(in_context=in_context)):

@@ -1,7 +1,5 @@
 """The use case of `kcojit explain`: run the tests and, if some fail, look for the cause by experiment."""
 
-import gzip
-import json
 import os
 import shlex
 import signal
@@ -20,14 +18,13 @@ from kcojit.experiments.hunks import Hunks
 from kcojit.experiments.investigation import Investigation
 from kcojit.experiments.reruns import BudgetSpentError, FirstRun, Progress, Rerunner
 from kcojit.experiments.scratch import ScratchCopy, scratch_folder
-from kcojit.files import write_atomically
 from kcojit.git.commits import default_base, find_commit, resolve_commit
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.history.paths import FileKind, classify
 from kcojit.runners.launch import Recording, RunOptions, record
 from kcojit.runners.protocol import Invocation
 from kcojit.runners.second_run import SecondRun, named_paths
-from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
+from kcojit.runners.trace_files import END, new_header, write_trace
 from kcojit.traces.reading import parse_trace
 from kcojit.traces.reruns import MAX_HUNKS, MAX_NOTED_PATHS, MAX_TESTS, Experiments, Note, NoteKind
 from kcojit.traces.trace import Trace, merge
@@ -112,16 +109,14 @@ def experiment(
 
 def save_experiments(experiments: Experiments, trace: Trace, output: Path, options: RunOptions) -> None:
     """Add the record to the job's traces, so that the job's next run replaces it with them."""
-    header = {
-        FORMAT_KEY: FORMAT_VERSION,
-        "commit": trace.commit,
-        "job": options.job,
-        "attempt": options.attempt,
-    }
-    records = [header, {"type": "experiments", **msgspec.to_builtins(experiments)}, {"type": "end"}]
-    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
-    before, _, after = JobFiles(output, options.job).recorded.rpartition("*")
-    write_atomically(Path(before + os.urandom(6).hex() + after), gzip.compress(text.encode()))
+    header = new_header(trace.commit, options.job, options.attempt)
+    record = {"type": "experiments", **msgspec.to_builtins(experiments)}
+    try:
+        write_trace(JobFiles(output, options.job).recorded, [header, record, END])
+    except OSError as error:
+        raise KcojitError(
+            f"cannot save the experiments in {output}: {error.strerror}. Check the free space."
+        ) from error
 
 
 def _experiment(

@@ -107,16 +107,17 @@ class Investigation:
         self._decisive_states.append(base)
 
     def _check_copy(self, tests: Tests) -> None:
-        """If undoing has no effect, the tests may never have run the copy. A recorded run tells."""
+        """Undoing has no effect if the tests do not run the copy, or use files that were built before."""
+        reads = self._rerunner.watch_built_files(self._change)
         in_copy = self._rerunner.run(State(), {}, tests, "checking the scratch copy", is_recorded=True)
         ran = {path for test in tests for path in self._failing[test].lines.paths}
         ran |= {frame.path for test in tests for frame in self._failing[test].traceback}
         missing = sorted(ran - in_copy.files.keys())
-        ignored = self._change.ignored_among(ran)
+        built = sorted({*self._change.ignored_among(ran), *reads.files_read()})
         if missing:
             self._experiments.notes.append(Note("not_the_copy", tuple(missing[:MAX_NOTED_PATHS])))
-        elif ignored:
-            self._experiments.notes.append(Note("build_inputs", tuple(ignored[:MAX_NOTED_PATHS])))
+        elif built:
+            self._experiments.notes.append(Note("build_inputs", tuple(built[:MAX_NOTED_PATHS])))
 
     def _find_causes(self, tests: Tests, *, in_context: bool) -> None:
         base = self._seen.base(in_context=in_context)

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from kcojit.experiments.change import Files
+from kcojit.experiments.built_files import ReadWatcher, built_files
+from kcojit.experiments.change import Change, Files
 from kcojit.experiments.conclusion import Observations
 from kcojit.experiments.scratch import ScratchCopy
 from kcojit.runners.launch import RunOptions, rerun
@@ -65,6 +66,9 @@ class Rerunner:
     def has_time_for_context(self) -> bool:
         """Whether a run of the earlier tests too is likely to end within the budget."""
         return self._first_run.seconds < self.seconds_left
+
+    def watch_built_files(self, change: Change) -> ReadWatcher:
+        return ReadWatcher(self._copy.root, built_files(change, self._copy.untracked))
 
     def run(
         self,

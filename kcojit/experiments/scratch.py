@@ -55,13 +55,13 @@ class ScratchCopy:
         self._left_out = {folder, *(path.resolve() for path in left_out)}
         self._written: Files = {}
         self._clock = 0
+        self._copied: list[str] = []
 
         self.root.mkdir(parents=True)
         self._share_history(repository)
+        self._copy_listed(repository, "--cached")
         # Without --exclude-standard, the other files include the ignored ones.
-        for options in (["--cached"], ["--others", "--directory"]):
-            for path in list_files(repository, *options):
-                self._copy(self.original / path)
+        self.untracked = self._copy_listed(repository, "--others", "--directory")
         self._stamps = self._read_stamps()
 
     def track(self, paths: Collection[str]) -> None:
@@ -106,6 +106,13 @@ class ScratchCopy:
             with suppress(FileNotFoundError):
                 shutil.copyfile(file, git_dir / file.name)
 
+    def _copy_listed(self, repository: Repository, *options: str) -> list[str]:
+        """Copy what `git ls-files` lists, and return the paths of the files that were not just linked."""
+        self._copied = []
+        for path in list_files(repository, *options):
+            self._copy(self.original / path)
+        return self._copied
+
     def _copy(self, source: Path) -> None:
         target = self._in_copy(source)
         if (
@@ -138,6 +145,7 @@ class ScratchCopy:
         target.parent.mkdir(parents=True, exist_ok=True)
         with suppress(PermissionError):  # Then the tests cannot read it either.
             shutil.copy2(source, target)
+            self._copied.append(source.relative_to(self.original).as_posix())
 
     def _link_packages(self, folder: Path) -> None:
         """Link each package, so that those of a workspace lead into the copy and caches are written there."""

@@ -16,7 +16,7 @@ from kcojit.runners.process import SIGNALLED, run_command
 from kcojit.runners.protocol import Invocation, Launch, Runner, Selection
 from kcojit.runners.registry import RUNNERS, runner_named
 from kcojit.runners.sampling import add_lines, sample_of
-from kcojit.traces import FORMAT_KEY, FORMAT_VERSION
+from kcojit.runners.trace_files import new_header
 from kcojit.traces.working_dir import JobFiles, WorkingDir
 from kcojit.wording import count
 
@@ -150,12 +150,7 @@ def _new_launch(
     command: Sequence[str], files: JobFiles, earlier: Sequence[Path], options: RunOptions
 ) -> Launch:
     working_dir = WorkingDir.at(options.folder or Path.cwd())
-    header: dict[str, object] = {
-        FORMAT_KEY: FORMAT_VERSION,
-        "commit": working_dir.commit,
-        "job": options.job,
-        "attempt": options.attempt,
-    }
+    header = new_header(working_dir.commit, options.job, options.attempt)
     if earlier:
         header["replaces"] = [path.name for path in earlier]
     return Launch(

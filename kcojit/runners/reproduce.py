@@ -24,7 +24,7 @@ def reproduce_command(failures: Sequence[FailedTest], here: str = ".") -> str | 
     groups: dict[tuple[str, str], dict[tuple[str, ...], TestId]] = {}
     for failure in failures:
         test = TestId.parse(failure.id)
-        if _is_inside(failure.folder) and _is_inside(test.file):
+        if _stays_in_root(failure.folder) and _stays_in_root(test.file):
             # The cases of one test run together.
             groups.setdefault((failure.runner, failure.folder), {}).setdefault((test.file, *test.names), test)
 
@@ -45,5 +45,5 @@ def _as_shell_command(words: Sequence[str], folder: str) -> str | None:
     return command
 
 
-def _is_inside(path: str) -> bool:
+def _stays_in_root(path: str) -> bool:
     return not path.startswith("/") and ".." not in path.split("/")

@@ -6,13 +6,13 @@ ones, which rank the suspects about as well as the whole suite does.
 
 import gzip
 import json
-import os
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from kcojit.runners.protocol import Invocation, Selection
+from kcojit.runners.trace_files import END, write_trace
 
 MAX_FAILING_TESTS = 100
 MAX_PASSING_TESTS = 60
@@ -56,7 +56,7 @@ def add_lines(second: Sequence[Path], first: Sequence[Path], trace_pattern: str)
                 kept.append(_with_outcome(record, outcome))
             elif record.get("type") not in ("test", "start", "end"):
                 kept.append(record)
-        _write([*kept, {"type": "end"}], trace_pattern)
+        write_trace(trace_pattern, [*kept, END])
     return passed_again
 
 
@@ -84,9 +84,3 @@ def _tests_in(files: Sequence[Path]) -> dict[str, Record]:
 def _records(path: Path) -> Iterator[Record]:
     with gzip.open(path) as file:
         yield from map(json.loads, file)
-
-
-def _write(records: Sequence[Record], trace_pattern: str) -> None:
-    before, _, after = trace_pattern.rpartition("*")
-    lines = [json.dumps(record, separators=(",", ":")) + "\n" for record in records]
-    Path(before + os.urandom(6).hex() + after).write_bytes(gzip.compress("".join(lines).encode(), 3))

@@ -345,3 +345,41 @@ def test_a_failure_at_another_line_in_the_copy_clears_nothing(shop):
     shop.break_fee()
 
     assert shop.explain("tests/test_here.py")["failures"][0]["reason"] == "other_error_in_copy"
+
+
+RATES = {
+    ".gitignore": "__pycache__/\nbuild/\n*.xml\n",
+    "rate.txt": "5",
+    "tests/test_rate.py": """
+        from pathlib import Path
+
+        def test_rate():
+            assert Path("build/rate.txt").read_text() == "5"
+    """,
+}
+
+
+@pytest.mark.parametrize("is_built_by_the_command", [True, False])
+def test_data_that_was_built_from_the_change_clears_nothing(shop, monkeypatch, is_built_by_the_command):
+    shop.on_main(RATES)
+    shop.repo.write({"rate.txt": "6"})
+    if is_built_by_the_command:
+        command = ["sh", "-c", 'mkdir build && cp rate.txt build && exec "$@"', "sh", *shop.command()]
+        monkeypatch.setattr(shop, "command", lambda: command)
+    else:
+        shop.repo.write({"build/rate.txt": "6"})
+
+    result = shop.explain()
+
+    assert result["verdict"] == "suspected"
+    assert result["experiments"]["notes"] == [{"kind": "build_inputs", "paths": ["build/rate.txt"]}]
+
+
+def test_older_data_and_an_unread_report_do_not_keep_an_innocent_change_in_doubt(shop):
+    shop.on_main(RATES)
+    shop.repo.write({"build/rate.txt": "6"})
+    os.utime(shop.repo.path / "build/rate.txt", (1, 1))
+    shop.change_label()
+    shop.repo.write({"report.xml": "<testsuites/>"})
+
+    assert shop.explain()["verdict"] == "already_failing"

@@ -35,6 +35,7 @@ def investigate(passes, functions=6):
 
     rerunner.run = run
     rerunner.has_time_for_context = True
+    rerunner.watch_built_files = lambda change: SimpleNamespace(files_read=list)
     change = SimpleNamespace(ignored_among=lambda paths: [], repository=SimpleNamespace(root=None))
     Investigation(trace, Diagnosis(None, 0, None), change, hunks, rerunner, experiments).run()
     conclusion = conclude([experiments])

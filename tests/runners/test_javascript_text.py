@@ -114,8 +114,18 @@ def test_a_reproduction_keeps_the_options_that_the_runner_needs(command, script,
     assert (found and found[: len(expected)]) == expected
 
 
-def test_a_trace_cannot_add_options_to_a_reproduction():
-    assert reproduce_command([FailedTest("mocha --require evil.js", ".", "a.test.js::adds")]) is None
+def test_a_reproduction_can_use_any_script_that_is_named_for_tests():
+    environment = {"npm_lifecycle_event": "test:api:v2", "npm_lifecycle_script": "jest -c api.js"}
+    name = name_for("jest", process("jest -c api.js", **environment))
+
+    assert reproduce_command([FailedTest(name, ".", "a.test.js")]).startswith("npm run test:api:v2 -- ")
+
+
+@pytest.mark.parametrize(
+    "name", ["mocha --require a.js", "jest npm run deploy", "jest whole npm run test -w"]
+)
+def test_a_trace_cannot_add_options_or_other_scripts_to_a_reproduction(name):
+    assert reproduce_command([FailedTest(name, ".", "a.test.js::adds")]) is None
 
 
 def test_the_second_run_loads_a_quarter_of_the_files_and_an_experiment_all(tmp_path):

@@ -1,17 +1,15 @@
 """Writing the traces of a launch's `go test` commands, once they have ended."""
 
-import gzip
-import json
-import os
 import re
-import zlib
 from pathlib import Path
 
+from kcojit.recorder.source import checksum
 from kcojit.runners.go.arguments import Arguments
 from kcojit.runners.go.project import GoProject
 from kcojit.runners.go.results import Lines, Result, Run
 from kcojit.runners.go.selection import selected_results
 from kcojit.runners.protocol import Invocation, Launch, SeenTest
+from kcojit.runners.trace_files import END, Record, write_trace
 
 _UNKNOWN_FILES = "some Go files were not recorded, because they are not in a module of this repository."
 
@@ -88,7 +86,7 @@ def _needs_serial_run(results: list[Result]) -> bool:
 class _Trace:
     def __init__(self, project: GoProject) -> None:
         self._project = project
-        self._records: list[dict[str, object]] = []
+        self._records: list[Record] = []
         self._numbers: dict[str, int] = {}
 
     def write(self, run: Run, results: list[Result], launch: Launch) -> None:
@@ -98,16 +96,8 @@ class _Trace:
         for result in results:
             self._add_test(result)
         if not run.is_cut_short:
-            self._records.append({"type": "end"})
-
-        text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in self._records)
-        before, _, after = launch.trace_pattern.rpartition("*")
-        path = Path(before + os.urandom(6).hex() + after)
-        try:
-            path.write_bytes(gzip.compress(text.encode(), 3))
-        except OSError:
-            path.unlink(missing_ok=True)  # Half a file would spoil the whole folder for readers.
-            raise
+            self._records.append(END)
+        write_trace(launch.trace_pattern, self._records)
 
     def _runner(self, run: Run) -> str:
         """Return the runner's name, with the flags without which a failure would not recur."""
@@ -141,9 +131,8 @@ class _Trace:
     def _number(self, path: str) -> int:
         if path not in self._numbers:
             file = self._project.file(path)
-            checksum = zlib.crc32(file.source.replace(b"\r\n", b"\n"))
             self._records.append(
-                {"type": "file", "path": path, "checksum": checksum, "functions": file.functions}
+                {"type": "file", "path": path, "checksum": checksum(file.source), "functions": file.functions}
             )
             self._numbers[path] = len(self._numbers)
         return self._numbers[path]

@@ -1,15 +1,12 @@
 """Writing trace files from the agent's raw records. Only safe names get here."""
 
-import gzip
-import json
-import os
-import zlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
+from kcojit.recorder.source import checksum
 from kcojit.runners.java.outline import Method, methods_in
 from kcojit.runners.java.raw_records import JavaProcess, Scope
 from kcojit.runners.protocol import Launch
+from kcojit.runners.trace_files import END, Record, encode, write_trace
 
 _MODULE = "<module>"
 
@@ -23,13 +20,13 @@ class JavaTraceWriter:
         self, runner: str, folder: str, process: JavaProcess, results: Sequence[tuple[str, Scope]]
     ) -> None:
         """Write the trace of one JVM. It numbers the files as the agent did."""
-        records = [self._file_record(path) for path in process.files]
+        records: list[Record | bytes] = [self._file_record(path) for path in process.files]
         for lines in process.imports:
             records.append(b'{"type":"imports","lines":' + lines + b"}")
         for id, scope in results:
             records.append(self._test_record(id, scope, process))
         if not process.is_cut_short:
-            records.append(_encode({"type": "end"}))
+            records.append(END)
         self._write(runner, folder, records)
 
     def write_build(self, runner: str, folder: str, errors: Mapping[str, int], passed: Sequence[str]) -> None:
@@ -41,10 +38,10 @@ class JavaTraceWriter:
                 "phase": "collect",
                 "traceback": [self._frame(path, line)],
             }
-            records.append(_encode({"type": "test", "id": path, "outcome": "failed", "lines": {}, **failure}))
+            records.append({"type": "test", "id": path, "outcome": "failed", "lines": {}, **failure})
         for id in passed:
-            records.append(_encode({"type": "test", "id": id, "outcome": "passed", "lines": {}}))
-        self._write(runner, folder, [*records, _encode({"type": "end"})])
+            records.append({"type": "test", "id": id, "outcome": "passed", "lines": {}})
+        self._write(runner, folder, [*records, END])
 
     def _test_record(self, id: str, scope: Scope, process: JavaProcess) -> bytes:
         record: dict[str, object] = {"type": "test", "id": id, "outcome": scope.outcome}
@@ -53,7 +50,8 @@ class JavaTraceWriter:
             record["exception"] = scope.exception
             record["phase"] = "call" if scope.is_test and scope.method else "setup"
             record["traceback"] = [self._frame(process.files[file], line) for file, line in scope.frames]
-        return _encode(record)[:-1] + b',"lines":' + scope.lines + b"}"
+        # The agent has already encoded the lines, which are most of a trace.
+        return encode(record)[:-1] + b',"lines":' + scope.lines + b"}"
 
     def _frame(self, path: str, line: int) -> tuple[str, int, str]:
         name = _MODULE
@@ -62,9 +60,9 @@ class JavaTraceWriter:
                 name = method.name.rpartition(".")[2]
         return path, line, name
 
-    def _file_record(self, path: str) -> bytes:
-        checksum, methods = self._outline(path)
-        return _encode({"type": "file", "path": path, "checksum": checksum, "functions": methods})
+    def _file_record(self, path: str) -> Record:
+        file_checksum, methods = self._outline(path)
+        return {"type": "file", "path": path, "checksum": file_checksum, "functions": methods}
 
     def _outline(self, path: str) -> tuple[int, list[Method]]:
         if path not in self._files:
@@ -73,15 +71,9 @@ class JavaTraceWriter:
             except OSError:  # The run deleted it.
                 source = b""
             methods = methods_in(source.decode(errors="replace")) if path.endswith(".java") else []
-            self._files[path] = zlib.crc32(source.replace(b"\r\n", b"\n")), methods
+            self._files[path] = checksum(source), methods
         return self._files[path]
 
-    def _write(self, runner: str, folder: str, records: Sequence[bytes]) -> None:
-        header = _encode({**self._launch.header, "runner": runner, "folder": folder})
-        before, _, after = self._launch.trace_pattern.rpartition("*")
-        content = b"\n".join([header, *records, b""])
-        Path(before + os.urandom(6).hex() + after).write_bytes(gzip.compress(content, 3))
-
-
-def _encode(record: Mapping[str, object]) -> bytes:
-    return json.dumps(record, separators=(",", ":")).encode()
+    def _write(self, runner: str, folder: str, records: Sequence[Record | bytes]) -> None:
+        header = {**self._launch.header, "runner": runner, "folder": folder}
+        write_trace(self._launch.trace_pattern, [header, *records])

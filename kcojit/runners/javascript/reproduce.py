@@ -1,12 +1,11 @@
 """The command that runs some JavaScript tests again.
 
 A runner often needs options, such as a TypeScript loader. A trace may come from anyone, so it cannot hold
-them. Its `runner` names one of a fixed set of ways to start the runner, such as `mocha npm run test`.
+them. Its `runner` names one of a few ways to start the runner, such as `mocha npm run test`.
 """
 
 import re
 from collections.abc import Sequence
-from itertools import product
 
 from kcojit.runners.javascript.journals import NodeProcess
 from kcojit.runners.javascript.names import escape_pattern
@@ -15,18 +14,9 @@ from kcojit.traces.ids import TestId
 
 NAMES: tuple[str, ...] = ("vitest", "jest", "mocha", "node-test", "tsc")
 
-_SCRIPTS = (
-    "build",
-    "test",
-    "unit",
-    "test:unit",
-    "test-unit",
-    "test:ci",
-    "test-ci",
-    "test:node",
-    "test:integration",
-)
-_MANAGERS = ("npm", "pnpm", "yarn")
+# A trace cannot name just any script, since one may publish or deploy.
+_TEST_SCRIPT_NAME = r"(tests?|unit|spec|jest|vitest|mocha|coverage)([:-][\w:-]{1,40})?"
+_SCRIPT = re.compile(rf"(npm|pnpm|yarn) run (build|{_TEST_SCRIPT_NAME})")
 _LOADERS = (
     "--import tsx",
     "--require tsx",
@@ -37,10 +27,9 @@ _LOADERS = (
     "--experimental-strip-types",
     "--experimental-transform-types",
 )
-_SCRIPT_WAYS = [f"{manager} run {script}" for manager, script in product(_MANAGERS, _SCRIPTS)]
 _WHOLE = "whole "  # Before a script that takes no filter.
 _UNKNOWN = "with other options"
-_WAYS = ("", "yarn", *_LOADERS, *_SCRIPT_WAYS, *(_WHOLE + way for way in _SCRIPT_WAYS))
+_DIRECT_WAYS = ("", "yarn", *_LOADERS)
 
 # Without these options, tests are not found, do not load, or behave otherwise.
 _NEEDED_OPTION = re.compile(
@@ -67,7 +56,7 @@ def name_for(runner: str, main: NodeProcess) -> str:
 
     script = main.environment.get("npm_lifecycle_event", "").removeprefix("pre")
     way = f"{manager} run {script}"
-    if way not in _SCRIPT_WAYS:
+    if not _SCRIPT.fullmatch(way):
         return f"{runner} {_UNKNOWN}"
     # Arguments go to a script's last command.
     last_command = re.split(r"[&|;]", main.environment.get("npm_lifecycle_script", ""))[-1]
@@ -96,7 +85,8 @@ def _needed_options(runner: str, main: NodeProcess) -> str:
 def command_for(name: str, tests: Sequence[TestId], folder: str) -> list[str] | None:
     runner, _, way = name.partition(" ")
     tests = [test for test in tests if _TEST_FILE.fullmatch(test.file) and "*[" not in test.file]
-    if not tests or way not in _WAYS:
+    is_script = bool(_SCRIPT.fullmatch(way.removeprefix(_WHOLE)))
+    if not tests or not (is_script or way in _DIRECT_WAYS):
         return None
     if way.startswith(_WHOLE):
         return way.removeprefix(_WHOLE).split()
@@ -108,12 +98,12 @@ def command_for(name: str, tests: Sequence[TestId], folder: str) -> list[str] | 
         is_pattern = any(re.search(r"[\[*?{(]", file) for file in files)
         return ["node", *loader, files[0]] if is_pattern else ["node", *loader, "--test", *files]
 
-    if way in _SCRIPT_WAYS:
+    if is_script:
         start = [*way.split(), "--"] if way.startswith("npm ") else way.split()
     else:
         start = ["yarn" if way == "yarn" else "npx", runner, *loader]
     if runner == "vitest":
-        return [*start, *([] if way in _SCRIPT_WAYS else ["run"]), *files, *_filter("-t", tests)]
+        return [*start, *([] if is_script else ["run"]), *files, *_filter("-t", tests)]
     if runner == "jest":
         return [*start, "--runTestsByPath", *files, *_filter("-t", tests)]
     return [*start, *files, *_filter("--grep", tests)]

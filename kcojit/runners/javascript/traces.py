@@ -1,7 +1,5 @@
 """Turning the preload's raw records into traces, which hold no values."""
 
-import gzip
-import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +16,7 @@ from kcojit.runners.javascript.journals import (
     read_results,
 )
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
+from kcojit.runners.trace_files import END, write_trace
 from kcojit.wording import count
 
 MAX_FRAMES = 60
@@ -55,7 +54,8 @@ def write_traces(home: Path, launch: Launch, option: str, *, only_compiles: bool
             "runner": reproduce.name_for(runner, main),
             "folder": Path(os.path.relpath(main.folder, launch.working_dir.root)).as_posix(),
         }
-        _write([header, *writer.records, *([{"type": "end"}] if is_whole else [])], launch.trace_pattern)
+        records = [header, *writer.records]
+        write_trace(launch.trace_pattern, [*records, END] if is_whole else records)
         hung = [key for key, attempts in results.tests.items() if attempts[-1].outcome == "unfinished"]
         invocations.append(rerun.invocation_of(runner, main, processes, tests, hung, option))
     return invocations
@@ -120,17 +120,6 @@ def _warnings(processes: Sequence[NodeProcess]) -> list[str]:
             "the source map is missing or does not fit the source. Turn source maps on, or build again."
         )
     return list(dict.fromkeys(warnings))
-
-
-def _write(records: Sequence[Mapping[str, object]], pattern: str) -> None:
-    before, _, after = pattern.rpartition("*")
-    path = Path(before + os.urandom(6).hex() + after)
-    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
-    try:
-        path.write_bytes(gzip.compress(text.encode(), 3))
-    except OSError:
-        path.unlink(missing_ok=True)  # Half a file would spoil the whole folder for readers.
-        raise
 
 
 class _TraceWriter:
