@@ -9,6 +9,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.sparse import block_diag, csr_array
 
 from kcojit.arrays import Floats
+from kcojit.diagnosis.barinel import Tempering, gains_over_smallest
 from kcojit.diagnosis.diagnose import with_hangs_as_failures
 from kcojit.diagnosis.evidence import Evidence
 from kcojit.diagnosis.other_causes import CauseFeatures, OtherCauses
@@ -71,7 +72,9 @@ class Trial:
         priors = line_priors(evidence.features, START.lines)
         log_odds = np.log(np.bincount(posterior.group, priors / (1 - priors)))
         tempered = np.log(posterior.probabilities[kept]) - self.members @ log_odds
-        self.log_likelihood = (tempered - tempered.max()) * evidence.redundancy**START.tempering
+        sizes = np.diff(row_ends)
+        gains = gains_over_smallest(tempered, sizes)
+        self.gains = gains / Tempering(evidence.redundancy, START.tempering).powers_of_gains(gains, sizes)
 
 
 class Outcome(NamedTuple):
@@ -94,21 +97,22 @@ def fit_lines(trials: Sequence[Trial], commits: Sequence[ScoredCommit]) -> tuple
     features[:, PriorFeatures._fields.index("risk")] = 0
     counts = np.concatenate([trial.counts for trial in trials])
     is_faulty = np.concatenate([trial.is_faulty for trial in trials])
-    log_likelihood = np.concatenate([trial.log_likelihood for trial in trials])  # Shape (diagnoses,).
+    gains = np.concatenate([trial.gains for trial in trials])  # Shape (diagnoses,).
     groups = block_diag([trial.groups for trial in trials], "csr")  # Shape (groups, rows).
     members = block_diag([trial.members for trial in trials], "csr")  # Shape (diagnoses, groups).
     sizes = members @ np.ones(members.shape[1])
     trial_of_row = np.repeat(np.arange(len(trials)), [len(trial.counts) for trial in trials])
-    trial_of = np.repeat(np.arange(len(trials)), [len(trial.log_likelihood) for trial in trials])
+    trial_of = np.repeat(np.arange(len(trials)), [len(trial.gains) for trial in trials])
     starts = np.flatnonzero(np.diff(trial_of, prepend=-1))
     redundancy = np.array([trial.evidence.redundancy for trial in trials])[trial_of]
+    redundancy = np.maximum(redundancy / np.where(gains > 0, sizes, 1), 1)  # As in `Tempering`.
 
     def loss(values: Floats) -> float:
         weights, tempering = values[:-1], values[-1]
         odds = counts * np.exp(features @ weights)
         odds /= np.bincount(trial_of_row, odds)[trial_of_row]
         group_odds = groups @ odds
-        scores = members @ np.log(group_odds) + log_likelihood * redundancy**-tempering
+        scores = members @ np.log(group_odds) + gains * redundancy**-tempering
         posterior = np.exp(scores - np.logaddexp.reduceat(scores, starts)[trial_of])
         precision = members @ (groups @ (odds * is_faulty) / group_odds) / sizes
         on_fault = np.bincount(trial_of, posterior * precision)

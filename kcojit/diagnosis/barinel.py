@@ -88,12 +88,34 @@ class _Family:
     shortfalls: list[float]  # How far each group's log posterior is below the first one's.
 
 
-def barinel(failures: Bits, passes: Integers, priors: Floats, power: float = 1) -> Posterior:
+class Tempering(NamedTuple):
+    """How far to discount the likelihood, because the many failures of one fault mostly repeat each other."""
+
+    redundancy: float  # How many times over one fault would have enough failures.
+    exponent: float
+
+    def power(self, faults: Integers) -> Floats:
+        """Return the power to which the likelihood is raised, if this many faults share the failures."""
+        powers: Floats = np.maximum(self.redundancy / faults, 1) ** -self.exponent
+        return powers
+
+    def powers_of_gains(self, gains: Floats, sizes: Integers) -> Floats:
+        """Return each diagnosis's power. Its faults share the failures only if that fits them better."""
+        return self.power(np.where(gains > 0, sizes, 1))
+
+
+NO_TEMPERING = Tempering(1, 0)
+
+
+def barinel(
+    failures: Bits, passes: Integers, priors: Floats, tempering: Tempering = NO_TEMPERING
+) -> Posterior:
     """Return the posterior of the minimal sets of components that explain every failure.
 
     `failures` has a row for each component, none of them empty, with a bit for each failing test.
-    `passes` and `priors` have shape (components,). The likelihood is raised to `power`, to temper it.
+    `passes` and `priors` have shape (components,).
     """
+    power = float(tempering.power(np.array(1)))
     priors = priors.clip(*_PRIOR_LIMITS)
     odds = priors / (1 - priors)
     first_of_family, family_of = _distinct_rows(failures)
@@ -138,9 +160,21 @@ def barinel(failures: Bits, passes: Integers, priors: Floats, power: float = 1) 
         larger, larger_scores, log_unfitted = _fit_sets(sets, overlaps, group_passes, log_odds, power)
         diagnoses += larger
         scores = np.concatenate([scores, larger_scores])
-    log_total = np.logaddexp.reduce(scores)
-    truncated = search.truncated or bool(log_unfitted > log_total + np.log(MAX_UNFITTED))
-    return Posterior(group_of, odds / group_odds[group_of], diagnoses, np.exp(scores - log_total), truncated)
+    truncated = search.truncated or bool(log_unfitted > np.logaddexp.reduce(scores) + np.log(MAX_UNFITTED))
+
+    # So far every diagnosis is tempered as one fault would be, which would hide that there are several.
+    sizes = np.array([len(diagnosis) for diagnosis in diagnoses])
+    log_priors = np.add.reduceat(log_odds[np.concatenate(diagnoses)], sizes.cumsum() - sizes)
+    gains = gains_over_smallest((scores - log_priors) / power, sizes)
+    scores = log_priors + tempering.powers_of_gains(gains, sizes) * gains
+    probabilities = np.exp(scores - np.logaddexp.reduce(scores))
+    return Posterior(group_of, odds / group_odds[group_of], diagnoses, probabilities, truncated)
+
+
+def gains_over_smallest(log_likelihoods: Floats, sizes: Integers) -> Floats:
+    """Return how much better each diagnosis fits than the best of those with the fewest faults."""
+    gains: Floats = log_likelihoods - log_likelihoods[sizes == sizes.min()].max()
+    return gains
 
 
 def fit_alone(failures: Integers, passes: Integers) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kcojit.arrays import Floats
 from kcojit.diagnosis.authorship import attribute
-from kcojit.diagnosis.barinel import Bits, Posterior, barinel
+from kcojit.diagnosis.barinel import Bits, Posterior, Tempering, barinel
 from kcojit.diagnosis.line_index import LineIndex
 from kcojit.diagnosis.other_causes import OtherCauses, find_other_causes
 from kcojit.diagnosis.priors import PriorFeatures, Weights, line_priors, prior_features
@@ -63,9 +63,9 @@ class Evidence:
     def posterior(self, weights: Weights) -> Posterior:
         """Return the posterior of the suspect lines. It needs at least one of `failures`."""
         bits, is_sample = self._failure_bits
-        power = self.redundancy**-weights.tempering
+        tempering = Tempering(self.redundancy, weights.tempering)
         priors = line_priors(self.features, weights.lines)
-        posterior = barinel(bits, self.spectrum.effective_passes(), priors, power)
+        posterior = barinel(bits, self.spectrum.effective_passes(), priors, tempering)
         return replace(posterior, truncated=posterior.truncated or is_sample)
 
     def other_causes(self, posterior: Posterior | None) -> OtherCauses:

@@ -60,7 +60,7 @@ class PriorFeatures(NamedTuple, Generic[T]):
 
 class Weights(NamedTuple):
     lines: PriorFeatures[float]
-    tempering: float  # The likelihood is raised to the power of `Evidence.redundancy ** -tempering`.
+    tempering: float  # The exponent of `barinel.Tempering`.
     diff_misleads: float  # The weight of the posterior that ignores which lines changed.
     causes: CauseFeatures
 

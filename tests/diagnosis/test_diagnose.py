@@ -173,3 +173,14 @@ def test_only_a_test_whose_own_code_changed_counts_as_changed():
     found = diagnose(trace_of(tests, functions=functions), diff)
 
     assert [failure.id for failure in found.failures if failure.is_changed] == ["test_a.py::test_new[0]"]
+
+
+def test_separate_faults_with_many_failures_each_are_not_blamed_on_shared_code():
+    faulty = [f"{letter}.py" for letter in "abcde"]
+    tests = {f"green{number}": ("passed", {"shared.py": range(1, 1_000)}) for number in range(200)}
+    for number in range(50):
+        tests[f"red{number}"] = ("failed", {"shared.py": range(1, 1_000), faulty[number % 5]: [1]})
+
+    found = diagnose(trace_of(tests))
+
+    assert (found.faults, {file.path for file in found.files[:5]}) == (5, set(faulty))
