@@ -167,15 +167,32 @@ def test_a_module_that_does_not_load_is_confirmed(shop):
     assert [(place["name"], place["lines"][0]) for place in result["confirmed"]] == [("<module>", 1)]
 
 
+class ClockOfHangs:
+    """A clock on which a time limit passes when a test starts to hang, however slow the machine is."""
+
+    sleep = staticmethod(time.sleep)
+
+    def __init__(self, marker):
+        self._marker = marker
+        self._skipped = 0
+
+    def monotonic(self):
+        if self._marker.exists():
+            self._marker.unlink()
+            self._skipped += 1_000
+        return time.monotonic() + self._skipped
+
+
 @pytest.mark.parametrize("at_import", [False, True])
-def test_a_hang_is_a_failure(shop, monkeypatch, at_import):
+def test_a_hang_is_a_failure(shop, monkeypatch, tmp_path, at_import):
     if at_import:
         shop.on_main({"tests/test_a.py": "from shop.cart import fee\nFEE = fee(50)\ndef test_a(): pass\n"})
-    monkeypatch.setattr("kcojit.experiments.reruns.HANG_FACTOR", 2)
-    monkeypatch.setattr("kcojit.experiments.reruns.HANG_SECONDS", 2)
-    shop.edit(CART, "    return 0 if", HANG)
+    marker = tmp_path / "hangs"
+    monkeypatch.setattr("kcojit.runners.process.time", ClockOfHangs(marker))
+    monkeypatch.setattr("kcojit.experiments.reruns.HANG_SECONDS", 50)
+    shop.edit(CART, "    return 0 if", f"    if total == 50:\n        open({str(marker)!r}, 'w')\n{HANG}")
 
-    result = shop.explain(ours=["--timeout", "5"])
+    result = shop.explain(ours=["--timeout", "100"])
 
     assert (shop.outcome.code, result["verdict"], result["confirmed"][0]["name"]) == (124, "confirmed", "fee")
 
