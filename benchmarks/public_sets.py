@@ -1,6 +1,6 @@
 """The shipped learner on twelve public sets: it learns from the first 70% of each, and is tested on the rest.
 
-FOLDER holds kamei/, lapredict/ and mcintosh_kamei/; docs/evaluation.md names their sources.
+FOLDER holds kamei/, lapredict/ and mcintosh_kamei/; docs/accuracy/public-data.md names their sources.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Fit the built-in model to public repositories: python benchmarks/train_builtin.py CLONE@COMMIT...
 
-docs/risk.md lists those behind the shipped model.
+docs/architecture.md lists those behind the shipped model.
 """
 
 import json

@@ -68,7 +68,7 @@ class Weights(NamedTuple):
         return self._replace(lines=self.lines._replace(changed=0, changed_at_import=0, risk=0))
 
 
-# As benchmarks/diagnosis_accuracy.py fits them. See docs/diagnosis-accuracy.md.
+# As benchmarks/diagnosis_accuracy.py fits them. See docs/accuracy/ranking.md.
 FITTED = Weights(
     PriorFeatures(
         changed=14.6,
