@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support import Repo
+
 ROOT = Path(__file__).parents[2]
 CONDITION = "failure() && steps.tests.outcome == 'failure'"
 HEAD = "name: CI\non: pull_request\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n"
@@ -375,6 +377,19 @@ def test_a_dry_run_prints_a_patch_of_exactly_what_a_real_run_does(workflows, rep
     assert repo.git("status", "--porcelain") == ""
 
 
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Record where kcojit was installed from, as pip does."""
+
+    def write_record(origin):
+        record = tmp_path / "site/kcojit-9.dist-info/direct_url.json"
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_text(json.dumps(origin))
+        monkeypatch.syspath_prepend(tmp_path / "site")
+
+    return write_record
+
+
 @pytest.mark.parametrize(
     ("url", "address"),
     [
@@ -384,11 +399,8 @@ def test_a_dry_run_prints_a_patch_of_exactly_what_a_real_run_does(workflows, rep
         ("file:///home/me/kcojit", None),
     ],
 )
-def test_the_address_comes_from_the_installation(workflows, kcojit, tmp_path, monkeypatch, url, address):
-    record = tmp_path / "site/kcojit-9.dist-info/direct_url.json"
-    record.parent.mkdir(parents=True)
-    record.write_text(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "0123abc"}}))
-    monkeypatch.syspath_prepend(tmp_path / "site")
+def test_the_address_comes_from_the_installation(workflows, kcojit, install, url, address):
+    install({"url": url, "vcs_info": {"vcs": "git", "commit_id": "0123abc"}})
 
     outcome = kcojit(workflows.repo, "init")
 
@@ -397,6 +409,27 @@ def test_the_address_comes_from_the_installation(workflows, kcojit, tmp_path, mo
     else:
         assert "Pass --action OWNER/REPO@REF" in outcome.refusal
         assert not workflows.files()
+
+
+def test_the_address_of_a_local_clone_needs_a_commit_that_is_on_github(workflows, kcojit, install, tmp_path):
+    clone = Repo.init(tmp_path / "my clone")
+    pushed = clone.commit("Release", {"vendored/setup.cfg": ""})
+    clone.git("remote", "add", "origin", "https://git.example.invalid/mirror/kcojit")
+    clone.git("remote", "add", "hub", "git@github.com:acme/kcojit.git")
+    clone.git("update-ref", "refs/remotes/origin/main", pushed)
+    clone.git("update-ref", "refs/remotes/hub/main", pushed)
+
+    def diff(origin):
+        install(origin)
+        return kcojit(workflows.repo, "init", "--dry-run").out
+
+    used = f"uses: acme/kcojit@{pushed}\n"
+    assert used in diff({"url": clone.path.as_uri(), "dir_info": {}})
+    assert diff({"url": (clone.path / "vendored").as_uri(), "dir_info": {}}) == ""
+
+    clone.commit("Not pushed")
+    assert diff({"url": clone.path.as_uri(), "dir_info": {}}) == ""
+    assert used in diff({"url": clone.path.as_uri(), "vcs_info": {"vcs": "git", "commit_id": pushed}})
 
 
 @pytest.mark.parametrize("address", ["", "acme/tools", "tools@v1", "acme/tools@v1\nrun: x", "../a@v1"])
