@@ -1,5 +1,7 @@
 """The GitHub App: a webhook that stores a job for each finished run, and the workers that handle it."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +14,6 @@ def server_extra_required() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise KcojitError(
-            f"the App needs '{error.name}', which is not installed. Run: pip install 'kcojit[server]'"
-        ) from error
+        # Under pipx, the `pip` on the PATH belongs to another environment.
+        command = shlex.join([sys.executable, "-m", "pip", "install", "kcojit[server]"])
+        raise KcojitError(f"the App needs '{error.name}', which is not installed. Run: {command}") from error

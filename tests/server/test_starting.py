@@ -1,3 +1,4 @@
+import shlex
 import socket
 import sys
 
@@ -78,7 +79,9 @@ def test_without_the_extra_the_message_says_what_to_install(tmp_path, kcojit, mo
     for name in ("sqlalchemy", "waitress.server", "cryptography.exceptions"):
         monkeypatch.setitem(sys.modules, name, None)
 
-    assert "pip install 'kcojit[server]'" in kcojit(tmp_path, *command).refusal
+    hint = kcojit(tmp_path, *command).refusal.partition("Run: ")[2]
+
+    assert shlex.split(hint) == [sys.executable, "-m", "pip", "install", "kcojit[server]"]
 
 
 def test_listing_jobs_makes_no_database(tmp_path, kcojit):
