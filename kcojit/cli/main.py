@@ -42,7 +42,7 @@ COMMANDS = {
     "pre-push": "score a push (the hook runs this)",
 }
 _HOOK_COMMANDS = ("install", "uninstall", "status")
-_TEST_COMMANDS = ("trace", "troubleshoot")
+_TEST_COMMANDS = ("explain", "trace", "troubleshoot")
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 _MIN_FREE_BYTES_FOR_SCIPY = 200 * 2**20
 

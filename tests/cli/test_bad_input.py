@@ -131,8 +131,9 @@ def test_trace_keeps_the_exit_code_whatever_becomes_of_its_output(repo, streams,
 
 
 @only_linux
-def test_traced_tests_do_not_inherit_the_thread_limit(repo):
-    done = run_in_shell(repo.path, "ulimit -v 4000000; kcojit trace -- env")
+@pytest.mark.parametrize("command", ["trace", "explain"])
+def test_traced_tests_do_not_inherit_the_thread_limit(repo, command):
+    done = run_in_shell(repo.path, f"ulimit -v 4000000; kcojit {command} -- env 2>&1")
 
     assert "PATH=" in done.stdout
     assert "OPENBLAS_NUM_THREADS" not in done.stdout
