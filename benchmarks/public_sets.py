@@ -26,16 +26,16 @@ def main() -> int:
     folder = parser.parse_args().folder
     names = [f"{source}/{project}" for source, projects in SETS.items() for project in projects]
     results = evaluate([read_table(folder / f"{name}.csv.gz") for name in names], CONTENDERS, "holdout").sets
-    means = Group("mean", results).standings
+    means = Group("mean", results).by_model
 
     rows = [
         [
             name,
-            *(f"{standing.measures.auc:.3f}" for standing in standings.values()),
-            f"{standings[SHIPPED].measures.calibration_error:.3f}",
+            *(f"{standing.measures.auc:.3f}" for standing in by_model.values()),
+            f"{by_model[SHIPPED].measures.calibration_error:.3f}",
         ]
-        for name, standings in zip(
-            [*names, "mean"], [*(each.standings for each in results), means], strict=True
+        for name, by_model in zip(
+            [*names, "mean"], [*(each.by_model for each in results), means], strict=True
         )
     ]
     print(markdown.table(["AUC on", *map(str, means), "calibration error"], rows), end="\n\n")

@@ -1,7 +1,9 @@
-"""Writing files atomically, so that a failed write never loses the old content."""
+"""Writing files atomically, and comparing the paths that other tools write."""
 
 import os
+import posixpath
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 from kcojit.errors import KcojitError
@@ -26,7 +28,7 @@ def write_atomically(path: Path, content: bytes, *, mode: int = 0o666) -> None:
         ) from error
 
 
-def write_through(path: Path, content: bytes, *, mode_if_new: int = 0o666) -> None:
+def write_user_file(path: Path, content: bytes, *, mode_if_new: int = 0o666) -> None:
     """Write a user's file atomically, following symbolic links and keeping its permissions."""
     if not path.exists():
         write_atomically(path.resolve(), content, mode=mode_if_new)
@@ -36,3 +38,18 @@ def write_through(path: Path, content: bytes, *, mode_if_new: int = 0o666) -> No
         path.chmod(mode)  # The umask may have removed some permissions.
     else:
         path.write_bytes(content)  # A pipe or a device.
+
+
+def normalize_path(path: str) -> str:
+    """Return a path or a file URL from any system as a plain path with forward slashes."""
+    return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
+
+
+def shared_parts(first: Sequence[str], second: Sequence[str]) -> int:
+    """Count the equal parts with which two paths begin."""
+    count = 0
+    for one, other in zip(first, second, strict=False):
+        if one != other:
+            break
+        count += 1
+    return count

@@ -7,29 +7,44 @@ YEAR = 365 * DAY
 
 
 def count(number: float, noun: str, plural: str | None = None) -> str:
-    """'1 file', '1,200 files'."""
+    """Return '1 file' or '1,200 files'."""
     whole = round(number)
-    return f"{whole:,} {noun if whole == 1 else plural or noun + 's'}"
+    if whole == 1:
+        return f"1 {noun}"
+    return f"{whole:,} {plural or noun + 's'}"
 
 
 def duration(days: float) -> str:
-    """'3 hours', '12 days', '2 years': one unit, as a person would say it."""
+    """Return a length of time in one unit, such as '3 hours' or '2 years'."""
     for unit, length in (("year", 365.25), ("month", 30.44), ("day", 1), ("hour", 1 / 24)):
         if days >= 2 * length:
             return count(days / length, unit)
     minutes = days * 24 * 60
-    return count(minutes, "minute") if minutes >= 1 else "moments"
+    if minutes < 1:
+        return "moments"
+    return count(minutes, "minute")
 
 
 def percent(probability: float) -> str:
-    """A whole percentage that never rounds a doubt into a certainty."""
+    """Return a whole percentage. Only 0 and 1 give '0%' and '100%'."""
     if 0 < probability < 0.005:
         return "<1%"
-    return ">99%" if 0.995 <= probability < 1 else f"{probability:.0%}"
+    if 0.995 <= probability < 1:
+        return ">99%"
+    return f"{probability:.0%}"
+
+
+def line_range(first: int, last: int) -> str:
+    """Return '12-15', or '12' for one line."""
+    if first == last:
+        return str(first)
+    return f"{first}-{last}"
 
 
 def shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 3] + "..."
+    if len(text) <= length:
+        return text
+    return text[: length - 3] + "..."
 
 
 def and_more(hidden: int) -> str:
@@ -39,9 +54,12 @@ def and_more(hidden: int) -> str:
 
 def first_few(items: Sequence[str], limit: int, *, total: int | None = None) -> list[str]:
     """Return up to `limit` items, then 'and 3 more'. `total` also counts items that were not given."""
+    if total is None:
+        total = len(items)
     shown = list(items[:limit])
-    rest = and_more((len(items) if total is None else total) - len(shown))
-    return [*shown, rest] if rest else shown
+    if total > len(shown):
+        shown.append(and_more(total - len(shown)))
+    return shown
 
 
 def name_few(items: Sequence[str], limit: int) -> str:

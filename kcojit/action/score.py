@@ -70,7 +70,7 @@ def run(job: ActionJob) -> int:
     result = replace(result, would_comment=pull is not None and wants_new_comment(pull, result, policy))
     change = result.change
     path = _save(job, result)
-    log(f"{risk_words.verdict(result).lower()}: {risk_words.explanation(result)} {result.model}")
+    log(f"{risk_words.headline(result).lower()}: {risk_words.explanation(result)} {result.model}")
     _annotate_findings(job, result.findings)
     job.set_outputs(
         {

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def print_result(result: LocalResult, format: str, working_dir: WorkingDir, exit_code: int = 0) -> None:
     checked = result.checked
-    here, colour = working_dir.way_from_root, wants_colour(sys.stdout)
+    here, colour = working_dir.relative_path, wants_colour(sys.stdout)
     print_as(
         format,
         text=lambda: views.as_text(

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-from kcojit.files import write_through
+from kcojit.files import write_user_file
 from kcojit.git.repository import Repository
 from kcojit.report import init as views
 from kcojit.workflows.plan import make_plan
@@ -40,6 +40,6 @@ def run(arguments: argparse.Namespace) -> int:
         print(views.as_text(plan, is_dry_run=True), file=sys.stderr)
         return 0
     for change in plan.changes.values():
-        write_through(repository.root / change.path, change.after.encode())
+        write_user_file(repository.root / change.path, change.after.encode())
     print(views.as_text(plan, is_dry_run=False, is_at_root=Path.cwd() == repository.root))
     return 0

@@ -10,7 +10,7 @@ from json import dumps
 from pathlib import Path
 
 from kcojit.errors import KcojitError
-from kcojit.files import write_through
+from kcojit.files import write_user_file
 from kcojit.traces import DEFAULT_FOLDER
 
 STANDARD_OUTPUT = ("-", "/dev/stdout")
@@ -52,7 +52,7 @@ def write_output(name: str, text: str) -> None:
         return
     if name.endswith(".gz"):
         content = gzip.compress(content, mtime=0)
-    write_through(Path(name), content)
+    write_user_file(Path(name), content)
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:

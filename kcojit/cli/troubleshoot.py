@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     print_as(
         arguments.format,
-        text=lambda: as_text(search, goal, here=working_dir.way_from_root, colour=wants_colour(sys.stdout)),
+        text=lambda: as_text(search, goal, here=working_dir.relative_path, colour=wants_colour(sys.stdout)),
         markdown=lambda: as_markdown(search, goal),
         json=lambda: as_json(search, goal),
     )

@@ -59,19 +59,19 @@ class SetResult:
     """How every model did on one dataset."""
 
     dataset: Dataset
-    standings: Mapping[ModelSpec, ModelScores]  # Means over the trials.
+    by_model: Mapping[ModelSpec, ModelScores]  # Means over the trials.
     predictions: Mapping[ModelSpec, Sequence[Predictions]]  # For each trial; replay has one.
     notes: Sequence[str]
 
     @property
     def first(self) -> ModelSpec:
         """The model under test. The others are there for comparison."""
-        return next(iter(self.standings))
+        return next(iter(self.by_model))
 
     @property
-    def lead(self) -> float:
+    def auc_gain(self) -> float:
         """The first model's AUC minus that of lines added."""
-        return self.standings[self.first].measures.auc - self.standings[LINES_ADDED].measures.auc
+        return self.by_model[self.first].measures.auc - self.by_model[LINES_ADDED].measures.auc
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,10 @@ class Group:
     sets: Sequence[SetResult]
 
     @property
-    def standings(self) -> dict[ModelSpec, ModelScores]:
+    def by_model(self) -> dict[ModelSpec, ModelScores]:
         means = {}
-        for spec in self.sets[0].standings:
-            means[spec] = ModelScores.mean([result.standings[spec] for result in self.sets])
+        for spec in self.sets[0].by_model:
+            means[spec] = ModelScores.mean([result.by_model[spec] for result in self.sets])
         return means
 
 
@@ -111,13 +111,17 @@ class Evaluation:
         return groups
 
 
+def _no_progress(_fits: int) -> Callable[[], None]:
+    return lambda: None
+
+
 def evaluate(
     datasets: Sequence[Dataset],
     specs: Sequence[ModelSpec],
     protocol: str,
     *,
     retrainings: int = 8,
-    progress: Progress = lambda fits: lambda: None,
+    progress: Progress = _no_progress,
 ) -> Evaluation:
     """Evaluate `specs` on each dataset, together with the built-in model and lines added alone."""
     all_specs = list(dict.fromkeys([*specs, BUILT_IN, LINES_ADDED]))
@@ -132,11 +136,11 @@ def evaluate(
     results = []
     with threadpool_limits(1):
         for dataset, trials in plans:
-            standings = {}
+            by_model = {}
             predictions = {}
             for spec in all_specs:
-                standings[spec], predictions[spec] = _run_trials(spec, dataset, trials, after_fit)
-            results.append(SetResult(dataset, standings, predictions, _notes(dataset, trials, protocol)))
+                by_model[spec], predictions[spec] = _run_trials(spec, dataset, trials, after_fit)
+            results.append(SetResult(dataset, by_model, predictions, _notes(dataset, trials, protocol)))
     return Evaluation(protocol, results)
 
 

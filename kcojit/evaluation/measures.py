@@ -89,7 +89,7 @@ def best_threshold(labels: Flags, scores: Floats) -> float:
     return float(thresholds[f1[:-1].argmax()])
 
 
-def lead_margin(predictions: Predictions) -> float:
+def auc_gain_margin(predictions: Predictions) -> float:
     """Return half the 95% interval of the AUC minus that of lines added."""
     return _margin(predictions, baseline=predictions.lines_added)
 

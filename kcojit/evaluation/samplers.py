@@ -162,10 +162,10 @@ def _clusters(parents: Floats) -> Integers:
 
 
 def _oversample(
-    breed: Callable[[Floats, Floats], Floats], rows: Floats, labels: Flags
+    make_rows: Callable[[Floats, Floats], Floats], rows: Floats, labels: Flags
 ) -> tuple[Floats, Flags]:
     minority = bool(labels.mean() <= 0.5)
-    children = breed(rows[labels == minority], rows[labels != minority])
+    children = make_rows(rows[labels == minority], rows[labels != minority])
     new_labels = np.full(len(children), minority)
     return np.concatenate([rows, children]), np.concatenate([labels, new_labels])
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kcojit.files import write_atomically, write_through
+from kcojit.files import write_atomically, write_user_file
 from kcojit.git.repository import Repository
 from kcojit.hook import PYTHON_OPTIONS
 
@@ -78,7 +78,7 @@ def interpreter_error(python: str) -> str | None:
 def add_block(path: Path, lines: str, *, mode_if_new: int = 0o666) -> None:
     content = with_block(content_of(path), lines)
     if content != content_of(path):
-        write_through(path, content, mode_if_new=mode_if_new)
+        write_user_file(path, content, mode_if_new=mode_if_new)
 
 
 def remove_block(path: Path, *, keep_empty: bool = False) -> None:
@@ -88,7 +88,7 @@ def remove_block(path: Path, *, keep_empty: bool = False) -> None:
         return
     rest = without_block(content)
     if rest or keep_empty:
-        write_through(path, rest)
+        write_user_file(path, rest)
     else:
         path.unlink()
 

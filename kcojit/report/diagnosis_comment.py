@@ -7,11 +7,10 @@ from functools import partial
 from kcojit.diagnosis.result import Failure
 from kcojit.experiments.ranking import CheckedDiagnosis
 from kcojit.report import diagnosis_words as words
-from kcojit.report import verdict_markdown
 from kcojit.report import verdict_words as verdicts
 from kcojit.report.diagnosis_markdown import Blocks
 from kcojit.report.markdown import commit_link, name, paragraphs, prose, source_link, source_url, within
-from kcojit.report.verdict_markdown import MAX_SUSPECTS
+from kcojit.report.verdict import MAX_SUSPECTS, markdown_details
 from kcojit.report.verdict_words import Statement
 from kcojit.wording import count, shorten
 
@@ -50,7 +49,7 @@ class RunView:
 
         def render(rows: int) -> str:
             if statements:
-                details = verdict_markdown.details(checked, statements, blocks, self._show_code, rows)
+                details = markdown_details(checked, statements, blocks, self._show_code, rows)
             else:
                 details = self._ranking(checked, blocks, min(rows, MAX_SUSPECTS))
             # A comment with many sections keeps only the first two paragraphs of each.
@@ -67,7 +66,7 @@ class RunView:
         return f"{run} {verb} at {commit_link(self.repository_url, self.head)}"
 
     def _verdict(self, statement: Statement) -> str:
-        icon = "⚠️" if statement.verdict in ("already_failing", "unreliable") else "❌"
+        icon = "⚠️" if statement.clears_change else "❌"
         source = "Reported by the fork's own run: " if self.is_from_fork else ""
         return "<br>".join(filter(None, [f"{icon} {source}**{statement.sentence}**", statement.hint]))
 
@@ -127,7 +126,7 @@ class RunView:
             else:
                 yield f"The lines that were undone, {name(verdicts.lines_of(place))}:"
                 yield self._permalink(place.path, place.first, place.last)
-        if statement.verdict not in ("already_failing", "unreliable"):
+        if not statement.clears_change:
             yield from self._show_failure(statement.failures[0])
 
     def _show_failure(self, failure: Failure) -> Iterator[str]:
@@ -157,6 +156,8 @@ class RunView:
 
 
 def _anchor(lines: Sequence[int]) -> str:
-    if len(lines) > 1:
-        return f"#L{lines[0]}-L{lines[-1]}"
-    return f"#L{lines[0]}" if lines else ""
+    if not lines:
+        return ""
+    if len(lines) == 1:
+        return f"#L{lines[0]}"
+    return f"#L{lines[0]}-L{lines[-1]}"

@@ -10,16 +10,16 @@ from kcojit.report.markdown import (
     code,
     code_block,
     folded,
+    left_out,
     paragraphs,
     prose,
     table,
     within,
 )
-from kcojit.wording import and_more, count, first_few, name_few, percent, shorten
+from kcojit.wording import count, first_few, name_few, percent, shorten
 
 MAX_BYTES = MAX_COMMENT_BYTES - 1_000  # Whoever posts the text may add a little.
 MAX_ROWS = 8
-
 MAX_TESTS_PER_CAUSE = 3
 MAX_SUBJECT_LENGTH = 100
 
@@ -77,9 +77,7 @@ class Blocks:
     def shortlist(self, suspects: Sequence[Suspect], limit: int) -> str:
         """Return a table of the likeliest suspects, and the number of the others."""
         shown = words.shortlist(suspects, limit)
-        if len(shown) == len(suspects):
-            return self.table(shown)
-        return paragraphs(self.table(shown), f"{and_more(len(suspects) - len(shown)).capitalize()}.")
+        return paragraphs(self.table(shown), left_out(len(suspects) - len(shown)))
 
     def reproduction(self) -> str:
         command = words.reproduce(self.diagnosis)

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from kcojit.diagnosis.result import Diagnosis, Failure, Suspect
 from kcojit.runners.reproduce import FailedTest, reproduce_command
 from kcojit.traces.trace import THREADS_GAP, TRACER_GAP
-from kcojit.wording import count, percent
+from kcojit.wording import count, line_range, percent
 
 MAX_RANGES = 4
 MAX_STALE_USES = 3
 MIN_SHOWN = 0.005  # A less likely suspect is not listed.
-MIN_SHOWN_DOUBT = 0.3  # Most diffs have a smaller chance of being innocent, so it tells nothing.
+MIN_NOT_THIS_CHANGE = 0.3  # Most diffs get a smaller probability, so that one is not worth a sentence.
 
 Name = Callable[[str], str]  # It marks up a path, a function or a branch.
 
 BY_RANKING = "by the ranking alone"
 ALTERNATIVE = "If the change only exposed an older fault"
+_NO_SOURCE = "Failed without running any source"
+_NO_COVERAGE = "Failed, with no coverage matched"
 _CUT_SHORT = "The recording was cut short, so tests may be missing."
 _GAPS = {
     THREADS_GAP: "Threads that native code started are missing. Python 3.12 or later records them.",
@@ -121,11 +123,10 @@ def failure_lists(diagnosis: Diagnosis) -> list[tuple[str, Sequence[Failure]]]:
     """Return the failed tests under their headings."""
     if diagnosis.is_hang:  # They are listed as still running.
         return []
-    lists = {
-        "Failed": diagnosis.failures,
-        "Failed without running any source": [each for each in diagnosis.unexplained if each.is_measured],
-        "Failed, with no coverage matched": [each for each in diagnosis.unexplained if not each.is_measured],
-    }
+    lists: dict[str, list[Failure]] = {"Failed": list(diagnosis.failures), _NO_SOURCE: [], _NO_COVERAGE: []}
+    for failure in diagnosis.unexplained:
+        heading = _NO_SOURCE if failure.is_measured else _NO_COVERAGE
+        lists[heading].append(failure)
     return [(heading, failures) for heading, failures in lists.items() if failures]
 
 
@@ -147,13 +148,13 @@ def shortlist(suspects: Sequence[Suspect], limit: int) -> list[Suspect]:
 
 def line_ranges(lines: Sequence[int]) -> str:
     """Return '12-15, 18'."""
-    ranges: list[list[int]] = []  # One line, or a first and a last.
+    ranges: list[tuple[int, int]] = []
     for line in lines:
-        if ranges and line == ranges[-1][-1] + 1:
-            ranges[-1] = [ranges[-1][0], line]
-        else:
-            ranges.append([line])
-    shown = ", ".join("-".join(map(str, ends)) for ends in ranges[:MAX_RANGES])
+        first = line
+        if ranges and line == ranges[-1][1] + 1:
+            first, _ = ranges.pop()
+        ranges.append((first, line))
+    shown = ", ".join(line_range(first, last) for first, last in ranges[:MAX_RANGES])
     if len(ranges) > MAX_RANGES:
         return f"{shown} and more, to {lines[-1]}"
     return shown
@@ -174,5 +175,5 @@ def _caveats_on_diff(diagnosis: Diagnosis) -> Iterator[str]:
     changed = sum(failure.is_changed for failure in unrelated)
     if changed:
         yield f"The diff changes {count(changed, 'failing test')}, which may be wrong or expose an old fault."
-    if diagnosis.not_this_change and diagnosis.not_this_change >= MIN_SHOWN_DOUBT:
+    if diagnosis.not_this_change and diagnosis.not_this_change >= MIN_NOT_THIS_CHANGE:
         yield f"The chance that the diff is not the cause is {percent(diagnosis.not_this_change)}."

@@ -6,7 +6,7 @@ from functools import partial
 
 from kcojit.evaluation import ProtocolName
 from kcojit.evaluation.evaluate import LINES_ADDED, Evaluation, Group, ModelScores, ModelSpec, SetResult
-from kcojit.evaluation.measures import lead_margin
+from kcojit.evaluation.measures import auc_gain_margin
 from kcojit.report import markdown
 from kcojit.terminal import printable
 from kcojit.wording import count, percent
@@ -30,7 +30,7 @@ LEGEND = (
     "values that are not zero."
 )
 
-Standings = Mapping[ModelSpec, ModelScores]
+ScoresByModel = Mapping[ModelSpec, ModelScores]
 
 _HEADER = (
     "Model",
@@ -68,9 +68,9 @@ def as_json(evaluation: Evaluation) -> dict[str, object]:
     return {"protocol": evaluation.protocol, "sets": sets, "groups": groups}
 
 
-def side(result: SetResult) -> str:
+def ahead_or_behind(result: SetResult) -> str:
     """Return the words that compare the first model with lines added."""
-    return "behind" if result.lead < 0 else "ahead of"
+    return "behind" if result.auc_gain < 0 else "ahead of"
 
 
 def _describe_set(result: SetResult) -> str:
@@ -93,12 +93,13 @@ def _describe_group(group: Group) -> str:
 
 def _conclusion(result: SetResult) -> str:
     """Say whether the first model ranks better than lines added, and whether chance could explain that."""
-    sentence = f"'{result.first}' is {abs(result.lead):.3f} AUC {side(result)} lines added alone"
+    gap = abs(result.auc_gain)
+    sentence = f"'{result.first}' is {gap:.3f} AUC {ahead_or_behind(result)} lines added alone"
     trials = result.predictions[result.first]
     if len(trials) > 1:
         return f"{sentence}."
-    margin = lead_margin(trials[0])
-    significance = "more than chance explains" if abs(result.lead) > margin else "which may be chance"
+    margin = auc_gain_margin(trials[0])
+    significance = "more than chance explains" if gap > margin else "which may be chance"
     return f"{sentence}, {significance} (95% margin: {margin:.3f})."
 
 
@@ -110,18 +111,18 @@ def _set_as_json(result: SetResult) -> dict[str, object]:
         "defects": int(dataset.samples.labels.sum()),
         "features": list(dataset.features),
         "notes": list(result.notes),
-        "models": _models_as_json(result.standings),
+        "models": _models_as_json(result.by_model),
     }
 
 
 def _group_as_json(group: Group) -> dict[str, object]:
     names = [result.dataset.name for result in group.sets]
-    return {"name": group.name, "sets": names, "models": _models_as_json(group.standings)}
+    return {"name": group.name, "sets": names, "models": _models_as_json(group.by_model)}
 
 
-def _models_as_json(standings: Standings) -> list[dict[str, object]]:
+def _models_as_json(by_model: ScoresByModel) -> list[dict[str, object]]:
     models = []
-    for spec, scores in standings.items():
+    for spec, scores in by_model.items():
         models.append({**spec._asdict(), **scores.measures._asdict(), "density": scores.density})
     return models
 
@@ -135,19 +136,19 @@ def _blocks(
     yield paragraph(METHODS[evaluation.protocol])
     for result in evaluation.sets:
         yield paragraph(f"{quote(result.dataset.name)}: {_describe_set(result)}")
-        yield table(_rows(result.standings))
+        yield table(_rows(result.by_model))
         yield paragraph(_conclusion(result))
         if result.notes:
             yield "\n".join(paragraph(f"- {quote(note)}") for note in result.notes)
     for group in evaluation.groups:
         yield paragraph(_describe_group(group))
-        yield table(_rows(group.standings))
+        yield table(_rows(group.by_model))
     yield paragraph(LEGEND)
 
 
-def _rows(standings: Standings) -> list[Sequence[str]]:
+def _rows(by_model: ScoresByModel) -> list[Sequence[str]]:
     rows: list[Sequence[str]] = []
-    for spec, scores in standings.items():
+    for spec, scores in by_model.items():
         *figures, caught_at_10, caught_at_20 = scores.measures
         density = "-" if scores.density is None else f"{scores.density:.3f}"
         cells = [f"{figure:.3f}" for figure in figures]

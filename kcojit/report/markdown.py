@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from urllib.parse import quote
 
 from kcojit.terminal import printable
-from kcojit.wording import shorten
+from kcojit.wording import and_more
 
 MAX_COMMENT_BYTES = 60_000  # GitHub refuses 65,536 characters, and does not say how it counts them.
 _MAX_NAME_LENGTH = 160
@@ -39,12 +39,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def prose(text: str) -> str:
     """Return untrusted words as they are if they are harmless, or else in a code span."""
-    return text if not text or _PLAIN.fullmatch(text) else code(text)
+    if not text or _PLAIN.fullmatch(text):
+        return text
+    return code(text)
 
 
 def name(text: str) -> str:
     """Return a path, a function or a test as a code span. A long one loses its start, not its end."""
-    return code(shorten(text[::-1], _MAX_NAME_LENGTH)[::-1])
+    if len(text) > _MAX_NAME_LENGTH:
+        text = "..." + text[-(_MAX_NAME_LENGTH - 3) :]
+    return code(text)
 
 
 def commit_link(repository_url: str, id: str) -> str:
@@ -72,6 +76,13 @@ def folded(summary: str, content: str) -> str:
 
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def left_out(number: int) -> str:
+    """Return the sentence 'And 3 more.', or an empty string if nothing is left out."""
+    if number <= 0:
+        return ""
+    return f"{and_more(number).capitalize()}."
 
 
 def within(max_bytes: int, render: Callable[[int], str], rows: int) -> str:

@@ -14,6 +14,7 @@ from kcojit.report.markdown import (
     code,
     commit_link,
     folded,
+    left_out,
     name,
     paragraphs,
     prose,
@@ -24,16 +25,16 @@ from kcojit.review.findings import Finding
 from kcojit.review.result import CommitRisk, LineCoverage, RiskResult
 from kcojit.risk.branch import FileRisk
 from kcojit.risk.model import Level
-from kcojit.wording import and_more, count, first_few, percent, shorten
+from kcojit.wording import count, first_few, line_range, percent, shorten
 
 MARKER = "<!-- kcojit:risk -->"
 MAX_ROWS = 30
 MAX_COMMITS = 10
 MAX_COVERAGE_BYTES = 15_000
 
-_LIGHTS: dict[Level, str] = {"high": "🔴", "medium": "🟡", "low": "🟢"}
-_FILES_IN_VIEW = 3
-_FINDINGS_IN_VIEW = 5
+_ICONS: dict[Level, str] = {"high": "🔴", "medium": "🟡", "low": "🟢"}
+_MAX_UNFOLDED_FILES = 3
+_MAX_UNFOLDED_FINDINGS = 5
 _FOOTER_START = "<sub>kcojit scored "
 _COVERAGE_START = "<!-- kcojit:coverage -->"
 _COVERAGE_END = "<!-- kcojit:end -->"
@@ -93,8 +94,8 @@ class RiskView:
 
     def _headline(self) -> str:
         result = self.result
-        light = _LIGHTS[result.change.level] if result.is_scored else "⚪"
-        return f"{light} **{words.verdict(result)}**: {words.explanation(result)}"
+        icon = _ICONS[result.change.level] if result.is_scored else "⚪"
+        return f"{icon} **{words.headline(result)}**: {words.explanation(result)}"
 
     def _touches(self, rows: int) -> str:
         items = []
@@ -106,10 +107,12 @@ class RiskView:
 
     def _findings(self, rows: int) -> str:
         undone = words.by_fix(self.result.findings)
+        undone_items = [self._undone_item(findings) for findings in undone]
         watched = words.of_kind(self.result.findings, "watched")
+        watched_items = [self._watched_item(finding) for finding in watched]
         return paragraphs(
-            _listing(f"⚠️ **{words.undone_heading(undone)}**", list(map(self._undone_item, undone)), rows),
-            _listing("👀 **Changes a watched path**", list(map(self._watched_item, watched)), rows),
+            _listing(f"⚠️ **{words.undone_heading(undone)}**", undone_items, rows),
+            _listing("👀 **Changes a watched path**", watched_items, rows),
         )
 
     def _undone_item(self, findings: Sequence[Finding]) -> str:
@@ -128,22 +131,25 @@ class RiskView:
         return f"- {self._place(finding)}: {prose(finding.detail)}"
 
     def _place(self, finding: Finding) -> str:
-        lines = words.line_range(finding.deleted_lines or finding.lines)
-        return self.links.lines(name(f"{finding.path}:{lines}"), finding)
+        return self.links.lines(name(words.place(finding)), finding)
 
     def _scores(self, rows: int) -> str:
-        result = self.result
-        first = result.files[: min(rows, _FILES_IN_VIEW)]
-        reasons = [
-            f"- {self._reason(words.capitalized(reason), result.fixes)}" for reason in words.reasons(result)
-        ]
-        return paragraphs(
-            self._file_table("Review first", first) if words.lists_files(result) else "",
-            self._other_files(len(first), rows),
-            "**Why this score**" if reasons else "",
-            "\n".join(reasons),
-            self._commits(rows),
-        )
+        first = self.result.files[: min(rows, _MAX_UNFOLDED_FILES)]
+        parts = []
+        if words.lists_files(self.result):
+            parts.append(self._file_table("Review first", first))
+        parts.append(self._other_files(len(first), rows))
+        parts.append(self._reasons())
+        parts.append(self._commits(rows))
+        return paragraphs(*parts)
+
+    def _reasons(self) -> str:
+        items = []
+        for reason in words.reasons(self.result):
+            items.append(f"- {self._reason(words.capitalized(reason), self.result.fixes)}")
+        if not items:
+            return ""
+        return paragraphs("**Why this score**", "\n".join(items))
 
     def _reason(self, text: str, fixes: Sequence[str]) -> str:
         if not fixes or not words.counts_fixes(text):
@@ -155,13 +161,12 @@ class RiskView:
         files = self.result.files[shown : shown + rows]
         if not files:
             return ""
-        listing = paragraphs(self._file_table("File", files), _left_out(rest - len(files)))
+        listing = paragraphs(self._file_table("File", files), left_out(rest - len(files)))
         return folded(count(rest, "more source file"), listing)
 
     def _file_table(self, heading: str, files: list[FileRisk]) -> str:
-        return table(
-            (heading, "Change"), ((self._file_link(file.path), self._change(file)) for file in files)
-        )
+        rows = [(self._file_link(file.path), self._change(file)) for file in files]
+        return table((heading, "Change"), rows)
 
     def _file_link(self, path: str) -> str:
         return self.links.diff(name(path), path)
@@ -182,10 +187,10 @@ class RiskView:
             return ""
         listing = "\n".join(map(self._commit_item, shown))
         summary = f"{count(result.commit_count, 'commit')}, riskiest first"
-        return folded(summary, paragraphs(listing, _left_out(result.commit_count - len(shown))))
+        return folded(summary, paragraphs(listing, left_out(result.commit_count - len(shown))))
 
     def _commit_item(self, commit: CommitRisk) -> str:
-        risk = f"{_LIGHTS[commit.level]} {commit.level.capitalize()}, {percent(commit.probability)}:"
+        risk = f"{_ICONS[commit.level]} {commit.level.capitalize()}, {percent(commit.probability)}:"
         subject = code(shorten(commit.subject, words.MAX_SUBJECT_LENGTH))
         item = f"- {risk} {self.links.commit(commit.id)} {subject}"
         if commit.level != "low":
@@ -209,12 +214,7 @@ def coverage_section(
     heading = f"🧪 **{words.untested_heading(lines)}**"
     if reported_by:
         heading += f", as reported by {reported_by}"
-    items = []
-    for group in words.by_function(findings):
-        ranges = [links.lines(words.line_range(finding.lines), finding) for finding in group]
-        noun = "line" if len(group) == 1 and group[0].lines[0] == group[0].lines[1] else "lines"
-        listing = ", ".join(first_few(ranges, words.MAX_RANGES))
-        items.append(f"- {name(group[0].detail)} in {name(group[0].path)}, {noun} {listing}")
+    items = [_untested_item(group, links) for group in words.by_function(findings)]
 
     def render(rows: int) -> str:
         return f"{_COVERAGE_START}\n{_listing(heading, items, rows) or heading}\n\n{_COVERAGE_END}"
@@ -240,6 +240,16 @@ def with_coverage_section(comment: str, section: str) -> str:
     return paragraphs(text, section, footer)
 
 
+def _untested_item(findings: Sequence[Finding], links: Links) -> str:
+    """Return a list item for the untested lines of one function."""
+    ranges = [links.lines(line_range(*finding.lines), finding) for finding in findings]
+    listing = ", ".join(first_few(ranges, words.MAX_RANGES))
+    first = findings[0]
+    is_one_line = len(findings) == 1 and first.lines[0] == first.lines[1]
+    noun = "line" if is_one_line else "lines"
+    return f"- {name(first.detail)} in {name(first.path)}, {noun} {listing}"
+
+
 def _split_footer(comment: str) -> tuple[str, str]:
     comment = comment.replace("\r\n", "\n").rstrip()  # An edit in the browser saves it with CRLF.
     start = comment.find(_FOOTER_START, comment.rfind("\n") + 1)
@@ -252,16 +262,10 @@ def _listing(heading: str, items: Sequence[str], rows: int) -> str:
     """Return the first few items under a heading, and fold up to `rows` others."""
     if not items:
         return ""
-    shown = min(rows, _FINDINGS_IN_VIEW)
+    shown = min(rows, _MAX_UNFOLDED_FINDINGS)
     rest = items[shown:]
     others = ""
     if rest:
-        left_out = and_more(len(rest) - rows).capitalize()
-        others = folded(f"{len(rest):,} more", paragraphs("\n".join(rest[:rows]), left_out))
+        listing = paragraphs("\n".join(rest[:rows]), left_out(len(rest) - rows))
+        others = folded(f"{len(rest):,} more", listing)
     return paragraphs(heading, "\n".join(items[:shown]), others)
-
-
-def _left_out(number: int) -> str:
-    if not number:
-        return ""
-    return f"{and_more(number).capitalize()}."

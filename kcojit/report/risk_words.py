@@ -7,34 +7,35 @@ from itertools import groupby
 from kcojit.review.findings import Finding, Kind
 from kcojit.review.result import LineCoverage, RiskResult
 from kcojit.risk.scoring import FIXES_REASON
-from kcojit.wording import count, percent
+from kcojit.wording import count, line_range, percent
 
 MAX_SUBJECT_LENGTH = 72
 MAX_PLACES = 3  # For one undone fix.
 MAX_RANGES = 6  # Of untested lines, for one function.
 
-_PAST = {
+_COMPARED_WITH = {
     "commits": "recent commits",
     "pull requests": "recent pull requests",
     "other projects' commits": "commits in other projects",
 }
 
 
-def verdict(result: RiskResult) -> str:
+def headline(result: RiskResult) -> str:
     if not result.is_scored:
         return "Not scored"
     return f"{result.change.level.capitalize()} risk"
 
 
 def explanation(result: RiskResult) -> str:
-    """Return the sentence that follows the verdict."""
+    """Return the sentence that follows the headline."""
     change = result.change
     if not result.is_scored:
         return "no source code of the product changes."
     chance = f"{percent(change.probability)} chance of needing a fix later"
     if change.level == "low":
         return f"{chance}."
-    return f"{chance}, higher than {min(int(change.percentile), 99)}% of {_PAST[result.compared_with]}."
+    percentile = min(int(change.percentile), 99)
+    return f"{chance}, higher than {percentile}% of {_COMPARED_WITH[result.compared_with]}."
 
 
 def reasons(result: RiskResult) -> list[str]:
@@ -100,9 +101,10 @@ def untested_heading(lines: LineCoverage) -> str:
     return f"No test ran {lines.untested:,} of {measured} of code"
 
 
-def line_range(lines: tuple[int, int]) -> str:
-    first, last = lines
-    return str(first) if first == last else f"{first}-{last}"
+def place(finding: Finding) -> str:
+    """Return 'shop/cart.py:12-15'. Where code is only deleted, the lines are those of the old version."""
+    first, last = finding.deleted_lines or finding.lines
+    return f"{finding.path}:{line_range(first, last)}"
 
 
 def annotation(finding: Finding) -> str:

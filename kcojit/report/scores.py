@@ -14,9 +14,9 @@ from kcojit.wording import count, first_few, percent, shorten
 if TYPE_CHECKING:
     from kcojit.review.undone_fixes import UndoneFix
 
-LONG_PUSH = 20
+MAX_LISTED_COMMITS = 20  # Of a longer push, only the riskiest are shown.
+MAX_RISKIEST = 5
 MAX_UNDONE_FIXES = 5  # For one commit.
-_RISKIEST_SHOWN = 5
 MAX_SUBJECT_LENGTH = 72
 MIN_SUBJECT_LENGTH = 20
 LEVEL_STYLES: dict[Level, Style] = {"high": "red", "medium": "yellow", "low": "green"}
@@ -36,11 +36,11 @@ def push_text(
     """Return a line for each commit or, for a long push of `total` commits, for those that need attention."""
     shown = scores.commits
     heading = f"kcojit: risk of a defect in {count(total, 'new commit')}"
-    if total > LONG_PUSH:
+    if total > MAX_LISTED_COMMITS:
         levels = Counter(score.level for score in shown)
         sample = f"of the newest {len(shown):,}, " if len(shown) < total else ""
         heading += f" ({sample}{levels['high']:,} high and {levels['medium']:,} medium). The riskiest:"
-        shown = sorted(shown, key=lambda score: -score.probability)[:_RISKIEST_SHOWN]
+        shown = sorted(shown, key=lambda score: -score.probability)[:MAX_RISKIEST]
         shown += [score for score in scores.commits if undone.get(score.id) and score not in shown]
     lines = []
     for score in shown:
@@ -52,14 +52,11 @@ def push_text(
 
 
 def as_markdown(scores: Scores) -> str:
-    return f"{commit_table(scores.commits)}\n\n{model.describe(scores.stored)}"
-
-
-def commit_table(commits: list[Score]) -> str:
     from kcojit.report import markdown  # The hook does without it.
 
     header = ("Commit", "Risk", "Probability", "Percentile", "Why")
-    return markdown.table(header, map(_table_row, commits))
+    table = markdown.table(header, map(_table_row, scores.commits))
+    return f"{table}\n\n{model.describe(scores.stored)}"
 
 
 def as_json(scores: Scores) -> dict[str, object]:

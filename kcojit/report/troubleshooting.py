@@ -3,10 +3,17 @@
 from typing import Any
 
 from kcojit.diagnosis.planner import CONFIDENT, Goal, Search, confidence
+from kcojit.diagnosis.result import Diagnosis
 from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text
 from kcojit.report.markdown import code
 from kcojit.terminal import paint, printable
 from kcojit.wording import count, percent
+
+_LIMITS = {
+    "no_telling_test": "no other known test can separate the suspects",
+    "cannot_run": "the tests that would help are gone or filtered out by the command",
+    "limit": "--max-tests allows no more",
+}
 
 
 def as_json(search: Search, goal: Goal) -> dict[str, Any]:
@@ -30,18 +37,21 @@ def as_markdown(search: Search, goal: Goal) -> str:
 
 
 def conclusion(search: Search, goal: Goal) -> str:
-    best = f"the best diagnosis is at {percent(confidence(search.diagnosis, goal))}"
-    functions = search.diagnosis.functions
-    condition = ""
-    if functions and functions[0].changed:
-        condition = ", if the change is at fault. Use --no-diff to check that"
-    elif search.diagnosis.in_source < 1:
-        condition = ", if the cause is in the traced source"
-    reason = {
-        "confident": f"the best diagnosis is above {percent(CONFIDENT)}{condition}",
-        "no_suspect": "no failure points at the source" if search.diagnosis.failed else "no test failed",
-        "no_telling_test": f"{best}, and no other known test can separate the suspects",
-        "cannot_run": f"{best}, and the tests that would help are gone or filtered out by the command",
-        "limit": f"{best}, and --max-tests allows no more",
-    }[search.stop]
-    return f"Stopped after {count(len(search.steps), 'planned test')}: {reason}."
+    return f"Stopped after {count(len(search.steps), 'planned test')}: {_reason_to_stop(search, goal)}."
+
+
+def _reason_to_stop(search: Search, goal: Goal) -> str:
+    diagnosis = search.diagnosis
+    if search.stop == "confident":
+        return f"the best diagnosis is above {percent(CONFIDENT)}{_condition(diagnosis)}"
+    if search.stop == "no_suspect":
+        return "no failure points at the source" if diagnosis.failed else "no test failed"
+    return f"the best diagnosis is at {percent(confidence(diagnosis, goal))}, and {_LIMITS[search.stop]}"
+
+
+def _condition(diagnosis: Diagnosis) -> str:
+    if diagnosis.functions and diagnosis.functions[0].changed:
+        return ", if the change is at fault. Use --no-diff to check that"
+    if diagnosis.in_source < 1:
+        return ", if the cause is in the traced source"
+    return ""

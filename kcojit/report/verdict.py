@@ -1,23 +1,30 @@
 """A diagnosis with the verdict of its experiments, for a terminal, as Markdown and as JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from kcojit.experiments.conclusion import Place
+from kcojit.experiments.conclusion import Conclusion, Place
 from kcojit.experiments.ranking import CheckedDiagnosis
 from kcojit.git.diffs import Edit
-from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text, verdict_markdown
+from kcojit.report import diagnosis_json, diagnosis_markdown, diagnosis_text
 from kcojit.report import diagnosis_words as words
 from kcojit.report import verdict_words as verdicts
-from kcojit.report.diagnosis_markdown import MAX_BYTES, MAX_ROWS, Blocks
+from kcojit.report.diagnosis_markdown import (
+    MAX_BYTES,
+    MAX_ROWS,
+    MAX_SUBJECT_LENGTH,
+    MAX_TESTS_PER_CAUSE,
+    Blocks,
+)
 from kcojit.report.diagnosis_text import MAX_TESTS, Section
-from kcojit.report.markdown import code_block, name, paragraphs, within
+from kcojit.report.markdown import code_block, name, paragraphs, prose, within
 from kcojit.report.verdict_words import Statement
 from kcojit.terminal import printable
-from kcojit.wording import and_more, count, first_few, percent, shorten
+from kcojit.wording import and_more, count, first_few, name_few, percent, shorten
 
 MAX_STATEMENTS = 8
+MAX_SUSPECTS = 5
 MAX_DIFF_LINES = 10  # Of the removed lines of one place, and of its added lines.
 MAX_LINE_LENGTH = 160
 
@@ -35,21 +42,14 @@ def as_json(checked: CheckedDiagnosis) -> dict[str, Any]:
     statements = verdicts.statements(checked)
     if statements:
         result["summary"] = f"{statements[0].sentence} {words.summary(checked.diagnosis)}"
-    commit, mutation = conclusion.first_bad_commit, conclusion.mutation
-    return result | {
-        "verdict": checked.verdict,
-        "confirmed": [
-            {"path": place.path, "name": place.name, "lines": [place.first, place.last]}
-            for place in conclusion.confirmed
-        ],
-        "first_bad_commit": commit and {"id": commit, "subject": verdicts.first_bad_subject(checked)},
-        "experiments": {
-            "runs": conclusion.runs,
-            "seconds": conclusion.seconds,
-            "notes": [{"kind": note.kind, "paths": list(note.paths)} for note in conclusion.notes],
-            "mutation": mutation and {"path": mutation.path, "line": mutation.line, "rule": mutation.rule},
-        },
-    }
+    result["verdict"] = checked.verdict
+    result["confirmed"] = [_place_as_json(place) for place in conclusion.confirmed]
+    result["first_bad_commit"] = None
+    if conclusion.first_bad_commit:
+        subject = verdicts.first_bad_subject(checked)
+        result["first_bad_commit"] = {"id": conclusion.first_bad_commit, "subject": subject}
+    result["experiments"] = _experiments_as_json(conclusion)
+    return result
 
 
 def as_text(
@@ -87,12 +87,67 @@ def as_markdown(checked: CheckedDiagnosis, *, hunks: Hunks = _NO_HUNKS, exit_cod
         return paragraphs(
             f"**{statements[0].sentence}** {statements[0].hint}".rstrip(),
             f"{words.summary(checked.diagnosis)} {verdicts.basis(checked.conclusion, name)}",
-            *verdict_markdown.details(checked, statements, blocks, show_code, rows),
+            *markdown_details(checked, statements, blocks, show_code, rows),
             blocks.reproduction(),
             *blocks.tests(rows),
         )
 
     return within(MAX_BYTES, render, MAX_ROWS)
+
+
+def markdown_details(
+    checked: CheckedDiagnosis,
+    statements: Sequence[Statement],
+    blocks: Blocks,
+    show_code: Callable[[Statement], Iterable[str]],
+    rows: int,
+) -> Iterator[str]:
+    """Yield what follows the first statement's sentence: its code, the other statements, and the ranking."""
+    for number, statement in enumerate(statements[:rows]):
+        if number:
+            yield f"**{statement.sentence}** {statement.hint}".rstrip()
+        if len(statements) > 1:
+            tests = [name(failure.id) for failure in statement.failures]
+            yield f"This applies to {name_few(tests, MAX_TESTS_PER_CAUSE)}."
+        yield from show_code(statement)
+    hidden = len(statements) - max(rows, 1)
+    if hidden > 0:
+        yield f"There is no room for {count(hidden, 'more verdict')}."
+
+    yield blocks.stale_uses()
+    commit = checked.conclusion.first_bad_commit
+    if commit:
+        subject = prose(shorten(verdicts.first_bad_subject(checked), MAX_SUBJECT_LENGTH))
+        yield f"{verdicts.FIRST_BAD_COMMIT}: {blocks.commit(commit)} {subject}".rstrip()
+    yield " ".join(verdicts.notes(checked.conclusion, name))
+    if rows and checked.diagnosis.files:
+        yield from _markdown_ranking(checked, blocks, min(rows, MAX_SUSPECTS))
+
+
+def _place_as_json(place: Place) -> dict[str, Any]:
+    return {"path": place.path, "name": place.name, "lines": [place.first, place.last]}
+
+
+def _experiments_as_json(conclusion: Conclusion) -> dict[str, Any]:
+    notes = [{"kind": note.kind, "paths": list(note.paths)} for note in conclusion.notes]
+    experiments = {"runs": conclusion.runs, "seconds": conclusion.seconds, "notes": notes, "mutation": None}
+    mutation = conclusion.mutation
+    if mutation:
+        experiments["mutation"] = {"path": mutation.path, "line": mutation.line, "rule": mutation.rule}
+    return experiments
+
+
+def _markdown_ranking(checked: CheckedDiagnosis, blocks: Blocks, rows: int) -> Iterator[str]:
+    diagnosis = checked.diagnosis
+    if diagnosis.functions and verdicts.needs_ranking(checked):
+        best = diagnosis.best
+        yield f"**{words.headline(diagnosis)}:** {blocks.suspect(best)}, {words.BY_RANKING}."
+        yield " ".join([words.evidence(best), *words.caveats(diagnosis)])
+        yield blocks.alternative()
+        if not checked.conclusion.first_bad_commit:
+            yield blocks.suspect_commit()
+    yield "Suspect files, by the ranking:"
+    yield blocks.table(words.shortlist(diagnosis.files, rows))
 
 
 def _without_failures(checked: CheckedDiagnosis, exit_code: int) -> str:
@@ -113,7 +168,8 @@ def _without_experiments(checked: CheckedDiagnosis) -> str:
 def _sections(
     checked: CheckedDiagnosis, statements: Sequence[Statement], hunks: Hunks, here: str
 ) -> Iterator[Section]:
-    diagnosis, conclusion = checked.diagnosis, checked.conclusion
+    diagnosis = checked.diagnosis
+    conclusion = checked.conclusion
     for statement in statements[:MAX_STATEMENTS]:
         yield statement.sentence, _statement_lines(checked, statement, hunks)
     if len(statements) > MAX_STATEMENTS:

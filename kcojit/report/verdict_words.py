@@ -11,7 +11,7 @@ from kcojit.experiments.ranking import CheckedDiagnosis
 from kcojit.report.diagnosis_words import Name, quoted
 from kcojit.traces.reruns import NoteKind
 from kcojit.traces.trace import MODULE
-from kcojit.wording import count, name_few
+from kcojit.wording import count, line_range, name_few
 
 MAX_NAMED_PATHS = 3
 
@@ -67,6 +67,10 @@ class Statement(NamedTuple):
     failures: Sequence[Failure]
     places: Sequence[Place]
 
+    @property
+    def clears_change(self) -> bool:
+        return self.verdict in ("already_failing", "unreliable")
+
 
 def statements(checked: CheckedDiagnosis, name: Name = quoted, *, others: int = 0) -> list[Statement]:
     """Return the statements, with the run's verdict first. There are none if no test was run again.
@@ -119,7 +123,9 @@ def notes(conclusion: Conclusion, name: Name = quoted) -> list[str]:
         paths_by_kind.setdefault(note.kind, []).extend(note.paths)
     for kind, paths in paths_by_kind.items():
         named = name_few([name(path) for path in dict.fromkeys(paths)], MAX_NAMED_PATHS)
-        sentences.append(_NOTES[kind].format(paths=named and f" ({named})", base=_base(conclusion, name)))
+        if named:
+            named = f" ({named})"
+        sentences.append(_NOTES[kind].format(paths=named, base=_base(conclusion, name)))
     return sentences
 
 
@@ -133,9 +139,7 @@ def first_bad_subject(checked: CheckedDiagnosis) -> str:
 
 def lines_of(place: Place) -> str:
     """Return 'shop/cart.py:12-15'."""
-    if place.first == place.last:
-        return f"{place.path}:{place.first}"
-    return f"{place.path}:{place.first}-{place.last}"
+    return f"{place.path}:{line_range(place.first, place.last)}"
 
 
 def _base(conclusion: Conclusion, name: Name) -> str:

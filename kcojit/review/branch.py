@@ -90,7 +90,7 @@ class Reviewer:
         self, result: RiskResult, scored: BranchScore, checkout: Repository, files: Files
     ) -> RiskResult:
         # These need libraries that are slow to import.
-        from kcojit.review.coverage_files import read_coverage
+        from kcojit.review.coverage import read_coverage
         from kcojit.review.untested import ChangedSource, find_untested
 
         sources = []

@@ -1,12 +1,16 @@
 """The coverage of a repository's files, from any number of reports and traces."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
+from kcojit.files import normalize_path, shared_parts
+from kcojit.git.repository import Repository
 from kcojit.recorder.source import checksum, installed_path
-from kcojit.review.coverage_formats import FileCoverage, Report
+from kcojit.review.coverage_formats import CoverageError, FileCoverage, Report, read_report
+from kcojit.traces.reading import TraceError, load_traces
 from kcojit.traces.trace import Lines, Trace
 
 # Returns a file as the tests ran it, or None if it did not exist.
@@ -29,7 +33,7 @@ class Coverage:
 
         `root` is where the repository was when the tests ran, and `report_path` starts there.
         """
-        folder = posixpath.dirname(_normalize(report_path))
+        folder = posixpath.dirname(normalize_path(report_path))
         roots = [_from_root(start, root) for start in report.roots]
         # Where several of its files seem to be one of ours, the closest match is.
         best: dict[str, tuple[float, list[FileCoverage]]] = {}
@@ -85,25 +89,59 @@ class Coverage:
             given = posixpath.join(roots[0], given)
         ranks = {}
         for path in candidates:
-            shared = _shared_parts(given.split("/")[::-1], path.split("/")[::-1])
+            shared = shared_parts(given.split("/")[::-1], path.split("/")[::-1])
             start = posixpath.join(".", *path.split("/")[:-shared]).removeprefix("./")
             is_whole = shared == len(given.split("/")) or start in _folders_upwards(folder)
             if is_whole or installed or shared > 1:
-                ranks[path] = shared, _shared_parts(folder.split("/"), path.split("/"))
+                ranks[path] = shared, shared_parts(folder.split("/"), path.split("/"))
         best = max(ranks.values(), default=None)
         winners = [path for path, rank in ranks.items() if rank == best]
         if best is None or len(winners) > 1:
             return None
-        return winners[0], best[0] - given.count("/") / 1000
+        shared, _ = best
+        return winners[0], shared - given.count("/") / 1000  # In a tie, the shorter path is closer.
 
 
-def _normalize(path: str) -> str:
-    return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
+def read_coverage(
+    checkout: Repository, places: Sequence[Path], changed_paths: Sequence[str], warn: Callable[[str], None]
+) -> Coverage:
+    """Read reports, traces and folders of traces. The tests ran on the files as they are in `checkout`."""
+
+    def read_tested(path: str) -> bytes | None:
+        try:
+            return (checkout.root / path).read_bytes()
+        except OSError:
+            return None
+
+    paths = checkout.text("ls-files", "-z").split("\0")[:-1]
+    coverage = Coverage(paths, read_tested)
+    head = checkout.text("rev-parse", "HEAD")
+    for place in places:
+        if place.is_dir():
+            coverage.add_trace(_load_trace(place), changed_paths, head)
+            continue
+        try:
+            report = read_report(place)
+        except CoverageError as error:
+            try:
+                trace = _load_trace(place)
+            except TraceError:
+                raise error from None
+            coverage.add_trace(trace, changed_paths, head)
+        else:
+            report_path = os.path.relpath(place.resolve(), checkout.root)
+            if not coverage.add_report(report, report_path, str(checkout.root)):
+                warn(f"{place} names no file of this repository. Check which files the tool measures.")
+    return coverage
+
+
+def _load_trace(place: Path) -> Trace:
+    return load_traces([place], on_other_file=lambda _: None)
 
 
 def _from_root(given: str, root: str) -> str:
-    path = _normalize(given)
-    root = _normalize(root)
+    path = normalize_path(given)
+    root = normalize_path(root)
     if path == root:
         return "."
     return path.removeprefix(f"{root}/")
@@ -115,13 +153,3 @@ def _folders_upwards(folder: str) -> list[str]:
         folders.append(folder)
         folder = posixpath.dirname(folder)
     return [*folders, "."]
-
-
-def _shared_parts(first: Sequence[str], second: Sequence[str]) -> int:
-    """Count the equal parts with which two paths begin."""
-    count = 0
-    for one, other in zip(first, second, strict=False):
-        if one != other:
-            break
-        count += 1
-    return count

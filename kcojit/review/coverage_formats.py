@@ -7,13 +7,14 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from coverage.numbits import numbits_to_nums
 from defusedxml import ElementTree
 
-from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip
+from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip, read_bounded
 from kcojit.errors import KcojitError
 
 MAX_BYTES = 256 * 2**20
@@ -31,10 +32,6 @@ _DAMAGE_ERRORS = (
 
 class CoverageError(KcojitError):
     """A coverage report cannot be used."""
-
-
-class UnknownFormatError(CoverageError):
-    """A file is not a coverage report."""
 
 
 @dataclass
@@ -59,19 +56,32 @@ class Report:
     roots: list[str] = field(default_factory=list)  # The folders at which the tool says its paths start.
 
 
+def read_report(path: Path) -> Report:
+    try:
+        with path.open("rb") as file:
+            content = read_bounded(file, MAX_BYTES)
+    except SizeLimitError as error:
+        raise _too_large(str(path)) from error
+    except OSError as error:
+        raise CoverageError(f"cannot read {path}: {error.strerror}. Name a coverage report.") from error
+    return parse_report(content, str(path))
+
+
 def parse_report(content: bytes, name: str) -> Report:
     """Parse a report, gzipped or not. `name` is used in error messages."""
     try:
         report = _parse(gunzip(content, MAX_BYTES))
     except SizeLimitError as error:
-        raise CoverageError(
-            f"{name} holds over {MAX_BYTES >> 20} MiB. Write a report for each part."
-        ) from error
+        raise _too_large(name) from error
     except _DAMAGE_ERRORS as error:
         raise CoverageError(f"{name} is damaged or cut short. Have the tool write it again.") from error
     if report is None:
-        raise UnknownFormatError(f"{name} is not a coverage report. Name one of: {FORMATS}.")
+        raise CoverageError(f"{name} is not a coverage report. Name one of: {FORMATS}.")
     return report
+
+
+def _too_large(name: str) -> CoverageError:
+    return CoverageError(f"{name} holds over {MAX_BYTES >> 20} MiB. Write a report for each part.")
 
 
 def _parse(content: bytes) -> Report | None:

@@ -98,9 +98,9 @@ def find_undone(fix: FileEdit, file: FileEdit, added_code: AddedCode) -> Iterato
     for fix_edit in fix.change.edits:
         written = []
         for offset in _added(fix, [fix_edit]):
-            if fix.new.bare[offset] not in moved and not _is_bookkeeping(fix.new, offset):
+            if fix.new.bare[offset] not in moved and not _is_boilerplate(fix.new, offset):
                 written.append(offset)
-        places = {offset: _follow(offset, fix.new, file.old) for offset in written}
+        places = {offset: _find_line(offset, fix.new, file.old) for offset in written}
         if not any(places.values()):
             continue
         for edit in file.change.edits:
@@ -108,7 +108,10 @@ def find_undone(fix: FileEdit, file: FileEdit, added_code: AddedCode) -> Iterato
             hit = [offset for offset in written if removed.intersection(places[offset])]
             if not hit:
                 continue
-            old_offsets = sorted(removed.intersection(set().union(*(places[offset] for offset in hit))))
+            hit_places: set[int] = set()
+            for offset in hit:
+                hit_places.update(places[offset])
+            old_offsets = sorted(removed & hit_places)
             comparison = _Comparison(fix, fix_edit, file, edit, added_code)
             if comparison.is_reversed(hit):
                 yield Undone(edit, old_offsets, is_reversed=True)
@@ -145,11 +148,11 @@ class _Comparison:
             return False
 
         # The old lines may be back because the fix's code now stands beside them, or in a helper.
-        brought = fix.new.tokens(hit) - fix.old.tokens(self._replaced)
+        introduced = fix.new.tokens(hit) - fix.old.tokens(self._replaced)
         added_tokens = file.new.tokens(self._added)
         if len(hit) == 1:
-            return not brought or bool(brought & (file.old.tokens(self._removed) - added_tokens))
-        if brought and brought.keys() <= added_tokens.keys():
+            return not introduced or bool(introduced & (file.old.tokens(self._removed) - added_tokens))
+        if introduced and introduced.keys() <= added_tokens.keys():
             return False
         elsewhere = self._added_code.names_outside(file.change.path, self._edits)
         return not all(self._is_moved(offset, elsewhere) for offset in hit)
@@ -163,15 +166,15 @@ class _Comparison:
         lost = [offset for offset in hit if not self._is_moved(offset, elsewhere)]
         lost = [offset for offset in lost if not self._is_rewritten(offset)]
         replaced = fix.old.tokens(self._replaced)
-        brought = fix.new.tokens(lost) - replaced
-        all_brought = fix.new.tokens(written) - replaced
-        if not brought or brought.total() < MIN_LOST_SHARE * all_brought.total():
+        introduced = fix.new.tokens(lost) - replaced
+        all_introduced = fix.new.tokens(written) - replaced
+        if not introduced or introduced.total() < MIN_LOST_SHARE * all_introduced.total():
             return False
 
         removed = file.old.tokens(self._removed)
         added = file.new.tokens(self._added)
-        taken = brought & (removed - added)
-        if taken.total() < MIN_TAKEN_SHARE * brought.total():
+        taken = introduced & (removed - added)
+        if taken.total() < MIN_TAKEN_SHARE * introduced.total():
             return False
         new_tokens = added - removed - replaced
         del new_tokens[b"."]  # It only joins names, which are counted.
@@ -213,7 +216,7 @@ class _Comparison:
         return any(token in names_elsewhere and token not in self._file.old.flat for token in new_tokens)
 
 
-def _follow(offset: int, earlier: CodeText, later: CodeText) -> list[int]:
+def _find_line(offset: int, earlier: CodeText, later: CodeText) -> list[int]:
     """Return the lines of the `later` version that hold a line of the `earlier` one, if it is still there."""
     code = earlier.bare[offset]
     start = earlier.position_of(offset)
@@ -223,11 +226,12 @@ def _follow(offset: int, earlier: CodeText, later: CodeText) -> list[int]:
     best = max(positions, key=lambda position: earlier.shared_context(start, later, position, len(code)))
 
     # The same line may stand in several places, of which the fix wrote only one.
-    twins = earlier.occurrences(code)
+    duplicates = earlier.occurrences(code)
     context = earlier.shared_context(start, later, best, len(code))
-    if any(earlier.shared_context(twin, later, best, len(code)) > context for twin in twins):
-        return []
-    is_unique = len(positions) == len(twins) == 1 and len(code) >= MIN_UNIQUE_BYTES
+    for duplicate in duplicates:
+        if earlier.shared_context(duplicate, later, best, len(code)) > context:
+            return []
+    is_unique = len(positions) == len(duplicates) == 1 and len(code) >= MIN_UNIQUE_BYTES
     if context < MIN_CONTEXT_BYTES and not is_unique and earlier.flat != later.flat:
         return []
     return later.offsets_at(best, len(code))
@@ -240,7 +244,7 @@ def _patch_code(change: FileChange) -> tuple[CodeText, CodeText]:
     return CodeText(change.path, removed, is_part=True), CodeText(change.path, added, is_part=True)
 
 
-def _is_bookkeeping(text: CodeText, offset: int) -> bool:
+def _is_boilerplate(text: CodeText, offset: int) -> bool:
     """Return whether a line is a version number, a part of an import, or debugging output."""
     if any(pattern.match(text.lines[offset]) for pattern in (_IMPORT, _VERSION, _NO_EFFECT)):
         return True

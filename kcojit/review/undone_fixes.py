@@ -69,14 +69,7 @@ def find_undone_fixes(
         reader = _EditReader(files)
         for fix, fix_changes in _read_fixes(repository, files, fixes):
             for change in candidates[fix.id]:
-                places: list[Undone] = []
-                for fix_change in _of_same_file(fix_changes, change):
-                    if (
-                        may_undo(fix_change, change)
-                        and reader.can_read(fix_change)
-                        and reader.can_read(change)
-                    ):
-                        places += find_undone(reader.read(fix_change), reader.read(change), added_code)
+                places = _undone_places(fix_changes, change, reader, added_code)
                 if places:
                     first = min(places, key=lambda place: place.old_offsets[0])
                     undone = _describe(fix, change, first, files)
@@ -105,6 +98,19 @@ class _EditReader:
             if blob not in self._texts:
                 self._texts[blob] = CodeText(change.path, self._files.content(blob) if blob else b"")
         return FileEdit(change, self._texts[change.old_blob], self._texts[change.blob])
+
+
+def _undone_places(
+    fix_changes: Sequence[FileChange], change: FileChange, reader: _EditReader, added_code: AddedCode
+) -> list[Undone]:
+    """Return the places where the change to one file undoes one fix."""
+    places: list[Undone] = []
+    for fix_change in _of_same_file(fix_changes, change):
+        if not may_undo(fix_change, change):
+            continue
+        if reader.can_read(fix_change) and reader.can_read(change):
+            places += find_undone(reader.read(fix_change), reader.read(change), added_code)
+    return places
 
 
 def _read_fixes(

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -55,31 +55,46 @@ def find_untested(
     by_function: dict[tuple[str, _Function], list[Finding]] = {}
     for source in sources:
         has_run = _measured_lines(source, coverage, warn)
-        added: set[int] = set()
-        for edit in source.edits:
-            added.update(range(edit.new_offset + 1, edit.new_offset + len(edit.added) + 1))
+        added = _added_lines(source)
         measured += len(added.intersection(has_run))
         untested = {line for line in added if has_run.get(line) is False}
-        if not untested:
-            continue
-        functions = _functions(source)
-        owners = {line: _function_at(line, functions) for line in untested}
-        for function, group in groupby(sorted(has_run), key=owners.get):
-            if function:
-                lines = tuple(group)
-                name = shorten(function.name, MAX_SENTENCE_LENGTH)
-                finding = Finding(
-                    "untested", source.path, (lines[0], lines[-1]), None, name, untested_lines=lines
-                )
-                by_function.setdefault((source.path, function), []).append(finding)
+        for function, finding in _findings(source, untested, sorted(has_run)):
+            by_function.setdefault((source.path, function), []).append(finding)
+    if not measured:
+        return Untested([], None)
 
     def risk(findings: list[Finding]) -> float:
         return risks.get(findings[0].path, usual_risk) * _count_lines(findings)
 
-    ordered = [finding for group in sorted(by_function.values(), key=risk, reverse=True) for finding in group]
-    if not measured:
-        return Untested([], None)
+    ordered = []
+    for findings in sorted(by_function.values(), key=risk, reverse=True):
+        ordered += findings
     return Untested(ordered[:MAX_FINDINGS], LineCoverage(measured, _count_lines(ordered)))
+
+
+def _added_lines(source: ChangedSource) -> set[int]:
+    added: set[int] = set()
+    for edit in source.edits:
+        first = edit.new_offset + 1
+        added.update(range(first, first + len(edit.added)))
+    return added
+
+
+def _findings(
+    source: ChangedSource, untested: set[int], measured: Sequence[int]
+) -> Iterator[tuple[_Function, Finding]]:
+    """Yield a finding for each run of `untested` lines in one function that no other measured line breaks."""
+    if not untested:
+        return
+    functions = _functions(source)
+    owners = {line: _function_at(line, functions) for line in untested}
+    for function, group in groupby(measured, key=owners.get):
+        if function is None:
+            continue
+        lines = tuple(group)
+        name = shorten(function.name, MAX_SENTENCE_LENGTH)
+        span = lines[0], lines[-1]
+        yield function, Finding("untested", source.path, span, detail=name, untested_lines=lines)
 
 
 def _count_lines(findings: Sequence[Finding]) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip, read_bounded
 from kcojit.errors import KcojitError
-from kcojit.traces import FORMAT_KEY
+from kcojit.traces import FORMAT_KEY, RECORD_HINT
 from kcojit.traces.formats import InvalidTrace, NewerTrace, NotATrace, parse_plain, parse_recorded
 from kcojit.traces.trace import Trace, merge
 
@@ -19,8 +19,7 @@ SUFFIXES = (".json", ".json.gz", ".jsonl", ".jsonl.gz")
 
 # The start of a recorded trace, after an optional byte order mark.
 _RECORDED = re.compile(rb'(\xef\xbb\xbf)?\{\s*"%b"' % FORMAT_KEY.encode())
-_RECORD_ONE = "Record one with 'kcojit trace -- pytest'."
-_RECORD_AGAIN = "Record it again with 'kcojit trace -- pytest'."
+_RECORD_AGAIN = "Record it again, with 'kcojit trace --' before your test command."
 
 
 class TraceError(KcojitError):
@@ -49,7 +48,7 @@ def load_traces(places: Sequence[Path], on_other_file: Callable[[Path], None]) -
     outdated = _outdated(traces)
     current = [trace for path, trace in traces.items() if path not in outdated]
     if not current:
-        raise TraceError(f"there is no trace in {places[0]}. {_RECORD_ONE}")
+        raise TraceError(f"there is no trace in {places[0]}. {RECORD_HINT}")
     return merge(current)
 
 
@@ -62,7 +61,7 @@ def parse_trace(content: bytes, name: str) -> Trace:
     except NewerTrace as error:
         raise TraceError(f"{name} was recorded by a newer kcojit. Upgrade kcojit to read it.") from error
     except NotATrace as error:
-        raise NotATraceError(f"{name} is not a trace: {error}. {_RECORD_ONE}") from error
+        raise NotATraceError(f"{name} is not a trace: {error}. {RECORD_HINT}") from error
     except InvalidTrace as error:
         raise _unusable(name, str(error)) from error
     except json.JSONDecodeError as error:

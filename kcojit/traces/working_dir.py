@@ -17,7 +17,7 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.git.commits import find_commit
 from kcojit.git.repository import GitError, Repository
-from kcojit.traces import DEFAULT_FOLDER
+from kcojit.traces import DEFAULT_FOLDER, RECORD_HINT
 
 MAX_WALKED_FILES = 200_000
 MAX_SYMBOLIC_REFS = 5
@@ -67,7 +67,7 @@ class WorkingDir:
         return repository.root if repository else self.here
 
     @property
-    def way_from_root(self) -> str:
+    def relative_path(self) -> str:
         """The path of this folder, relative to the root."""
         return Path(os.path.relpath(self.here, self.root)).as_posix()
 
@@ -88,7 +88,7 @@ class WorkingDir:
             traces = folder / DEFAULT_FOLDER
             if folder.is_relative_to(self.root) and traces.exists():
                 return Path(os.path.relpath(traces))
-        raise KcojitError(f"there is no trace in {DEFAULT_FOLDER}. Record one with 'kcojit trace -- pytest'.")
+        raise KcojitError(f"there is no trace in {DEFAULT_FOLDER}. {RECORD_HINT}")
 
 
 class JobFiles:
@@ -171,7 +171,7 @@ def _project_files(working_dir: WorkingDir) -> tuple[list[str], list[str]]:
     except (GitError, OSError):
         return _walk(root, root), []
 
-    prefix = "" if working_dir.here == root else f"{working_dir.way_from_root}/"
+    prefix = "" if working_dir.here == root else f"{working_dir.relative_path}/"
     if not any(path.startswith(prefix) for path in tracked + untracked):
         # The project is in a folder that the enclosing repository ignores.
         tracked += _walk(working_dir.here, root)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kcojit.evaluation.measures import Measures, Predictions, auc_margin, best_threshold, lead_margin
+from kcojit.evaluation.measures import Measures, Predictions, auc_gain_margin, auc_margin, best_threshold
 
 
 def predictions(labels, scores, lines_added=1, maturity=1):
@@ -53,7 +53,7 @@ def test_the_threshold_gives_the_best_f1():
     assert best_threshold(np.zeros(3, dtype=bool), np.arange(3.0)) == np.inf
 
 
-def test_the_margins_match_how_the_auc_and_the_lead_vary_between_samples():
+def test_the_margins_match_how_the_auc_and_its_gain_vary_between_samples():
     def auc(labels, scores):
         return np.mean(scores[labels, None] > scores[~labels])
 
@@ -62,6 +62,8 @@ def test_the_margins_match_how_the_auc_and_the_lead_vary_between_samples():
         size = labels + chance.normal(size=300)
         scores = size + 0.5 * labels + chance.normal(size=300)
         figures.append([auc(labels, scores), auc(labels, scores) - auc(labels, size)])
-        margins.append([margin(predictions(labels, scores, size)) for margin in (auc_margin, lead_margin)])
+        margins.append(
+            [margin(predictions(labels, scores, size)) for margin in (auc_margin, auc_gain_margin)]
+        )
 
     assert np.mean(margins, axis=0) == pytest.approx(1.96 * np.std(figures, axis=0), rel=0.15)

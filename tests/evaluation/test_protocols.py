@@ -70,7 +70,7 @@ def test_ten_folds_calibrate_to_all_times_not_the_newest(read):
 
     (result,) = evaluate([read(as_csv(rows))], [], "10-fold").sets
 
-    assert result.standings[LINES_ADDED].measures.calibration_error < 0.07
+    assert result.by_model[LINES_ADDED].measures.calibration_error < 0.07
 
 
 def test_timewise_leaves_two_periods_between_learning_and_testing(dataset):
@@ -99,7 +99,7 @@ def test_only_real_commits_are_tested_and_the_model_knows_more_than_size(dataset
     (result,) = evaluate([dataset], [KCO], "holdout").sets
 
     (predictions,) = result.predictions[KCO]
-    model, baseline = (result.standings[spec].measures for spec in (KCO, LINES_ADDED))
+    model, baseline = (result.by_model[spec].measures for spec in (KCO, LINES_ADDED))
     assert_array_equal(predictions.rows, range(840, 1200))
     assert_array_equal(predictions.labels, dataset.samples.labels[840:])
     assert model.auc > baseline.auc + 0.05

@@ -88,6 +88,6 @@ def test_the_answer_claims_no_more_than_the_evidence(commits, skill, skill_of_si
         name: [Predictions(None, labels, scores[LINES_ADDED], score, labels / 2, 1, score > 1)]
         for name, score in scores.items()
     }
-    standings = {name: ModelScores(Measures.of(each), None) for name, (each,) in predictions.items()}
+    by_model = {name: ModelScores(Measures.of(each), None) for name, (each,) in predictions.items()}
 
-    assert answer_from(SetResult(None, standings, predictions, [])).headline.startswith(headline)
+    assert answer_from(SetResult(None, by_model, predictions, [])).headline.startswith(headline)

@@ -107,8 +107,10 @@ def test_limits_hold_in_both_formats(monkeypatch, module, limit, content):
         parse_trace(packed, "x")
 
 
+# To list every character that UTF-8 can encode takes Hypothesis several seconds.
+SHORT_TEXT = st.text('a0./\\"[ \n\0é語\U0001f600\udc80', max_size=3)
 ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    st.none() | st.booleans() | st.integers() | st.floats() | SHORT_TEXT,
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(["0", "lines"]), inner),
 )
 
@@ -147,7 +149,7 @@ def test_a_folder_merges_its_traces_and_passes_over_other_json(tmp_path):
         load_traces(skipped, print)
 
 
-def test_only_the_last_attempt_of_a_job_gives_verdicts():
+def test_only_the_last_attempt_of_a_job_gives_outcomes():
     first = trace_of({"a": ("failed", {}), "b": ("failed", {"only.py": [1]})}, job="unit")
     second = trace_of({"a": ("passed", {})}, job="unit", attempt=2)
     other = trace_of({"c": ("passed", {})}, job="lint")

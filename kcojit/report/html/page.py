@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jinja2
 
 from kcojit.evaluation.evaluate import LINES_ADDED, SetResult
-from kcojit.evaluation.measures import auc_margin, lead_margin
+from kcojit.evaluation.measures import auc_gain_margin, auc_margin
 from kcojit.evaluation.report_data import ReportData
-from kcojit.report.evaluation import side
+from kcojit.report.evaluation import ahead_or_behind
 from kcojit.report.html import charts
 from kcojit.terminal import printable
 from kcojit.wording import count, percent
@@ -34,27 +34,27 @@ def answer_from(replay: SetResult | None) -> Answer:
             "what other projects suggest.",
         )
     (predictions,) = replay.predictions[replay.first]
-    auc = replay.standings[replay.first].measures.auc
+    auc = replay.by_model[replay.first].measures.auc
     auc_error = auc_margin(predictions)
     if auc - auc_error < _CHANCE_AUC and auc + auc_error > _USEFUL_AUC:
         detail = f"With so few known defects, its AUC of {auc:.2f} may be off by {auc_error:.2f} either way."
         return Answer("unknown", _TOO_EARLY, detail)
 
-    margin = lead_margin(predictions)
+    margin = auc_gain_margin(predictions)
     if auc < _USEFUL_AUC:
         tone = "bad"
         headline = "Not much. It is little better than chance here."
-    elif replay.lead < -margin:
+    elif replay.auc_gain < -margin:
         tone = "bad"
         headline = "Less than the size of the diff, which ranks commits better here."
-    elif replay.lead > margin:
+    elif replay.auc_gain > margin:
         tone = "good"
         headline = "Yes. It finds defective commits better than the size of the diff does."
     else:
         tone = "unknown"
         headline = "As a ranking, yes, but it is not clearly better than the size of the diff."
     detail = (
-        f"Its AUC is {abs(replay.lead):.3f} {side(replay)} ranking by lines added; "
+        f"Its AUC is {abs(replay.auc_gain):.3f} {ahead_or_behind(replay)} ranking by lines added; "
         f"chance alone could make a gap of {margin:.3f}."
     )
     return Answer(tone, headline, detail)
@@ -88,8 +88,8 @@ def _replay_view(replay: SetResult) -> dict[str, object]:
         "commits": len(ours.labels),
         "defects": ours.labels.sum(),
         "notes": replay.notes,
-        "ours": replay.standings[replay.first].measures,
-        "baseline": replay.standings[LINES_ADDED].measures,
+        "ours": replay.by_model[replay.first].measures,
+        "baseline": replay.by_model[LINES_ADDED].measures,
         "gain": charts.gain_chart(ours, baseline),
         "calibration": charts.calibration_chart(ours),
         "timeline": charts.timeline_chart(ours, replay.dataset.samples.times[ours.rows]),

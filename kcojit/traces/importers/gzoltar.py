@@ -30,8 +30,8 @@ from kcojit.traces.importers.sources import Sources
 
 # As in org.shop$Cart$Item#price(int,java.lang.String):42
 _PROBE = re.compile(r"([\w.]*)\$([\w$-]+)#([^(]+)(\(.*\)):(-?\d{1,9})")
-# What follows a test's name: its verdict, its nanoseconds, and the class that its stack trace begins with.
-_VERDICT = re.compile(r", *(PASS|FAIL) *(?:$|,([^,]*)(?:, *((?:[\w$]+\.)+[\w$]+)(?=[:\s]|$))?)")
+# What follows a test's name: its outcome, its nanoseconds, and the class that its stack trace begins with.
+_OUTCOME = re.compile(r", *(PASS|FAIL) *(?:$|,([^,]*)(?:, *((?:[\w$]+\.)+[\w$]+)(?=[:\s]|$))?)")
 _LAMBDA = re.compile(r"lambda\$(.+)\$\d+")
 
 
@@ -65,9 +65,9 @@ def _read_row(row: str, number: int, case: Case, probes: list[_Probe]) -> Covere
     hits = cells[:-1]
     if len(hits) != len(probes) or hits.strip(b"01"):
         raise MalformedError(f"line {number} lacks a 0 or 1 for each of the {len(probes):,} in spectra.csv")
-    verdict = b"-" if case.outcome == "failed" else b"+"
-    if not cells.endswith(verdict):
-        raise MalformedError(f"line {number} does not end in the verdict that tests.csv gives")
+    sign = b"-" if case.outcome == "failed" else b"+"
+    if not cells.endswith(sign):
+        raise MalformedError(f"line {number} does not end in the outcome that tests.csv gives")
 
     is_hit = np.frombuffer(hits, np.uint8) == ord("1")  # Shape: (probes,).
     covered = empty_covered()
@@ -120,12 +120,12 @@ def _cases(path: Path) -> list[Case]:
     cases = []
     with checked_input(path, "GZoltar's list of tests"):
         for _, line in read_lines(path):
-            match = _VERDICT.search(line)
+            match = _OUTCOME.search(line)
             if match is None:  # The header, or part of a stack trace.
                 continue
-            verdict, nanoseconds, exception = match.groups("")
+            status, nanoseconds, exception = match.groups("")
             owner, _, name = line[: match.start()].strip().partition("#")
-            outcome: Outcome = "failed" if verdict == "FAIL" else "passed"
+            outcome: Outcome = "failed" if status == "FAIL" else "passed"
             cases.append(Case(owner, name, outcome, parse_duration(nanoseconds) / 1e9, exception))
             check_test_count(len(cases))
         if not cases:

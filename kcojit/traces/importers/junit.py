@@ -1,4 +1,4 @@
-"""JUnit XML, in its many dialects. Only names, verdicts and times are kept, never messages or output."""
+"""JUnit XML, in its many dialects. Only names, outcomes and times are kept, never messages or output."""
 
 import codecs
 import re

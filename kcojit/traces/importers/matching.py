@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
+from kcojit.files import shared_parts
 from kcojit.traces.importers.inputs import Case, Covered, Measurement, Observation, combine_cases, union
 
 MAX_NAME_PARTS = 12
@@ -216,10 +217,7 @@ def _shared_length(report: Path, coverage_file: Path) -> int:
     """Count the folders that two files share, and their name if that is the same too."""
     first = (*report.absolute().parent.parts, report.stem)
     second = (*coverage_file.absolute().parent.parts, coverage_file.stem)
-    length = 0
-    while length < min(len(first), len(second)) and first[length] == second[length]:
-        length += 1
-    return length
+    return shared_parts(first, second)
 
 
 def _split(parts: list[Measurement], count: int) -> list[Covered] | None:

@@ -101,7 +101,7 @@ def _read_gzoltar(
     paths: Sequence[Path], reports: Sequence[Path], sources: Sources
 ) -> tuple[Matches, ImportedCoverage]:
     if reports or len(paths) > 1:
-        raise KcojitError("GZoltar's report has its own verdicts. Name its one folder, without --junit.")
+        raise KcojitError("GZoltar's report has its own outcomes. Name its one folder, without --junit.")
     observations, coverage = read_gzoltar(paths[0], sources)
     return Matches(observations), coverage
 

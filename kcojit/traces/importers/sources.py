@@ -13,11 +13,11 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
+from kcojit.files import normalize_path
 from kcojit.recorder.safe_names import Source, is_source
 from kcojit.recorder.source import functions_in, installed_path
-from kcojit.traces.working_dir import WorkingDir
+from kcojit.traces.working_dir import MAX_WALKED_FILES, WorkingDir
 
-MAX_WALKED_FILES = 200_000
 MAX_SOURCE_BYTES = 8 * 2**20
 
 # A file is left out whole if at least this many, and this share, of its covered lines are wrong.
@@ -43,7 +43,7 @@ class Sources:
 
         The relative path of a file that cannot be found is kept.
         """
-        path = _normalize(given)
+        path = normalize_path(given)
         if "node_modules/" in path or "\0" in path:
             return None
         found = self.existing(given, report)
@@ -58,7 +58,7 @@ class Sources:
         """Return the project's file that this report means by the path, if there is exactly one."""
         package = self._package_of(report)
         if (given, package) not in self._candidates:
-            self._candidates[given, package] = self._find(_normalize(given), package)
+            self._candidates[given, package] = self._find(normalize_path(given), package)
         return self._choose(self._candidates[given, package], report)
 
     def ending_in(self, tail: str, report: Path) -> str | None:
@@ -209,10 +209,6 @@ def check_lines(covered: dict[str, set[int]], run_as_python: set[str], sources: 
         if (lines & comments) - {1}:
             check.not_code.append(path)
     return check
-
-
-def _normalize(path: str) -> str:
-    return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))
 
 
 def _lines_without_code(path: str, rows: list[str], covered: set[int]) -> set[int]:

@@ -75,7 +75,7 @@ PLAYWRIGHT = "cart.test.js", "cart.test.js", "adds up", "cart.test.js::adds up"
         (PLAYWRIGHT, ['<properties><property name="fail" value=""/></properties>'], "skipped"),
     ],
 )
-def test_verdicts(imports, runner, entries, expected):
+def test_outcomes(imports, runner, entries, expected):
     name, owner, title, id = runner
 
     imports.lcov(section(title, [1]), suite(name, *(case(title, inside, owner) for inside in entries)))

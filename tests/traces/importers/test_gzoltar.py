@@ -59,7 +59,7 @@ def test_without_the_source_a_class_keeps_its_package_path(imports):
         ({"matrix.txt": "1 1 1 1 -\n"}, "a row for each"),
         ({"matrix.txt": REPORT["matrix.txt"] * 2}, "a row for each"),
         ({"matrix.txt": "1 1 1 -\n1 0 1 +\n"}, "line 1 lacks a 0 or 1"),
-        ({"matrix.txt": "1 1 1 1 +\n1 0 1 0 -\n"}, "the verdict"),
+        ({"matrix.txt": "1 1 1 1 +\n1 0 1 0 -\n"}, "the outcome"),
         ({"spectra.csv": "name\nCart.java:10\n"}, "line 2 is not of the form"),
         ({"tests.csv": "name;outcome\na;PASS\n"}, "name,PASS"),
     ],
