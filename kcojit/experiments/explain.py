@@ -34,6 +34,11 @@ DEFAULT_BUDGET_SECONDS = 300
 
 # Python imports what was compiled from these, and the reruns do not compile them again.
 _COMPILED_FOR_PYTHON = (".c", ".cc", ".cpp", ".cu", ".f90", ".h", ".hpp", ".pxd", ".pyx", ".rs")
+# By the suffix of the tests' files. Each rerun resolves these dependencies anew, so undoing them works.
+_READ_BY_EACH_BUILD = {
+    ".go": ("go.mod", "go.sum"),
+    ".java": ("pom.xml", ".gradle", ".gradle.kts", ".lockfile", ".versions.toml"),
+}
 # A command with one of these words only runs tests. Any other may first build files that the tests need.
 _TEST_PROGRAMS = {"pytest", "py.test", "unittest", "manage.py"}
 
@@ -136,8 +141,7 @@ def _experiment(
     ]
     before_tests = {} if first_run.may_build else _files_before_tests(base)
     change = read_change(base.repository, base.commit, untracked, before_tests)
-    is_python = any(test.id.partition("::")[0].endswith(".py") for test in failing)
-    _note_limits(experiments, change, is_python=is_python)
+    _note_limits(experiments, change, {Path(test.parts.file).suffix for test in failing})
     if not change.files:
         _note(experiments, "no_change")
         return
@@ -209,13 +213,16 @@ def _files_before_tests(base: Base) -> Files:
     return files
 
 
-def _note_limits(experiments: Experiments, change: Change, *, is_python: bool) -> None:
+def _note_limits(experiments: Experiments, change: Change, test_suffixes: Set[str]) -> None:
     """Note the changes whose effect stays when they are undone."""
     dependencies = [file.path for file in change.files if file.changes_dependencies]
+    for suffix, endings in _READ_BY_EACH_BUILD.items():
+        if test_suffixes == {suffix}:
+            dependencies = [path for path in dependencies if not path.endswith(endings)]
     if dependencies or change.submodules:
         _note(experiments, "dependencies", [*dependencies, *change.submodules])
     compiled = [file.path for file in change.files if file.path.endswith(_COMPILED_FOR_PYTHON)]
-    if compiled and is_python:
+    if compiled and ".py" in test_suffixes:
         _note(experiments, "build_inputs", compiled)
 
 

@@ -458,6 +458,16 @@ def test_explain_confirms_a_wrong_result_and_a_compile_error(shop, kcojit, bug):
 
 
 @slow
+def test_a_changed_module_file_is_really_undone_so_the_base_can_clear_it(shop, kcojit):
+    base = shop.commit("Add notes", {"NOTES": ""})
+    shop.commit("Need a newer Go", {"go.mod": MODULE.replace("1.22", "1.23")})
+
+    found = json.loads(kcojit(shop, "explain", "--base", base, "--format=json", "--", *GO_TEST).out)
+
+    assert (found["verdict"], found["experiments"]["notes"]) == ("already_failing", [])
+
+
+@slow
 @pytest.mark.parametrize("start", [["run", "./gotestsum"], ["tool", "gotestsum"]])
 def test_a_wrapper_that_go_starts_finds_the_shim(shop, start):
     main = 'package main\nimport "os/exec"\nfunc main() { exec.Command("go", "test", "./cart").Run() }\n'
