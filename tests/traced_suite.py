@@ -15,7 +15,7 @@ from kcojit.traces.reading import load_traces
 
 PYTHONS = os.environ.get("TRACED_PYTHONS", "").split() or [sys.executable]
 UNPLUGGED = "-p no:hypothesispytest -p no:cacheprovider -p no:asyncio -p no:platformdirs"
-ON_DEMAND = {"pytest_cov": "--cov", "xdist": "-n", "xdist.looponfail": "--looponfail"}
+ON_DEMAND = {"pytest_cov": "--cov", "xdist": "-n", "xdist.looponfail": "--looponfail", "fakefs": "-pfakefs"}
 
 CALC = """\
 LIMIT = 10

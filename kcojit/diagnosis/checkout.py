@@ -21,6 +21,7 @@ from kcojit.git.changes import FileChange, read_changes
 from kcojit.git.commits import default_base, find_commit, read_history, resolve_commit
 from kcojit.git.diffs import CommitDiff, Diff, Edit, FileDiff, read_files
 from kcojit.git.repository import GitError, Repository
+from kcojit.git.work_tree import untracked_files
 from kcojit.history.file_kinds import override_of
 from kcojit.history.paths import FileKind
 from kcojit.recorder.source import checksum
@@ -182,12 +183,9 @@ def _git_diff(repository: Repository, *arguments: str) -> dict[str, FileDiff]:
 
 def _read_untracked(repository: Repository, trace: Trace) -> tuple[dict[str, FileDiff], set[str]]:
     """Return the untracked files as new files, and the paths of those that were not read."""
-    paths = repository.text("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:-1]
     files = {}
     unread = set()
-    for number, path in enumerate(paths):
-        if path.endswith("/"):  # Another repository.
-            continue
+    for number, path in enumerate(untracked_files(repository)):
         source = None
         if path in trace.files:
             source = _read_file(repository.root, path)

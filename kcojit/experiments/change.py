@@ -6,17 +6,13 @@ import re
 import stat
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.git.repository import Repository
+from kcojit.git.work_tree import list_files
 from kcojit.traces.reruns import MAX_COMMITS, BranchCommit
 
-CACHE_FOLDERS = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
-
-_PACKAGE_FOLDERS = {"node_modules", ".tox", ".nox", ".pnpm-store"}
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _SYMLINK, _SUBMODULE, _ABSENT = 0o120000, 0o160000, 0
 
 _LOCK_FILE = re.compile(
@@ -111,26 +107,6 @@ class _DiffEntry(NamedTuple):
     path: str
 
 
-def untracked_files(repository: Repository) -> list[str]:
-    """Return the files that git would add, without nested repositories, installed packages and caches."""
-
-    @cache
-    def is_own_work(folder: Path) -> bool:
-        if folder == repository.root:
-            return True
-        if folder.name in CACHE_FOLDERS or folder.suffix == ".egg-info" or is_environment(folder):
-            return False
-        return is_own_work(folder.parent)
-
-    paths = list_files(repository, "--others", "--exclude-standard")
-    return [path for path in paths if not path.endswith("/") and is_own_work((repository.root / path).parent)]
-
-
-def is_environment(folder: Path) -> bool:
-    """Return whether the folder holds installed packages."""
-    return folder.name in _PACKAGE_FOLDERS or any((folder / mark).exists() for mark in _ENVIRONMENT_MARKS)
-
-
 def read_change(
     repository: Repository, base: str, untracked: Collection[str], before_tests: Files | None = None
 ) -> Change:
@@ -223,10 +199,6 @@ def _with_other_line_endings(data: bytes) -> bytes:
     if b"\r\n" in data:
         return data.replace(b"\r\n", b"\n")
     return data.replace(b"\n", b"\r\n")
-
-
-def list_files(repository: Repository, *options: str) -> list[str]:
-    return repository.text("ls-files", "-z", *options).split("\0")[:-1]
 
 
 def _commits_since(repository: Repository, base: str) -> list[BranchCommit]:

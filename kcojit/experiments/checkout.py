@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kcojit.diagnosis.checkout import PriorOptions, edited_since, make_diagnoser
-from kcojit.experiments.change import read_change, untracked_files
+from kcojit.experiments.change import read_change
 from kcojit.experiments.conclusion import Conclusion, Place
 from kcojit.experiments.hunks import edits_within
 from kcojit.experiments.ranking import CheckedDiagnosis, check
 from kcojit.git.commits import find_commit
 from kcojit.git.diffs import Edit
 from kcojit.git.repository import GitError, Repository
+from kcojit.git.work_tree import untracked_files
 from kcojit.traces.trace import Trace
 
 

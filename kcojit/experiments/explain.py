@@ -13,13 +13,14 @@ import msgspec
 
 from kcojit.diagnosis.result import Diagnosis
 from kcojit.errors import KcojitError
-from kcojit.experiments.change import Change, Files, modified_files, read_change, untracked_files
+from kcojit.experiments.change import Change, Files, modified_files, read_change
 from kcojit.experiments.hunks import Hunks
 from kcojit.experiments.investigation import Investigation
 from kcojit.experiments.reruns import BudgetSpentError, FirstRun, Progress, Rerunner
 from kcojit.experiments.scratch import ScratchCopy, scratch_folder
 from kcojit.git.commits import default_base, find_commit, resolve_commit
 from kcojit.git.repository import DEEPEN, Repository
+from kcojit.git.work_tree import untracked_files
 from kcojit.history.paths import FileKind, classify
 from kcojit.runners.launch import Recording, RunOptions, record
 from kcojit.runners.protocol import Invocation

@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kcojit.experiments import cleanup
-from kcojit.experiments.change import CACHE_FOLDERS, Content, Files, is_environment, list_files, read_content
+from kcojit.experiments.change import Content, Files, read_content
 from kcojit.git.repository import GitError, Repository
+from kcojit.git.work_tree import CACHE_FOLDERS, is_environment, list_files
 
 # An ignored file or folder is copied up to this size, and beyond it is linked.
 MAX_COPIED_BYTES = 200 * 2**20

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from kcojit.experiments.change import read_change, untracked_files
+from kcojit.experiments.change import read_change
 from kcojit.git.repository import Repository
+from kcojit.git.work_tree import untracked_files
 
 
 def changed_files(repo):

@@ -122,6 +122,17 @@ def test_changed_test_data_is_confirmed_though_no_source_ran(shop):
     assert (result["files"][0]["path"], verdicts(result)) == ("tests/rate.txt", {"test_data": "confirmed"})
 
 
+def test_bytecode_and_environments_that_git_does_not_ignore_are_no_suspects(shop):
+    shop.on_main({".gitignore": ""})
+    shop.break_fee()
+    shop.repo.write({"env/pyvenv.cfg": "", "env/lib/other.py": ""})
+
+    result = shop.explain(ours=["--budget", "0"])
+
+    assert list(shop.repo.path.rglob("*.pyc"))
+    assert [file["path"] for file in result["files"]] == [CART]
+
+
 def test_a_wrong_test_is_never_confirmed(shop):
     shop.edit("tests/test_cart.py", '== "Tea"', '== "TEA"')
     shop.change_label()

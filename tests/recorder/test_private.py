@@ -100,6 +100,6 @@ def test_a_fake_file_system_changes_nothing(suite):
     """
     suite.write({"tests/conftest.py": faking, "tests/test_calc.py": LATE_IMPORTS})
 
-    suite.record()
+    suite.record("-pfakefs")
 
     assert_whole(suite)

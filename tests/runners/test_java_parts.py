@@ -182,3 +182,18 @@ jar.write_text("changed")
     assert recording.exit_code == 7
     (warning,) = recording.warnings
     assert "wrong checksum" in warning
+
+
+def test_the_library_is_downloaded_with_the_settings_that_a_script_names(repo, tmp_path, monkeypatch):
+    script = 'test -s A.java\nmvn --settings "$FOLDER/mirror.xml" test\n'
+    maven = '#!/bin/sh\necho "$@" >> calls\n'
+    repo.write({"A.java": "", "test.sh": script, "ci/mirror.xml": "", "bin/mvn": maven, "bin/javac": ""})
+    for program in (repo.path / "bin").iterdir():
+        program.chmod(0o755)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    environment = {"PATH": str(repo.path / "bin"), "XDG_CACHE_HOME": str(tmp_path), "FOLDER": "ci"}
+
+    record(["/bin/sh", "test.sh"], tmp_path / "out", RunOptions(folder=repo.path, environment=environment))
+
+    download, _ = (repo.path / "calls").read_text().splitlines()
+    assert download.endswith(" validate --settings ci/mirror.xml")

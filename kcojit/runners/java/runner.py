@@ -60,16 +60,19 @@ def build_tool(command: Sequence[str], working_dir: WorkingDir) -> str | None:
         return named[1]
     if _OTHER_RUNNER.fullmatch(program):
         return None
-    if named := _BUILD_TOOL.search(" ".join(command)):
+    if named := _BUILD_TOOL.search(command_text(command, working_dir)):
         return named[1]
-    for name in (*_WRAPPER_FILES.get(program, ()), *command[:3]):
-        if named := _BUILD_TOOL.search(_script_text(working_dir.here / name)):
-            return named[1]
     for folder in (working_dir.here, working_dir.root):
         for name in _BUILD_FILES:
             if (folder / name).exists():
                 return "mvn" if name == "pom.xml" else "gradle"
     return None
+
+
+def command_text(command: Sequence[str], working_dir: WorkingDir) -> str:
+    """Return the command, and then the scripts that it starts, which may hold the build tool's options."""
+    scripts = (*_WRAPPER_FILES.get(Path(command[0]).name, ()), *command[:3])
+    return "\n".join([" ".join(command), *(_script_text(working_dir.here / name) for name in scripts)])
 
 
 def _script_text(path: Path) -> str:

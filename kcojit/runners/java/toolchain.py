@@ -9,8 +9,11 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, pairwise
 from pathlib import Path
+from string import Template
 
+from kcojit.runners.java.runner import command_text
 from kcojit.runners.protocol import Launch
 
 ASM_VERSION = "9.11.1"
@@ -100,17 +103,8 @@ def _compile(
 ) -> None:
     classes.mkdir()
     # The tests may run on an older JDK than this one.
-    options = [
-        "-source",
-        "8",
-        "-target",
-        "8",
-        "-proc:none",
-        "-cp",
-        str(built / "asm.jar"),
-        "-d",
-        str(classes),
-    ]
+    options = ["-source", "8", "-target", "8", "-proc:none"]
+    options += ["-cp", str(built / "asm.jar"), "-d", str(classes)]
     if not _succeeds([javac, *options, *map(str, sources)], classes, environment):
         raise ToolchainError(
             f"{javac} cannot compile the recorder. Use JDK 8 or later, or see 'kcojit import --help'."
@@ -154,8 +148,7 @@ def _find_asm(launch: Launch, tool: str, scratch: Path, cache: Path | None) -> P
 def _local_copies(launch: Launch, cache: Path | None) -> Iterator[Path]:
     if cache:
         yield from cache.glob("*/asm.jar")
-    options = [*launch.command, *(launch.environment.get(name, "") for name in ("MAVEN_OPTS", "MAVEN_ARGS"))]
-    for folder in _LOCAL_REPOSITORY.findall(" ".join(options)):
+    for folder in _LOCAL_REPOSITORY.findall(" ".join(_maven_words(launch))):
         yield launch.working_dir.here / folder / _ASM_IN_REPOSITORY
     with suppress(RuntimeError):
         yield Path.home() / ".m2" / "repository" / _ASM_IN_REPOSITORY
@@ -180,15 +173,28 @@ def _program(launch: Launch, tool: str) -> str:
 
 def _settings_options(launch: Launch) -> list[str]:
     """Return the options that name Maven's settings, which may hold the team's mirror."""
-    words = list(launch.command)
-    with suppress(OSError, ValueError):
-        words += (launch.working_dir.here / ".mvn" / "maven.config").read_text().split()
-    options = []
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    options: dict[str, str] = {}
+    for word, following in pairwise([*_maven_words(launch), ""]):
         name, _, value = word.partition("=")
-        if name in _MAVEN_SETTINGS_OPTIONS and (launch.working_dir.here / (value or following)).is_file():
-            options += [name, value or following]
-    return options
+        path = value or following
+        # In a script, another program's `-s` may name a file too.
+        if (
+            name in _MAVEN_SETTINGS_OPTIONS
+            and path.endswith(".xml")
+            and (launch.working_dir.here / path).exists()
+        ):
+            options.setdefault(name, path)
+    return list(chain.from_iterable(options.items()))
+
+
+def _maven_words(launch: Launch) -> list[str]:
+    """Return the words of every place that may give Maven an option, with variables filled in."""
+    texts = [command_text(launch.command, launch.working_dir)]
+    texts += [launch.environment.get(name, "") for name in ("MAVEN_OPTS", "MAVEN_ARGS")]
+    with suppress(OSError, ValueError):
+        texts.append((launch.working_dir.here / ".mvn" / "maven.config").read_text())
+    text = Template("\n".join(texts)).safe_substitute(launch.environment)
+    return [*launch.command, *re.sub("[\"']", "", text).split()]
 
 
 def _succeeds(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> bool:
