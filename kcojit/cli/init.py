@@ -25,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OWNER/REPO@REF",
         help="where the Action is (default: as in your workflows, or where kcojit was installed from)",
     )
+    parser.add_argument(
+        "--app", action="store_true", help="write no diagnose workflow, because the GitHub App does its work"
+    )
     parser.add_argument("--dry-run", action="store_true", help="print the diff, and change nothing")
 
 
@@ -32,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     repository = Repository.discover(Path.cwd())
     if repository.root == repository.git_dir:
         raise KcojitError("a bare repository has no files to edit. Run 'kcojit init' in a clone.")
-    plan = make_plan(repository, arguments.action)
+    plan = make_plan(repository, arguments.action, has_app=arguments.app)
 
     if arguments.dry_run:
         sys.stdout.buffer.write(views.as_diff(plan))

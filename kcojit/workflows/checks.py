@@ -53,9 +53,7 @@ def check_workflows(repository: Repository) -> WorkflowStatus:
     status.problems += _name_problems(survey)
     _check_test_steps(survey, status)
     if survey.steps_with("explain", "trace") and "diagnose" not in status.commands:
-        status.advice.append(
-            f"no workflow runs 'diagnose', so only the App can post a diagnosis. {_RUN_INIT}"
-        )
+        status.advice.append("no workflow runs 'diagnose'. Unless you use the App, run 'kcojit init'.")
     return status
 
 

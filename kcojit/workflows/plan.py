@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kcojit.git.repository import Repository
 from kcojit.workflows import own_workflows
 from kcojit.workflows.address import find_address
-from kcojit.workflows.document import QuotedText, dump
+from kcojit.workflows.document import QuotedText, as_text, dump
 from kcojit.workflows.editing import add_followed_pattern, add_step
 from kcojit.workflows.explain_step import choose_id, explain_step
 from kcojit.workflows.programs import Effect
@@ -14,8 +14,10 @@ from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.survey import Survey
 from kcojit.workflows.workflow import Step, Workflow, as_pattern, read_workflows
 
+MAX_TIGHT_TIMEOUT_MINUTES = 10
+
 _PURPOSES = {
-    "score": "comments on each pull request's risk",
+    "score": "scores each pull request, and comments if it is risky",
     "train": "learns from the history each night",
     "diagnose": "comments on the cause when tests fail",
 }
@@ -47,7 +49,8 @@ class Plan:
     has_test_steps: bool = False
 
 
-def make_plan(repository: Repository, given_action: str | None) -> Plan:
+def make_plan(repository: Repository, given_action: str | None, *, has_app: bool) -> Plan:
+    """Return the changes that set up `repository`. With the App, it needs no workflow for `diagnose`."""
     project = ProjectFiles(repository)
     workflows, unreadable = read_workflows(repository.root)
     action = find_address(given_action, Survey(project, workflows))
@@ -58,6 +61,8 @@ def make_plan(repository: Repository, given_action: str | None) -> Plan:
     for workflow in workflows:
         planner.add_explain_steps(workflow.path)
     for command in own_workflows.TEMPLATES:
+        if command == "diagnose" and has_app:
+            continue
         # A file of ours that cannot be read must not get a duplicate.
         if not planner.survey.steps_with(command) and own_workflows.default_path(command) not in unreadable:
             planner.add_own_workflow(command)
@@ -128,7 +133,7 @@ class _Planner:
         if self._suits_every_job(step, id, added):
             edited = add_step(step, id, added)
         if edited:
-            self._record(edited, f"explains a failure of {step.label}")
+            self._record(edited, f"explains a failure of {step.label}{_timeout_hint(step)}")
             return
 
         instruction = f"add this step after {step.label} (line {step.line})"
@@ -164,6 +169,17 @@ class _Planner:
         change.summaries.append(summary)
         self._workflows[workflow.path] = workflow
         self.survey = Survey(self.survey.project, list(self._workflows.values()), self.plan.action)
+
+
+def _timeout_hint(step: Step) -> str:
+    """Return a hint if the job may time out during the new step. It would then upload no trace."""
+    minutes = as_text(step.job.get("timeout-minutes"))
+    if not minutes.isdecimal() or float(minutes) > MAX_TIGHT_TIMEOUT_MINUTES:
+        return ""
+    return (
+        f". Check the job's 'timeout-minutes: {minutes}': "
+        "a failure now takes a second run of the tests and up to five minutes more"
+    )
 
 
 def _script_steps(workflow: Workflow) -> list[Step]:

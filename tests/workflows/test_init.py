@@ -377,6 +377,23 @@ def test_a_dry_run_prints_a_patch_of_exactly_what_a_real_run_does(workflows, rep
     assert repo.git("status", "--porcelain") == ""
 
 
+def test_with_the_app_there_is_no_diagnose_workflow(workflows, kcojit):
+    workflows.write("ci.yml", PLAIN)
+
+    assert kcojit(workflows.repo, "init", "--app", "--action", "acme/kcojit@v1").code == 0
+
+    assert sorted(workflows.files()) == ["ci.yml", "kcojit-risk.yml", "kcojit-train.yml"]
+    assert workflows.steps()[1]["with"]["command"] == "explain"
+    assert kcojit(workflows.repo, "status").code == 0
+
+
+@pytest.mark.parametrize(("minutes", "is_tight"), [("5", True), ("30", False), ("${{ vars.LIMIT }}", False)])
+def test_a_tight_timeout_of_the_job_is_pointed_out(workflows, minutes, is_tight):
+    workflows.write("ci.yml", f"{PLAIN}    timeout-minutes: {minutes}\n")
+
+    assert ("Check the job's 'timeout-minutes" in workflows.init()) == is_tight
+
+
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     """Record where kcojit was installed from, as pip does."""
