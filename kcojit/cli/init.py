@@ -16,6 +16,7 @@ from kcojit.errors import KcojitError
 from kcojit.files import write_user_file
 from kcojit.git.repository import Repository
 from kcojit.report import init as views
+from kcojit.terminal import warn
 from kcojit.workflows.plan import make_plan
 
 
@@ -36,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     if repository.root == repository.git_dir:
         raise KcojitError("a bare repository has no files to edit. Run 'kcojit init' in a clone.")
     plan = make_plan(repository, arguments.action, has_app=arguments.app)
+    for warning in plan.warnings:
+        warn(warning)
 
     if arguments.dry_run:
         sys.stdout.buffer.write(views.as_diff(plan))

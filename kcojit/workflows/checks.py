@@ -9,7 +9,7 @@ from kcojit.workflows.document import as_map, as_text
 from kcojit.workflows.explain_step import explain_step
 from kcojit.workflows.project import ProjectFiles
 from kcojit.workflows.survey import Survey, command_of, explained_ids
-from kcojit.workflows.workflow import Step, matches, read_workflows, started_by
+from kcojit.workflows.workflow import Step, as_pattern, matches, read_workflows, started_by
 
 _PERMISSIONS = {
     "score": {"contents": "read", "pull-requests": "write"},
@@ -127,7 +127,7 @@ def _name_problems(survey: Survey) -> Iterator[str]:
         if followers and not any(follower.follows(workflow) for follower in followers):
             yield (
                 f"{followers[0].path} does not list '{workflow.name}', so that workflow's results are "
-                f"not posted. {_RUN_INIT}"
+                f"not posted. Add '{as_pattern(workflow.name)}' to the list under 'workflow_run'."
             )
 
 

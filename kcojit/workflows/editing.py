@@ -1,11 +1,12 @@
 """Adding lines to a workflow file. An edit counts only if the result reads as exactly what was meant."""
 
 import copy
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kcojit.workflows.document import DocumentError, Position, YamlList, YamlMap, dump, split_lines
+from kcojit.workflows.document import DocumentError, Position, YamlList, YamlMap, as_text, dump, split_lines
 from kcojit.workflows.workflow import Step, Workflow
 
 # The lines to add, by the index of the line that they go before.
@@ -38,6 +39,12 @@ def add_followed_pattern(workflow: Workflow, pattern: str) -> Workflow | None:
     dash_column = _dash_column(split_lines(workflow.text), last.line)
     new_lines = _indented(dump([pattern]), dash_column)
     return _first_correct(workflow, [[(last.end_line + 1, new_lines)]], expected)
+
+
+def followed_patterns_line(workflow: Workflow, added: Iterable[str]) -> str:
+    """Return the list under `workflow_run` on one line, with more patterns at its end."""
+    patterns = dict.fromkeys([*map(as_text, workflow.followed_patterns), *added])
+    return f"workflows: {json.dumps(list(patterns), ensure_ascii=False)}"
 
 
 def _step_insertions(step: Step, id: str, added: dict[str, Any]) -> Iterator[Insertions]:

@@ -7,7 +7,7 @@ from kcojit.git.repository import Repository
 from kcojit.workflows import own_workflows
 from kcojit.workflows.address import find_address
 from kcojit.workflows.document import QuotedText, as_text, dump
-from kcojit.workflows.editing import add_followed_pattern, add_step
+from kcojit.workflows.editing import add_followed_pattern, add_step, followed_patterns_line
 from kcojit.workflows.explain_step import choose_id, explain_step
 from kcojit.workflows.programs import Effect
 from kcojit.workflows.project import ProjectFiles
@@ -47,13 +47,15 @@ class Plan:
     manual_edits: list[ManualEdit] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     has_test_steps: bool = False
+    warnings: list[str] = field(default_factory=list)
 
 
 def make_plan(repository: Repository, given_action: str | None, *, has_app: bool) -> Plan:
     """Return the changes that set up `repository`. With the App, it needs no workflow for `diagnose`."""
     project = ProjectFiles(repository)
     workflows, unreadable = read_workflows(repository.root)
-    action = find_address(given_action, Survey(project, workflows))
+    before = Survey(project, workflows)
+    action = find_address(given_action, before)
     planner = _Planner(project, workflows, action)
     for path, reason in unreadable.items():
         planner.plan.skipped.append(f"{path}: {reason}. Correct it, and run 'kcojit init' again.")
@@ -67,6 +69,13 @@ def make_plan(repository: Repository, given_action: str | None, *, has_app: bool
         if not planner.survey.steps_with(command) and own_workflows.default_path(command) not in unreadable:
             planner.add_own_workflow(command)
     planner.complete_followed_names()
+
+    # Workflows that were written for an earlier release may be pinned to it.
+    is_inherited = any(step.text("uses") == action for step in before.own_steps)
+    if is_inherited and planner.survey.steps_with("explain") and not before.steps_with("explain"):
+        planner.plan.warnings.append(
+            f"the explain step needs kcojit 0.3.0 or later. If {action} is older, update every 'uses' of it."
+        )
     return planner.plan
 
 
@@ -115,6 +124,7 @@ class _Planner:
         paths = [step.workflow.path for step in self.survey.steps_with("diagnose")]
         if not paths:
             return
+        missing = []
         for workflow in self._workflows_to_follow():
             if any(self._workflows[path].follows(workflow) for path in paths):
                 continue
@@ -123,8 +133,11 @@ class _Planner:
             if edited:
                 self._record(edited, f"also runs after '{workflow.name}'")
             else:
-                instruction = "add this name to the list `workflows` under `workflow_run`"
-                self.plan.manual_edits.append(ManualEdit(paths[0], instruction, dump(pattern)))
+                missing.append(pattern)
+        if missing:
+            line = followed_patterns_line(self._workflows[paths[0]], missing)
+            instruction = "replace the list under `workflow_run` with this one"
+            self.plan.manual_edits.append(ManualEdit(paths[0], instruction, [line]))
 
     def _add_explain_step(self, step: Step) -> None:
         id = choose_id(step)

@@ -360,7 +360,18 @@ def test_workflows_that_were_copied_by_hand_get_no_duplicates(workflows):
     output = workflows.init()
 
     assert workflows.files() == before
-    assert 'under `workflow_run`:\n\n    "CI"\n' in output
+    assert '\n    workflows: ["Risk", "CI"]\n' in output
+
+
+def test_the_first_explain_step_comes_with_a_warning_about_an_inherited_version(workflows, kcojit):
+    workflows.write("risk.yml", "on: pull_request\njobs: {a: {steps: [{uses: acme/kcojit@v0.2.0}]}}\n")
+    workflows.write("ci.yml", PLAIN)
+
+    assert kcojit(workflows.repo, "init", "--dry-run", "--action", "acme/kcojit@v1").err.startswith("Would")
+    assert "If acme/kcojit@v0.2.0 is older, update" in kcojit(workflows.repo, "init").err
+
+    workflows.write("other.yml", PLAIN.replace("CI", "Other"))
+    assert kcojit(workflows.repo, "init").err == ""
 
 
 def test_a_dry_run_prints_a_patch_of_exactly_what_a_real_run_does(workflows, repo, kcojit, tmp_path):

@@ -34,6 +34,7 @@ def test_fresh_workflows_have_no_problem(status):
         ("ci.yml", "name: C++", "name: Tests", r"named 'C\+\+', but there is none"),
         ("ci.yml", "name: C++", "name: Tests", "does not list 'Tests'"),
         ("kcojit-diagnose.yml", r"C\+\+", "C++", "does not list 'C++'"),
+        ("kcojit-diagnose.yml", r"C\+\+", "C++", r"Add 'C\+\+' to the list"),
         ("ci.yml", "        id: tests\n", "", "no earlier step has 'id: tests'"),
         ("kcojit-risk.yml", "pull-requests: write", "pull-requests: read", "Add 'pull-requests: write'"),
         ("kcojit-train.yml", "contents: write", "contents: read", "Add 'contents: write'"),
