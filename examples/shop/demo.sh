@@ -6,7 +6,7 @@ repository=$(mktemp -d)
 trap 'rm -rf "$repository"' EXIT
 
 commit() {
-  git add -- '*.py' pytest.ini
+  git add --all
   git -c user.name=shop -c user.email=shop@example.com -c commit.gpgSign=false -c core.hooksPath=/dev/null \
     commit --quiet --message "$1"
 }
@@ -19,6 +19,7 @@ show() {
 cp -R "$shop/shop" "$shop/tests" "$shop/pytest.ini" "$repository"
 cd "$repository"
 git init --quiet --initial-branch main
+echo __pycache__/ > .gitignore
 sed 's|quantity < 1|quantity <= 0|' "$shop/shop/cart.py" > shop/cart.py
 commit "Add the shop"
 sed 's|excess // 1_000|(excess + 999) // 1_000|' "$shop/shop/shipping.py" > shop/shipping.py
