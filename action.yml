@@ -41,6 +41,9 @@ inputs:
   upload:
     description: false leaves the upload to a step of your own.
     default: "true"
+  cache:
+    description: false downloads kcojit's dependencies on every run, and keeps none.
+    default: "true"
   python:
     description: A Python 3.11 or later to run kcojit on. By default one on the PATH, else one is set up.
   token:
@@ -98,16 +101,39 @@ runs:
         python-version: "3.13"
         update-environment: false
 
+    - name: Look for work and for cached wheels
+      id: prepare
+      if: inputs.run == ''
+      shell: bash
+      run: source "$GITHUB_ACTION_PATH/kcojit/action/launch.sh" prepare
+      env:
+        KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
+        KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}
+        KCOJIT_INPUT_COMMAND: ${{ inputs.command }}
+        KCOJIT_INPUT_TOKEN: ${{ inputs.token }}
+        KCOJIT_INPUT_LOGIN: ${{ inputs.login || (inputs.token == github.token && 'github-actions[bot]') || '' }}
+        KCOJIT_INPUT_CACHE: ${{ inputs.cache }}
+
+    # By default, tar would let a poisoned archive write any file on the runner, such as this Action's code.
+    # With TAR_OPTIONS it can only put plain files into one folder, where kcojit checks their hashes.
+    - name: Restore the cached wheels
+      id: restore
+      if: steps.prepare.outputs.cache-key != ''
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.prepare.outputs.cache-key }}
+        path: ${{ steps.prepare.outputs.cache-path }}
+      env:
+        KCOJIT_CACHE: ${{ steps.prepare.outputs.cache-path }}
+        TAR_OPTIONS: --to-command='cat >"$KCOJIT_CACHE/${TAR_FILENAME##*/}"'
+        SEGMENT_DOWNLOAD_TIMEOUT_MINS: "1"
+
     - name: Run kcojit
       id: kcojit
+      if: steps.prepare.outputs.is-done == ''
       shell: bash
-      run: |
-        unset INPUT_TOKEN # act sets it, and the tests could read it in their parent process.
-        if [ -n "$KCOJIT_INPUT_SET_UP" ]; then # Outside /opt/hostedtoolcache, that Python cannot find its library.
-          export KCOJIT_INPUT_LIBRARY_PATH=$LD_LIBRARY_PATH
-          export LD_LIBRARY_PATH=${KCOJIT_INPUT_SET_UP%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-        fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/main.py"
+      run: source "$GITHUB_ACTION_PATH/kcojit/action/launch.sh" command
       env:
         KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}
@@ -123,6 +149,7 @@ runs:
         KCOJIT_INPUT_RECORD: ${{ inputs.record }}
         KCOJIT_INPUT_TIMEOUT: ${{ inputs.timeout }}
         KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
+        KCOJIT_INPUT_CACHE: ${{ inputs.cache }}
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
         KCOJIT_INPUT_UPLOAD: ${{ inputs.upload }}
@@ -132,11 +159,7 @@ runs:
       if: inputs.run != '' && inputs.coverage != ''
       continue-on-error: true
       shell: bash
-      run: |
-        if [ -n "$KCOJIT_INPUT_SET_UP" ]; then
-          export LD_LIBRARY_PATH=${KCOJIT_INPUT_SET_UP%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-        fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/coverage_input.py"
+      run: source "$GITHUB_ACTION_PATH/kcojit/action/launch.sh" coverage
       env:
         KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}
@@ -200,17 +223,25 @@ runs:
         python-version: "3.13"
         update-environment: false
 
+    - name: Restore the cached wheels for the experiments
+      id: restore_late
+      if: ${{ !cancelled() && steps.kcojit.outputs.cache-key != '' }}
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.kcojit.outputs.cache-key }}
+        path: ${{ steps.kcojit.outputs.cache-path }}
+      env:
+        KCOJIT_CACHE: ${{ steps.kcojit.outputs.cache-path }}
+        TAR_OPTIONS: --to-command='cat >"$KCOJIT_CACHE/${TAR_FILENAME##*/}"'
+        SEGMENT_DOWNLOAD_TIMEOUT_MINS: "1"
+
     - name: Find the cause by experiment
       id: experiment
       if: ${{ !cancelled() && steps.kcojit.outputs.recorded-run != '' }}
       continue-on-error: true # The trace is uploaded whatever happens here.
       shell: bash
-      run: |
-        unset INPUT_TOKEN
-        if [ -n "$KCOJIT_INPUT_SET_UP" ]; then
-          export LD_LIBRARY_PATH=${KCOJIT_INPUT_SET_UP%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-        fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/kcojit/action/main.py" --experiment
+      run: source "$GITHUB_ACTION_PATH/kcojit/action/launch.sh" experiment
       env:
         KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && (steps.installed_late.outputs.python-path || steps.installed.outputs.python-path) || '' }}
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.installed_late.outputs.python-path || steps.found.outputs.python || steps.installed.outputs.python-path }}
@@ -219,6 +250,7 @@ runs:
         KCOJIT_INPUT_RUN: ${{ inputs.run }}
         KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
+        KCOJIT_INPUT_CACHE: ${{ inputs.cache }}
 
     - name: Upload the trace, the coverage, the report or a fork's scores
       if: ${{ !cancelled() && inputs.upload != 'false' && (steps.kcojit.outputs.artifact-name || steps.coverage.outputs.artifact-name) != '' }}
@@ -229,3 +261,21 @@ runs:
         path: ${{ steps.kcojit.outputs.artifact-path || steps.coverage.outputs.artifact-path }}
         retention-days: 7
         if-no-files-found: ignore
+
+    - name: Download the wheels that other commands need
+      id: fill
+      if: ${{ !cancelled() && steps.prepare.outputs.may-save == 'true' && steps.restore.outputs.cache-hit != 'true' }}
+      continue-on-error: true
+      shell: bash
+      run: source "$GITHUB_ACTION_PATH/kcojit/action/launch.sh" fill-cache
+      env:
+        KCOJIT_INPUT_SET_UP: ${{ runner.os == 'Linux' && steps.installed.outputs.python-path || '' }}
+        KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python || steps.installed.outputs.python-path }}
+
+    - name: Save the cached wheels
+      if: ${{ !cancelled() && steps.fill.outputs.is-full == 'true' }}
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.prepare.outputs.cache-key }}
+        path: ${{ steps.prepare.outputs.cache-path }}

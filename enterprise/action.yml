@@ -37,6 +37,9 @@ inputs:
   matrix:
     description: "explain, trace: the matrix values that name this job, as a JSON object."
     default: ${{ toJSON(matrix) }}
+  cache:
+    description: false downloads kcojit's dependencies on every run, and keeps none.
+    default: "true"
   python:
     description: A Python 3.11 or later to run kcojit on. By default one on the PATH.
   token:
@@ -86,16 +89,23 @@ runs:
       env:
         NEEDS_WHEELS: ${{ inputs.run == '' }}
 
+    - name: Look for work and for cached wheels
+      id: prepare
+      if: inputs.run == ''
+      shell: bash
+      run: source "$GITHUB_ACTION_PATH/../kcojit/action/launch.sh" prepare
+      env:
+        KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
+        KCOJIT_INPUT_COMMAND: ${{ inputs.command }}
+        KCOJIT_INPUT_TOKEN: ${{ inputs.token }}
+        KCOJIT_INPUT_LOGIN: ${{ inputs.login || (inputs.token == github.token && 'github-actions[bot]') || '' }}
+        KCOJIT_INPUT_CACHE: ${{ inputs.cache }}
+
     - name: Run kcojit
       id: kcojit
+      if: steps.prepare.outputs.is-done == ''
       shell: bash
-      run: |
-        unset INPUT_TOKEN # act sets it, and the tests could read it in their parent process.
-        if [ -z "$KCOJIT_INPUT_PYTHON" ]; then
-          echo "::error title=kcojit::found no Python 3.11 to 3.14 with venv. Install one, or set the input 'python'."
-          exit 1
-        fi
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/main.py"
+      run: source "$GITHUB_ACTION_PATH/../kcojit/action/launch.sh" command
       env:
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
         KCOJIT_INPUT_COMMAND: ${{ inputs.command }}
@@ -110,6 +120,7 @@ runs:
         KCOJIT_INPUT_RECORD: ${{ inputs.record }}
         KCOJIT_INPUT_TIMEOUT: ${{ inputs.timeout }}
         KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
+        KCOJIT_INPUT_CACHE: ${{ inputs.cache }}
         KCOJIT_INPUT_NAME: ${{ inputs.name }}
         KCOJIT_INPUT_MATRIX: ${{ inputs.matrix }}
 
@@ -118,8 +129,7 @@ runs:
       if: inputs.run != '' && inputs.coverage != ''
       continue-on-error: true
       shell: bash
-      run: |
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/coverage_input.py"
+      run: source "$GITHUB_ACTION_PATH/../kcojit/action/launch.sh" coverage
       env:
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
         KCOJIT_INPUT_COVERAGE: ${{ inputs.coverage }}
@@ -178,9 +188,7 @@ runs:
       if: ${{ !cancelled() && steps.kcojit.outputs.recorded-run != '' }}
       continue-on-error: true # The trace is uploaded whatever happens here.
       shell: bash
-      run: |
-        unset INPUT_TOKEN
-        exec "$KCOJIT_INPUT_PYTHON" -I -X utf8 "$GITHUB_ACTION_PATH/../kcojit/action/main.py" --experiment
+      run: source "$GITHUB_ACTION_PATH/../kcojit/action/launch.sh" experiment
       env:
         KCOJIT_INPUT_PYTHON: ${{ inputs.python || steps.found.outputs.python }}
         KCOJIT_INPUT_RECORDED_RUN: ${{ steps.kcojit.outputs.recorded-run }}
@@ -188,3 +196,4 @@ runs:
         KCOJIT_INPUT_RUN: ${{ inputs.run }}
         KCOJIT_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         KCOJIT_INPUT_BUDGET: ${{ inputs.budget }}
+        KCOJIT_INPUT_CACHE: ${{ inputs.cache }}

@@ -25,7 +25,9 @@ def requirements(lock: str) -> list[str]:
     setup = configparser.ConfigParser(interpolation=None)
     setup.read(FOLDER.parent / "setup.cfg", encoding="utf-8")
     lines = setup["options"]["install_requires"].strip().splitlines()
-    if lock == "server":
+    if lock != "server":
+        lines.append("packaging>=24")  # It tells which cached wheels fit the runner.
+    else:
         lines += setup["options.extras_require"]["server"].strip().splitlines()
         lines.append("setuptools>=68")  # It builds kcojit itself.
     return [line for line in lines if re.split(r"[^\w.-]", line)[0] not in LEFT_OUT[lock]]

@@ -1,1 +1,1 @@
-"""The GitHub Action: `action.yml` runs `main.py`, which runs one of the four commands."""
+"""The GitHub Action: `action.yml` runs `main.py`, which runs one step of a command."""

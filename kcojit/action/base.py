@@ -4,7 +4,6 @@ The workspace usually holds one commit. So `action.yml` fetches the history into
 experiments use that clone's git directory together with the workspace's files.
 """
 
-import json
 import os
 import re
 import shutil
@@ -14,7 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcojit.action.clone import private_clone
+from kcojit.action.event import read_event
 from kcojit.action.job import ActionJob, log
+from kcojit.errors import KcojitError
 from kcojit.git.commits import find_commit
 from kcojit.git.repository import GitError, Repository
 from kcojit.traces.working_dir import WorkingDir
@@ -46,21 +47,21 @@ def read_revisions(job: ActionJob) -> Revisions:
     heads = _commits(job.variables.get("GITHUB_SHA", ""))
 
     pull_head = _field(event, "pull_request", "head", "sha")
-    if _commits(pull_head):
+    if is_commit_id(pull_head):
         branch = _field(event, "pull_request", "base", "ref")
         bases = [f"refs/heads/{branch}", *_commits(_field(event, "pull_request", "base", "sha"))]
         return Revisions(branch, bases, [*heads, pull_head], pull_head)
 
     # A group's base is the entry ahead of it in the queue, if there is one.
     queue_base = _field(event, "merge_group", "base_sha")
-    if _commits(queue_base):
+    if is_commit_id(queue_base):
         return Revisions(queue_base[:7], [queue_base], heads)
 
     # Any other branch is compared with the default branch, since its earlier pushes are part of its change.
     default = _field(event, "repository", "default_branch")
     is_default = not default or _field(event, "ref") == f"refs/heads/{default}"
     before = _field(event, "before")
-    if _commits(before) and (is_default or job.variables.get("GITHUB_REF_PROTECTED") == "true"):
+    if is_commit_id(before) and (is_default or job.variables.get("GITHUB_REF_PROTECTED") == "true"):
         return Revisions(before[:7], [before], heads)
     return Revisions(default, [f"refs/heads/{default}" if default else "HEAD"], heads)
 
@@ -106,6 +107,11 @@ def find_fork(repository: Repository, revisions: Revisions) -> str | None:
     return min(distances, key=lambda fork: (distances[fork] == 0, distances[fork]), default=None)
 
 
+def is_commit_id(text: str) -> bool:
+    """Whether `text` is a commit's full id. A new branch's previous tip is all zeros."""
+    return bool(_COMMIT.fullmatch(text) and text.strip("0"))
+
+
 def _attach(git_dir: Path, workspace: Repository, commit: str) -> Repository:
     """Make `git_dir` describe the workspace's files."""
     for folder in ("info", "objects/info"):
@@ -126,10 +132,10 @@ def _attach(git_dir: Path, workspace: Repository, commit: str) -> Repository:
 
 
 def _read_event(job: ActionJob) -> object:
-    """`ActionJob.event` would need packages."""
+    """Return the event, if it is readable. `ActionJob.event` also checks its types, which needs packages."""
     try:
-        return json.loads(Path(job.variables.get("GITHUB_EVENT_PATH", "")).read_bytes())
-    except (OSError, ValueError, RecursionError):
+        return read_event(Path(job["GITHUB_EVENT_PATH"]))
+    except (KcojitError, OSError):
         return None
 
 
@@ -141,5 +147,5 @@ def _field(value: object, *names: str) -> str:
 
 
 def _commits(text: str) -> list[str]:
-    """Return `text` in a list if it is a commit's id. A new branch's previous tip is all zeros."""
-    return [text] if _COMMIT.fullmatch(text) and text.strip("0") else []
+    """Return `text` in a list if it is a commit's id."""
+    return [text] if is_commit_id(text) else []

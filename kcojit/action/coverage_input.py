@@ -1,6 +1,6 @@
-"""The input `coverage`. As a script, this packs the reports of passing tests for `diagnose` or the App.
+"""The input `coverage`. Finding its reports, and packing them for `diagnose` or the App.
 
-It runs in the tests' job, on a Python without any packages, so it imports only the standard library.
+Packing happens in the tests' job, which installs nothing, so this imports only the standard library.
 """
 
 import base64
@@ -8,23 +8,14 @@ import glob
 import gzip
 import json
 import os
-import sys
 import tempfile
 from pathlib import Path
-
-if __name__ == "__main__":
-    # Under `python -I`, neither the workspace nor this repository is on the path.
-    sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from kcojit.action.job import ActionJob, annotate, log
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
+from kcojit.github import COVERAGE_ARTIFACT, COVERAGE_FORMAT, COVERAGE_SUFFIX
 from kcojit.wording import count
-
-# `kcojit.github.coverage` reads what this module writes.
-ARTIFACT = "kcojit-coverage"
-FILE_NAME = "reports.kcojit-coverage"
-FORMAT = 1
 
 
 def find_reports(job: ActionJob) -> list[Path]:
@@ -48,7 +39,15 @@ def open_checkout(job: ActionJob) -> Repository:
         raise KcojitError("the input 'coverage' needs the checkout that the tests ran in.") from error
 
 
-def pack_reports(job: ActionJob) -> None:
+def run(job: ActionJob) -> int:
+    try:
+        _pack_reports(job)
+    except (KcojitError, OSError) as error:
+        annotate("warning", f"the coverage is not uploaded: {error}")
+    return 0
+
+
+def _pack_reports(job: ActionJob) -> None:
     """Offer the reports as an artifact, with what it takes to match their paths and lines to the change."""
     paths = [path for path in find_reports(job) if path.is_file()]
     if not paths:
@@ -59,7 +58,7 @@ def pack_reports(job: ActionJob) -> None:
         name = os.path.relpath(path.resolve(), checkout.root)
         reports[name] = base64.b64encode(path.read_bytes()).decode()
     bundle = {
-        "format": FORMAT,
+        "format": COVERAGE_FORMAT,
         "commit": checkout.text("rev-parse", "HEAD"),
         "root": str(checkout.root),
         "paths": checkout.text("ls-files", "-z").split("\0")[:-1],
@@ -70,13 +69,7 @@ def pack_reports(job: ActionJob) -> None:
     folder = job.variables.get("KCOJIT_INPUT_TRACE_FOLDER")
     if not folder:
         folder = tempfile.mkdtemp(prefix="coverage-", dir=job.scratch)
-        job.offer_artifact(ARTIFACT, Path(folder))
-    Path(folder, FILE_NAME).write_bytes(gzip.compress(json.dumps(bundle).encode(), compresslevel=6))
+        job.offer_artifact(COVERAGE_ARTIFACT, Path(folder))
+    content = gzip.compress(json.dumps(bundle).encode(), compresslevel=6)
+    Path(folder, f"reports{COVERAGE_SUFFIX}").write_bytes(content)
     log(f"packed {count(len(reports), 'coverage report')} for the risk comment.")
-
-
-if __name__ == "__main__":
-    try:
-        pack_reports(ActionJob.take_from_environment())
-    except (KcojitError, OSError) as problem:
-        annotate("warning", f"the coverage is not uploaded: {problem}")

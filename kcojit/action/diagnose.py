@@ -1,5 +1,6 @@
 """The `diagnose` command: handle the finished run of a `workflow_run` event."""
 
+from kcojit.action.connection import commenter_for, connect
 from kcojit.action.job import ActionJob, log
 from kcojit.errors import KcojitError
 from kcojit.github.api import WorkflowRun
@@ -15,7 +16,8 @@ def run(job: ActionJob) -> int:
         raise KcojitError(
             "there is no run to diagnose. Use 'diagnose' in a workflow that runs on 'workflow_run'."
         )
-    commenter = job.commenter(retry_budget=_RETRY_BUDGET, settle_seconds=_SETTLE_SECONDS)
+    api = connect(job, retry_budget=_RETRY_BUDGET)
+    commenter = commenter_for(job, api, settle_seconds=_SETTLE_SECONDS)
     report = handle_workflow_run(commenter, WorkflowRun.from_json(finished))
     for line in report.log:
         log(line)

@@ -1,4 +1,4 @@
-"""The job that the Action runs in: its inputs, event, API connection, outputs and log.
+"""The job that the Action runs in: its inputs, event, outputs and log.
 
 The tests are run and recorded without packages, so whatever needs one is imported only when it is used.
 """
@@ -12,15 +12,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
+from kcojit.action.event import read_event
 from kcojit.errors import KcojitError
 from kcojit.settings import COMMENT_POLICIES
 from kcojit.terminal import printable
-
-if TYPE_CHECKING:
-    from kcojit.github.api import RepoApi
-    from kcojit.github.comments import Commenter
 
 Level = Literal["notice", "warning", "error"]
 
@@ -37,6 +34,7 @@ _CHOICES = {
     "comment": COMMENT_POLICIES,
     "record": ("after-failure", "always"),
     "upload": ("true", "false"),
+    "cache": ("true", "false"),
 }
 _COMMAND_OF_EVENT = {
     "pull_request": "score",
@@ -67,6 +65,7 @@ class Inputs:
     name: str = ""
     matrix: str = "null"
     upload: str = "true"
+    cache: str = "true"
 
     @classmethod
     def read(cls, variables: Mapping[str, str]) -> Self:
@@ -160,9 +159,12 @@ class ActionJob:
 
     @cached_property
     def event(self) -> Mapping[str, Any]:
-        from kcojit.action.event import read_event
+        from kcojit.action.event_schema import check_types
 
-        return read_event(Path(self["GITHUB_EVENT_PATH"]))
+        path = Path(self["GITHUB_EVENT_PATH"])
+        event = read_event(path)
+        check_types(event, path)
+        return event
 
     @property
     def repository_url(self) -> str:
@@ -184,23 +186,6 @@ class ActionJob:
         folder = Path(self["RUNNER_TEMP"], "kcojit")
         folder.mkdir(parents=True, exist_ok=True)
         return folder
-
-    def connect(self, *, retry_budget: float) -> "RepoApi":
-        from kcojit.github.api import RepoApi
-        from kcojit.github.client import Client
-
-        client = Client(self["GITHUB_API_URL"], lambda: self.inputs.token, retry_budget=retry_budget)
-        return RepoApi(client, self["GITHUB_REPOSITORY"])
-
-    def commenter(self, *, retry_budget: float, settle_seconds: float = 0) -> "Commenter":
-        from kcojit.github.comments import Commenter
-
-        if not self.inputs.login:
-            raise KcojitError(
-                "with a token of your own, kcojit cannot tell which comments are its own. "
-                "Set the input 'login' to the token's account, such as 'my-app[bot]'."
-            )
-        return Commenter(self.connect(retry_budget=retry_budget), self.inputs.login, settle_seconds)
 
     def set_outputs(self, outputs: Mapping[str, object]) -> None:
         """Set outputs of the step. A value must not contain a line break."""

@@ -9,36 +9,28 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import Literal
 
 if __name__ == "__main__":
     # Under `python -I`, neither the workspace nor this repository is on the path.
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from kcojit.action.job import TEST_COMMANDS, ActionJob, annotate, folded_log
+from kcojit.action.install import install
+from kcojit.action.job import TEST_COMMANDS, ActionJob, Level, annotate
 from kcojit.errors import KcojitError
 from kcojit.runners.process import run_command
 
-_LOCKS = Path(__file__).parents[2] / "locks"
 _PYTHON_OPTIONS = ("-I", "-X", "utf8")
-_PIP_OPTIONS = (
-    "--require-hashes",
-    "--only-binary=:all:",
-    "--no-compile",
-    "--no-input",
-    "--disable-pip-version-check",
-    "--progress-bar=off",
-)
-# A job sets these for its own packages only. Its index, proxy and certificates apply to ours too.
-_PROJECT_PIP_SETTINGS = ("PIP_CONSTRAINT", "PIP_NO_BINARY", "PIP_PREFIX", "PIP_TARGET", "PIP_USER")
+_MODULE_OF_STEP = {"prepare": "prepare", "coverage": "coverage_input", "fill-cache": "fill_cache"}
 
 
-def main(*, has_packages: bool, is_experiment: bool = False) -> int:
-    """`is_experiment` selects the Action's later step, which follows a failed run of the tests."""
-    level: Literal["warning", "error"] = "warning" if is_experiment else "error"
+def main(step: str = "command", *, has_packages: bool = False) -> int:
+    """Run one of the Action's steps: prepare, command, coverage, experiment or fill-cache."""
+    level: Level = "warning" if step in ("coverage", "experiment", "fill-cache") else "error"
     try:
         job = ActionJob.take_from_environment()
-        if is_experiment:
+        if step in _MODULE_OF_STEP:
+            return _run_module(_MODULE_OF_STEP[step], job)
+        if step == "experiment":
             return _experiment(job, has_packages)
         return _run(job, has_packages)
     except KcojitError as error:
@@ -58,29 +50,6 @@ def main(*, has_packages: bool, is_experiment: bool = False) -> int:
         return 130
 
 
-def install(venv: Path, lock: Path) -> str:
-    """Install the packages of `lock` into a private environment, and return its Python.
-
-    The system's Python may refuse pip, and the project's is not ours to change.
-    """
-    python = venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    environment = dict(os.environ)
-    for name in _PROJECT_PIP_SETTINGS:
-        environment.pop(name, None)
-    try:
-        with folded_log("Install kcojit's dependencies"):
-            if not python.exists():
-                subprocess.run([sys.executable, "-I", "-m", "venv", venv], check=True)
-            pip = [str(python), "-I", "-m", "pip", "install", *_PIP_OPTIONS, "--requirement", str(lock)]
-            subprocess.run(pip, env=environment, check=True)
-    except subprocess.CalledProcessError as error:
-        raise KcojitError(
-            "cannot install kcojit's dependencies. See pip's log above, or set the input 'python' to "
-            "another Python."
-        ) from error
-    return str(python)
-
-
 def _run(job: ActionJob, has_packages: bool) -> int:
     command = job.command
     if command in TEST_COMMANDS:  # Running and recording the tests needs no packages.
@@ -88,8 +57,10 @@ def _run(job: ActionJob, has_packages: bool) -> int:
     if has_packages:
         return _run_module(command, job)
 
-    python = install(job.scratch / "venv", _LOCKS / f"{command}.txt")
-    process = subprocess.run([python, *_PYTHON_OPTIONS, __file__, "--has-packages"], env=job.variables)
+    python = install(job, command)
+    process = subprocess.run(
+        [python, *_PYTHON_OPTIONS, __file__, "command", "--has-packages"], env=job.variables
+    )
     if process.returncode < 0:
         raise KcojitError(
             f"'{command}' was ended by signal {-process.returncode}. Check the runner's free memory."
@@ -101,8 +72,8 @@ def _experiment(job: ActionJob, has_packages: bool) -> int:
     if has_packages:
         return _run_module("explain", job)
     try:
-        python = install(job.scratch / "venv", _LOCKS / "explain.txt")
-        command = [python, *_PYTHON_OPTIONS, __file__, "--has-packages", "--experiment"]
+        python = install(job, "explain")
+        command = [python, *_PYTHON_OPTIONS, __file__, "experiment", "--has-packages"]
         # This passes a cancellation on and waits, so that the job's files are restored.
         return run_command(command, job.variables).exit_code
     except KcojitError as error:
@@ -121,6 +92,4 @@ if __name__ == "__main__":
         os.set_inheritable(1, True)
         sys.stdout = sys.stderr
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that child processes are stopped too.
-    raise SystemExit(
-        main(has_packages="--has-packages" in sys.argv, is_experiment="--experiment" in sys.argv)
-    )
+    raise SystemExit(main(sys.argv[1], has_packages="--has-packages" in sys.argv))

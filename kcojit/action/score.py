@@ -8,13 +8,15 @@ from pathlib import Path
 
 from kcojit.action import coverage_input, history
 from kcojit.action.clone import private_clone
+from kcojit.action.connection import commenter_for, connect
 from kcojit.action.job import ActionJob, annotate, annotate_lines, log
 from kcojit.errors import KcojitError
 from kcojit.git.commits import read_commits
 from kcojit.github import RISK_ARTIFACT
 from kcojit.github.api import PullRequest
 from kcojit.github.client import GitHubError, TransientError, ignore_not_found
-from kcojit.github.comments import Posted, post_risk, risk_view, wants_new_comment
+from kcojit.github.comments import Posted
+from kcojit.github.risk_comment import post_risk, risk_view, wants_new_comment
 from kcojit.report import risk_words
 from kcojit.report.model import describe
 from kcojit.report.risk_comment import Links, RiskView
@@ -129,7 +131,7 @@ def _comment(job: ActionJob, pull: PullRequest, view: RiskView, policy: str | No
     """Post the risk comment. An error does not fail the job, because the summary has the scores."""
     if policy == "never":
         return
-    commenter = job.commenter(retry_budget=_RETRY_BUDGET)
+    commenter = commenter_for(job, connect(job, retry_budget=_RETRY_BUDGET))
     try:
         with ignore_not_found():
             pull = commenter.api.pull(pull.number)  # A re-run's event may be long out of date.

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kcojit.action.base import read_revisions
+from kcojit.action.cache import request_restore
 from kcojit.action.job import ActionJob, annotate, folded_log, log, mask, quote
 from kcojit.action.recorded_run import RecordedRun
 from kcojit.errors import KcojitError
@@ -86,6 +87,7 @@ class _Step:
             RecordedRun(self.name, self.folder, seconds, list(recording.invocations)).save(path)
             refspecs = " ".join(read_revisions(self.job).refspecs)
             self.job.set_outputs({"recorded-run": path, "refspecs": refspecs})
+            request_restore(self.job)
         except (KcojitError, OSError) as error:
             annotate("warning", f"the tests were recorded, but no experiment will run: {error}")
 

@@ -1,6 +1,7 @@
 """The `train` command: learn from the default branch and the issue tracker, and publish the model."""
 
 from kcojit.action.clone import WHOLE_HISTORY, private_clone
+from kcojit.action.connection import connect
 from kcojit.action.job import ActionJob, annotate, log
 from kcojit.evaluation.report_data import ReportData, collect_report_data
 from kcojit.files import write_atomically
@@ -53,7 +54,7 @@ def _attach_report(job: ActionJob, report_data: ReportData) -> None:
 def _read_tracker(job: ActionJob, settings: Settings) -> BugReports | None:
     if not job.event.get("repository", {}).get("has_issues", True):
         annotate("notice", "issues are turned off here, so only pull requests can be labelled as bugs.")
-    closed = job.connect(retry_budget=_RETRY_BUDGET).closed_issues()
+    closed = connect(job, retry_budget=_RETRY_BUDGET).closed_issues()
     try:
         return BugReports(closed, job["GITHUB_REPOSITORY"], settings.bug_labels)
     except (GitHubError, TransientError) as error:

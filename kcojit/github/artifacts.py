@@ -4,12 +4,11 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from kcojit.compression import Readable, is_gzip
 from kcojit.errors import KcojitError
-from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.api import Artifact, RepoApi
 from kcojit.github.client import GitHubError, TooLargeError
 from kcojit.traces.reading import MAX_BYTES, MAX_TRACES, SUFFIXES, NotATraceError, TraceError, parse_trace
@@ -25,15 +24,6 @@ _DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeErro
 
 class ArtifactError(KcojitError):
     """An artifact cannot be used, and a retry would not help."""
-
-
-def with_prefix(artifacts: Iterable[Artifact], prefix: str) -> list[Artifact]:
-    """Return the artifacts whose name starts with `prefix`, newest first."""
-    by_name: dict[str, Artifact] = {}
-    for artifact in sorted(artifacts, key=lambda artifact: artifact.id, reverse=True):
-        if artifact.name.startswith(prefix):
-            by_name.setdefault(artifact.name, artifact)  # A re-run may repeat a name.
-    return list(by_name.values())
 
 
 class ArtifactReader:
@@ -107,13 +97,12 @@ class ArtifactReader:
 def read_traces(
     api: RepoApi, artifacts: Sequence[Artifact], on_unusable: Callable[[str], None]
 ) -> Trace | None:
-    """Merge the newest trace of each job. An unusable artifact is reported and skipped."""
+    """Merge the newest trace of each job. `artifacts` come newest first, and an unusable one is skipped."""
     reader = ArtifactReader(api, max_bytes=MAX_BYTES, max_files=MAX_TRACES)
     traces: list[Trace] = []
-    newest_first = with_prefix(artifacts, TRACE_ARTIFACT)
-    if len(newest_first) > MAX_ARTIFACTS:
+    if len(artifacts) > MAX_ARTIFACTS:
         on_unusable(f"only the newest {MAX_ARTIFACTS} of the run's trace artifacts are read.")
-    for artifact in newest_first[:MAX_ARTIFACTS]:
+    for artifact in artifacts[:MAX_ARTIFACTS]:
         try:
             for content in reader.files(artifact, SUFFIXES):
                 with suppress(NotATraceError):

@@ -3,16 +3,18 @@
 import io
 import itertools
 import json
+import re
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from http.client import HTTPException
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
-import requests
-
 from kcojit import __version__
 from kcojit.errors import KcojitError
+from kcojit.github.transport import Request, RequestsTransport, Response, Transport
 from kcojit.retry import RetryPolicy
 from kcojit.wording import shorten
 
@@ -23,12 +25,15 @@ _MAX_JSON_BYTES = 64 * 2**20
 _MAX_FIRST_DELAY = 60
 _MAX_REDIRECTS = 5
 _RATE_LIMIT_DELAY = 60.0  # GitHub's docs ask for this delay if a reply gives none.
+_REDIRECTS = (301, 302, 303, 307, 308)
+_NEXT_PAGE = re.compile(r'<([^>]*)>[^<]*\brel="?next\b')
 _JSON = "application/vnd.github+json"
+_HEADERS = {"User-Agent": f"kcojit/{__version__}", "X-GitHub-Api-Version": "2022-11-28"}
+_BROKEN_REPLY = (OSError, HTTPException, ValueError, RecursionError)
 _HINTS = {
     401: "Check that the token is valid.",
     403: "Grant the permissions that docs/action.md or docs/app.md lists.",
 }
-
 
 Result = TypeVar("Result")
 
@@ -84,19 +89,17 @@ class Client:
         retry_budget: float = 0,
         quick_retry: RetryPolicy | None = None,
         timeout: float = 30,
+        transport: Transport | None = None,
     ) -> None:
         self._api_url = api_url.rstrip("/")
         self._token = token
         self._retry_budget = retry_budget
         self._quick_retry = quick_retry
         self._timeout = timeout
-        self._session = requests.Session()
-        self._session.headers.update(
-            {"User-Agent": f"kcojit/{__version__}", "X-GitHub-Api-Version": "2022-11-28"}
-        )
+        self._transport = transport or RequestsTransport()
 
     def close(self) -> None:
-        self._session.close()
+        self._transport.close()
 
     def get(self, path: str, **query: str | int) -> Any:
         return self._read(self._url(path, query)).value
@@ -158,62 +161,62 @@ class Client:
         request = f"{method} {urlsplit(url).path}"
         try:
             with self._follow_redirects(method, url, body, accept) as response:
-                if response.status_code >= 300:
+                if response.status >= 300:
                     raise _parse_error(response, request)
                 if raw_limit is None:
                     value = json.loads(_read_body(response, _MAX_JSON_BYTES, request) or b"null")
                 else:
                     value = _read_body(response, raw_limit, request)
-                next_page = response.links.get("next", {}).get("url")
-                return _Reply(value, next_page)
-        except requests.exceptions.SSLError:
+                return _Reply(value, _next_page(response))
+        except ssl.SSLError:
             hint = "If a private authority signs the certificate, set REQUESTS_CA_BUNDLE"
             raise TransientError(f"{request} failed with a TLS error. {hint}") from None
-        except (requests.RequestException, ValueError, RecursionError) as error:
+        except _BROKEN_REPLY as error:
             raise TransientError(f"{request} got no complete response ({type(error).__name__})") from None
 
-    def _follow_redirects(self, method: str, url: str, body: object, accept: str) -> requests.Response:
+    @contextmanager
+    def _follow_redirects(self, method: str, url: str, body: object, accept: str) -> Iterator[Response]:
         """Send a request and follow its redirects. Only the API itself gets the token."""
+        content = None if body is None else json.dumps(body).encode()
         is_api = True
         for _ in range(_MAX_REDIRECTS):
             is_api = is_api and url.startswith(f"{self._api_url}/")
-            headers = {}
+            headers = dict(_HEADERS)
+            if content:
+                headers["Content-Type"] = "application/json"
             if is_api:
                 headers["Accept"] = accept
-                if self._token:
-                    headers["Authorization"] = f"Bearer {self._token()}"
-            response = self._session.request(
-                method,
-                url,
-                json=body,
-                headers=headers,
-                auth=lambda prepared: prepared,  # Or requests would take credentials from ~/.netrc.
-                timeout=self._timeout,
-                allow_redirects=False,
-                stream=True,
-            )
-            if not response.is_redirect:
-                return response
-            response.close()
+            if is_api and self._token:
+                headers["Authorization"] = f"Bearer {self._token()}"
+
+            with self._transport.send(Request(method, url, headers, content), self._timeout) as response:
+                if response.status not in _REDIRECTS or "location" not in response.headers:
+                    yield response
+                    return
             # A 301 or 307 means a renamed repository. A 302 leads to file storage.
-            is_api = is_api and response.status_code != 302
+            is_api = is_api and response.status != 302
             url = urljoin(url, response.headers["location"])
-        raise GitHubError("too many redirects. Check the API's address.", response.status_code)
+        raise GitHubError("too many redirects. Check the API's address.", response.status)
 
 
-def _read_body(response: requests.Response, limit: int, request: str) -> bytes:
+def _next_page(response: Response) -> str | None:
+    link = _NEXT_PAGE.search(response.headers.get("link", ""))
+    return link[1] if link else None
+
+
+def _read_body(response: Response, limit: int, request: str) -> bytes:
     content = io.BytesIO()
-    for chunk in response.iter_content(2**16):
+    for chunk in response.chunks:
         content.write(chunk)
         if content.tell() > limit:
             raise TooLargeError(f"the answer to {request} is over the limit of {limit:,} bytes.")
     return content.getvalue()
 
 
-def _parse_error(response: requests.Response, request: str) -> GitHubError | TransientError:
+def _parse_error(response: Response, request: str) -> GitHubError | TransientError:
     """Return the error for an unsuccessful reply to `request`."""
-    status = response.status_code
-    reason = _reason(response)
+    status = response.status
+    reason = _reason(response, request)
     retry_after = _retry_after(response)
     message = f"GitHub answered {request} with {status} ({reason})"
 
@@ -228,7 +231,7 @@ def _parse_error(response: requests.Response, request: str) -> GitHubError | Tra
     return GitHubError(f"{message}. {hint}", status)
 
 
-def _retry_after(response: requests.Response) -> float | None:
+def _retry_after(response: Response) -> float | None:
     """Return the number of seconds that the reply asks us to wait, if it gives one."""
     seconds = response.headers.get("retry-after", "")
     if seconds.isdecimal():
@@ -240,8 +243,9 @@ def _retry_after(response: requests.Response) -> float | None:
     return None
 
 
-def _reason(response: requests.Response) -> str:
+def _reason(response: Response, request: str) -> str:
     try:
-        return shorten(str(response.json()["message"]), 200)
-    except (ValueError, LookupError, TypeError, requests.RequestException):
+        error = json.loads(_read_body(response, _MAX_JSON_BYTES, request))
+        return shorten(str(error["message"]), 200)
+    except (*_BROKEN_REPLY, LookupError, TypeError, TooLargeError):
         return response.reason or "no reason given"

@@ -12,10 +12,11 @@ from functools import cache
 import msgspec
 
 from kcojit.git.diffs import read_edits
-from kcojit.github import TRACE_ARTIFACT
+from kcojit.github import COVERAGE_ARTIFACT, COVERAGE_FORMAT, COVERAGE_SUFFIX
 from kcojit.github.api import Artifact, ChangedFile, PullRequest, RepoApi
-from kcojit.github.artifacts import MAX_ARTIFACTS, ArtifactError, ArtifactReader, read_traces, with_prefix
+from kcojit.github.artifacts import MAX_ARTIFACTS, ArtifactError, ArtifactReader, read_traces
 from kcojit.github.client import TooLargeError
+from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.history.paths import FileKind, classify
 from kcojit.review.coverage import Coverage
 from kcojit.review.coverage_formats import MAX_BYTES, parse_report
@@ -24,9 +25,6 @@ from kcojit.risk.branch import CommitId
 from kcojit.risk.side_code import has_sample_path
 from kcojit.traces.reading import MAX_TRACES
 
-COVERAGE_ARTIFACT = "kcojit-coverage"
-SUFFIX = ".kcojit-coverage"
-FORMAT = 1
 MAX_FILES = 100  # Each takes up to two requests.
 MAX_FILE_BYTES = 2 * 2**20
 
@@ -40,14 +38,10 @@ class _Bundle(msgspec.Struct):
     reports: dict[str, str]  # In Base64, by their paths from the root.
 
 
-def may_hold_coverage(artifacts: Sequence[Artifact]) -> list[Artifact]:
-    return with_prefix(artifacts, COVERAGE_ARTIFACT) + with_prefix(artifacts, TRACE_ARTIFACT)
-
-
 def read_untested(
     api: RepoApi,
     pull: PullRequest,
-    artifacts: Sequence[Artifact],
+    artifacts: RunArtifacts,
     read_risks: Callable[[], Mapping[str, float]],
     warn: Callable[[str], None],
 ) -> Untested | None:
@@ -63,7 +57,7 @@ def read_untested(
         except TooLargeError:
             return None
 
-    bundles = _read_bundles(api, artifacts)
+    bundles = _read_bundles(api, artifacts.coverage)
     if bundles:
         files = _changed_source_files(api, pull)
         first = bundles[0]
@@ -75,7 +69,7 @@ def read_untested(
                 coverage.add_report(parse_report(_decode(content), name), name, bundle.root)
     else:
         problems: list[str] = []
-        trace = read_traces(api, artifacts, problems.append)
+        trace = read_traces(api, artifacts.traces, problems.append)
         if trace is None or problems or not trace.commit or not trace.tests:
             return None
         files = _changed_source_files(api, pull)
@@ -103,11 +97,11 @@ def _changed_source_files(api: RepoApi, pull: PullRequest) -> list[ChangedFile]:
 def _read_bundles(api: RepoApi, artifacts: Sequence[Artifact]) -> list[_Bundle]:
     reader = ArtifactReader(api, max_bytes=2 * MAX_BYTES, max_files=MAX_TRACES)
     bundles = []
-    for artifact in may_hold_coverage(artifacts)[:MAX_ARTIFACTS]:
-        for content in reader.files(artifact, (SUFFIX,)):
+    for artifact in artifacts[:MAX_ARTIFACTS]:
+        for content in reader.files(artifact, (COVERAGE_SUFFIX,)):
             try:
                 data = json.loads(content)
-                if data["format"] > FORMAT:
+                if data["format"] > COVERAGE_FORMAT:
                     raise ArtifactError("a newer kcojit packed the coverage. Upgrade kcojit to read it.")
                 bundles.append(msgspec.convert(data, _Bundle))
             except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kcojit import settings
-from kcojit.github import TRACE_ARTIFACT
 from kcojit.github.api import PullRequest, RepoApi, WorkflowRun
-from kcojit.github.artifacts import failures, files_of, read_traces, with_prefix
+from kcojit.github.artifacts import failures, files_of, read_traces
+from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.github.runs import TestedCommit, recent_runs
 from kcojit.risk import model_file
 from kcojit.risk.model import Model
@@ -46,7 +46,7 @@ def read_inherited_failures(tested: TestedCommit, trace: Trace) -> set[str]:
                 continue
             if not run.has_failed:
                 return set()
-            artifacts = with_prefix(tested.api.artifacts(run.id), TRACE_ARTIFACT)
+            artifacts = RunArtifacts(tested.api, run).traces
             if not artifacts:
                 continue
             base_trace = read_traces(tested.api, artifacts, on_unusable=lambda _: None)

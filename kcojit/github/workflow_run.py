@@ -13,21 +13,17 @@ from kcojit.errors import KcojitError
 from kcojit.experiments.conclusion import conclude
 from kcojit.experiments.ranking import check
 from kcojit.git.diffs import Diff
-from kcojit.github import RISK_ARTIFACT, pr_context
-from kcojit.github.api import Artifact, PullRequest, WorkflowRun
-from kcojit.github.artifacts import has_failures, read_traces, with_prefix
+from kcojit.github import pr_context
+from kcojit.github.api import PullRequest, WorkflowRun
+from kcojit.github.artifacts import has_failures, read_traces
 from kcojit.github.client import GitHubError, TransientError
-from kcojit.github.comments import (
-    Commenter,
-    CommentSection,
-    links_of,
-    post_coverage,
-    post_section,
-    relay_risk,
-)
-from kcojit.github.coverage import may_hold_coverage, read_untested
+from kcojit.github.comments import Commenter
+from kcojit.github.coverage import read_untested
+from kcojit.github.diagnosis_comment import CommentSection, post_section
 from kcojit.github.diffs import DiffReader
 from kcojit.github.experiments import validate_experiments
+from kcojit.github.risk_comment import links_of, post_coverage, relay_risk
+from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
 from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.markdown import name
@@ -53,8 +49,9 @@ def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attem
     pulls = find_pulls(commenter.api, run)
     if not pulls:
         report.log.append("no open pull request has this run's commit as its head.")
-    for pull in pulls:
-        handler = _RunHandler(commenter, run, pull, is_last_attempt, report)
+    artifacts = RunArtifacts(commenter.api, run)
+    for pull in pulls:  # `pending.has_work` must know of each of these steps.
+        handler = _RunHandler(commenter, run, artifacts, pull, is_last_attempt, report)
         handler.post_diagnosis()
         handler.post_risk()
         handler.post_untested()
@@ -65,6 +62,7 @@ def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attem
 class _RunHandler:
     commenter: Commenter
     run: WorkflowRun
+    artifacts: RunArtifacts
     pull: PullRequest
     is_last_attempt: bool
     report: RunReport
@@ -92,14 +90,12 @@ class _RunHandler:
         self._log(f"diagnosis: {posted}.")
 
     def post_risk(self) -> None:
-        if self.run.event != "pull_request":
-            return
-        artifacts = with_prefix(self._artifacts, RISK_ARTIFACT)
-        if not artifacts:
+        artifact = self.artifacts.risk
+        if artifact is None:
             return
         try:
             policy = self._settings.risk_comment
-            posted = relay_risk(self.commenter, self.pull, self.run, artifacts[0], policy)
+            posted = relay_risk(self.commenter, self.pull, self.run, artifact, policy)
         except (TransientError, GitHubError):
             raise
         except KcojitError as error:
@@ -108,12 +104,12 @@ class _RunHandler:
             self._log(f"risk: {posted}.")
 
     def post_untested(self) -> None:
-        """Add the untested lines to the risk comment. A failed run may have stopped early, so it has none."""
+        """Add the untested lines to the risk comment."""
         run, pull = self.run, self.pull
-        if run.conclusion != "success" or run.is_queued or not may_hold_coverage(self._artifacts):
+        if not self.artifacts.coverage:
             return
         try:
-            untested = read_untested(self.commenter.api, pull, self._artifacts, self._file_priors, self._log)
+            untested = read_untested(self.commenter.api, pull, self.artifacts, self._file_priors, self._log)
         except (TransientError, GitHubError):
             raise
         except KcojitError as error:
@@ -152,7 +148,7 @@ class _RunHandler:
     def _diagnose_run(self, view: RunView) -> str | None:
         """Return the diagnosis in Markdown, or log why there is none."""
         problems: list[str] = []
-        trace = read_traces(self.commenter.api, self._artifacts, problems.append)
+        trace = read_traces(self.commenter.api, self.artifacts.traces, problems.append)
         for problem in problems:
             self._log(problem)
         if trace is None:
@@ -223,10 +219,6 @@ class _RunHandler:
             inherited = pr_context.read_inherited_failures(tested, trace)
         conclusion = conclude(trace.experiments)
         return {id for id in inherited if conclusion.of(id).verdict not in ("confirmed", "caused_by_change")}
-
-    @cached_property
-    def _artifacts(self) -> list[Artifact]:
-        return list(self.commenter.api.artifacts(self.run.id))
 
     @cached_property
     def _settings(self) -> Settings:

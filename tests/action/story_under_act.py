@@ -1,7 +1,8 @@
 """The example workflows and `action.yml`, run by act against the fake GitHub. `.ci/workflows` runs this.
 
-Three of GitHub's actions have stand-ins: act copies a prepared depth-1 clone in place of checkout,
-setup-python names a prepared Python, and upload-artifact copies its folder to where this story picks it up.
+GitHub's actions have stand-ins: act copies a prepared depth-1 clone in place of checkout, setup-python names
+a prepared Python, upload-artifact copies its folder to where this story picks it up, and cache keeps its
+archives in a folder.
 """
 
 import json
@@ -17,6 +18,7 @@ import pytest
 from kcojit.files import write_atomically
 
 from fake_github import shop, zipped
+from fake_github.composite import CACHE_SCRIPT
 from support import source
 
 ROOT = Path(__file__).parents[2]
@@ -24,11 +26,16 @@ EXAMPLES = ROOT / "examples/workflows"
 STAND_INS = {
     "actions/setup-python": ("python-version", "update-environment"),
     "actions/upload-artifact": ("name", "path", "retention-days", "if-no-files-found"),
+    "actions/cache/restore": ("key", "path"),
+    "actions/cache/save": ("key", "path"),
 }
 SCRIPTS = {
     "actions/setup-python": 'echo "python-path=$SET_UP_PYTHON" >>"$GITHUB_OUTPUT"',
     "actions/upload-artifact": 'cp -r "${{ inputs.path }}" "$UPLOADS/${{ inputs.name }}"',
+    "actions/cache/restore": f"bash {CACHE_SCRIPT} restore " + '"${{ inputs.key }}" "${{ inputs.path }}"',
+    "actions/cache/save": f"bash {CACHE_SCRIPT} save " + '"${{ inputs.key }}" "${{ inputs.path }}"',
 }
+OUTPUTS = ("python-path", "cache-hit")
 
 
 @pytest.fixture
@@ -39,21 +46,21 @@ def actions(tmp_path):
     shutil.copytree(ROOT / "locks", ours / "locks")
     shutil.copy(ROOT / "action.yml", ours)
     options = [f"--local-repository=kcojit/kcojit@main={ours}"]
+    users = (ROOT / "action.yml").read_text() + (EXAMPLES / "ci.yml").read_text()
     for name, inputs in STAND_INS.items():
         folder = tmp_path / name
-        folder.mkdir()
+        folder.mkdir(parents=True)
         runs = {"using": "composite", "steps": [{"id": "it", "shell": "bash", "run": SCRIPTS[name]}]}
         definition = {
             "name": name,
             "inputs": {input: {"description": input} for input in inputs},
-            "outputs": {"python-path": {"value": "${{ steps.it.outputs.python-path }}"}},
+            "outputs": {output: {"value": f"${{{{ steps.it.outputs.{output} }}}}"} for output in OUTPUTS},
             "runs": runs,
         }
         (folder / "action.yml").write_text(json.dumps(definition))
-        uses = re.findall(
-            rf"{name}@\w+", (ROOT / "action.yml").read_text() + (EXAMPLES / "ci.yml").read_text()
-        )
-        options += [f"--local-repository={use}={folder}" for use in uses]
+        repository = "/".join(name.split("/")[:2])
+        for version in set(re.findall(rf"{name}@(\w+)", users)):
+            options.append(f"--local-repository={repository}@{version}={tmp_path / repository}")
     return options
 
 
@@ -61,6 +68,7 @@ def actions(tmp_path):
 def act(github, actions, tmp_path, monkeypatch):
     monkeypatch.setenv("ACT_DISABLE_VERSION_CHECK", "1")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    (tmp_path / "cache-service").mkdir()
 
     def run_workflow(project, file, event_name, event=None, *, ref="refs/heads/main", token="actions-token"):
         """Whether it passed, its log, and what it uploaded."""
@@ -78,6 +86,7 @@ def act(github, actions, tmp_path, monkeypatch):
             "GITHUB_REPOSITORY": project.full_name,
             "GITHUB_REF": ref,
             "UPLOADS": uploads,
+            "FAKE_CACHE": tmp_path / "cache-service",
         }
         done = subprocess.run(
             [
@@ -123,11 +132,13 @@ def test_a_night_a_pull_request_a_red_run_and_the_fix(github, trained, act):
         repo.git("switch", "--quiet", "feature")
         event = {"action": "synchronize", "number": 1, "pull_request": pull}
         passed, log, uploads = act(project, file, "pull_request", event, ref="refs/pull/1/merge", token=token)
-        assert "scikit" not in log
+        assert "Download kcojit's dependencies" not in log  # The training has filled the cache.
         run = project.finish_run(pull, "success" if passed else "failure", name=name, workflow=len(name))
         for artifact, files in uploads.items():
             project.upload(run, artifact, zipped(files))
-        assert act(project, "diagnose.yml", "workflow_run", {"action": "completed", "workflow_run": run})[0]
+        event = {"action": "completed", "workflow_run": run}
+        has_answered, log, _ = act(project, "diagnose.yml", "workflow_run", event)
+        assert (has_answered, "Download kcojit's dependencies" in log) == (True, False)
         return passed, sorted(uploads)
 
     passed, log, _ = act(project, "train.yml", "schedule")

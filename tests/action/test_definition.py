@@ -43,19 +43,25 @@ def test_a_server_without_our_nested_actions_can_run_only_the_enterprise_definit
 
 
 def test_the_enterprise_definition_keeps_in_step():
-    enterprise = yaml.safe_load((ROOT / "enterprise/action.yml").read_text())
-    found, kcojit, coverage, fetch, experiment = enterprise["runs"]["steps"]
+    text = (ROOT / "enterprise/action.yml").read_text()
+    enterprise = yaml.safe_load(text.replace("$GITHUB_ACTION_PATH/..", "$GITHUB_ACTION_PATH"))
+    steps = {step["id"]: step for step in enterprise["runs"]["steps"]}
 
     inputs = ACTION["inputs"] | {"python": enterprise["inputs"]["python"]}
     del inputs["upload"]
-    variables = STEPS["kcojit"]["env"] | {"KCOJIT_INPUT_PYTHON": kcojit["env"]["KCOJIT_INPUT_PYTHON"]}
-    del variables["KCOJIT_INPUT_UPLOAD"], variables["KCOJIT_INPUT_SET_UP"]
     assert (enterprise["inputs"], enterprise["outputs"]) == (inputs, ACTION["outputs"])
-    assert (found, kcojit["env"]) == (STEPS["found"], variables)
-    assert coverage["if"] == STEPS["coverage"]["if"]
-    assert fetch == STEPS["fetch"]
-    assert experiment["if"] == STEPS["experiment"]["if"]
-    assert experiment["env"].keys() == STEPS["experiment"]["env"].keys() - {"KCOJIT_INPUT_SET_UP"}
+    assert list(steps) == ["found", "prepare", "kcojit", "coverage", "fetch", "experiment"]
+    for id, step in steps.items():
+        variables = dict(STEPS[id]["env"])
+        variables.pop("KCOJIT_INPUT_SET_UP", None)
+        variables.pop("KCOJIT_INPUT_UPLOAD", None)
+        if "KCOJIT_INPUT_PYTHON" in variables:
+            variables["KCOJIT_INPUT_PYTHON"] = "${{ inputs.python || steps.found.outputs.python }}"
+        assert step == STEPS[id] | {"env": variables}
+
+
+def test_both_restores_of_the_cache_confine_tar():
+    assert STEPS["restore_late"]["env"]["TAR_OPTIONS"] == STEPS["restore"]["env"]["TAR_OPTIONS"]
 
 
 @pytest.mark.parametrize("folder", ["examples/workflows", ".github/workflows"])

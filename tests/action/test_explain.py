@@ -156,9 +156,11 @@ def test_the_fetch_runs_nothing_that_the_tests_left_and_a_failed_installation_ke
         "BASH_ENV": left / "profile",
         "HOME": left,
         "GIT_CONFIG_GLOBAL": left / ".gitconfig",
+        "PIP_FIND_LINKS": "",
     }
+    inputs = {"cache": "false", "python": sys.executable}
 
-    step = explain(workspace, "pull_request", {"pull_request": pull}, variables=variables, can_install=False)
+    step = explain(workspace, "pull_request", {"pull_request": pull}, variables=variables, **inputs)
 
     seen = (tmp_path / "seen").read_text()
     assert ("KCOJIT_REFSPECS" in seen, "Authorization" in seen) == (False, False)

@@ -1,18 +1,17 @@
-import hashlib
 import re
 import runpy
 import subprocess
 import sys
-import zipfile
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kcojit.action.main import install
-from kcojit.errors import KcojitError
+from kcojit.action import locks
+from kcojit.action.cache import CACHED_LOCK
 
 LOCKS = Path(__file__).parents[2] / "locks"
 requirements = runpy.run_path(str(LOCKS / "update.py"))["requirements"]
@@ -58,7 +57,7 @@ def test_a_command_imports_no_dependency_that_its_lock_file_lacks(command):
 import sys
 sys.modules.update(dict.fromkeys({blocked}))
 import kcojit.action.main, kcojit.action.{command}
-import kcojit.action.event, kcojit.github.comments  # The job imports these when it needs them.
+import kcojit.action.event_schema, requests  # These are imported when they are needed.
 """
 
     assert "pandas" in blocked
@@ -66,29 +65,26 @@ import kcojit.action.event, kcojit.github.comments  # The job imports these when
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_trace_imports_only_the_standard_library():
-    script = "import kcojit.action.main, kcojit.action.trace"
+@pytest.mark.parametrize("module", ["trace", "coverage_input", "prepare", "fill_cache"])
+def test_a_step_without_packages_imports_only_the_standard_library(module):
+    script = f"import kcojit.action.main, kcojit.action.{module}"
 
     # -S hides every installed package.
     subprocess.run([sys.executable, "-E", "-S", "-c", script], cwd=LOCKS.parent, check=True)
 
 
-def test_only_a_wheel_with_the_locked_hash_is_installed(tmp_path, monkeypatch):
-    wheel = tmp_path / "sample-1-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("sample.py", "")
-        archive.writestr("sample-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: sample\nVersion: 1\n")
-        archive.writestr("sample-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr("sample-1.dist-info/RECORD", "")
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
-    monkeypatch.setenv("PIP_CONSTRAINT", "the-projects-own.txt")
-    lock = tmp_path / "lock.txt"
+@pytest.mark.parametrize("command", ["score", "diagnose", "explain", "train"])
+def test_the_action_reads_each_pin_with_its_marker_and_hashes(command):
+    pins = locks.read_lock(locks.lock_path(command))
 
-    for line in ("sample==1", f"sample==1 --hash=sha256:{'0' * 64}"):
-        lock.write_text(line)
-        with pytest.raises(KcojitError, match="cannot install"):
-            install(tmp_path / "venv", lock)
+    for pin, (requirement, block) in zip(pins, read_lock(command), strict=True):
+        assert pin.name == requirement.name
+        assert (Marker(pin.marker) if pin.marker else None) == requirement.marker
+        assert len(pin.hashes) == block.count("--hash")
 
-    lock.write_text(f"sample==1 --hash=sha256:{hashlib.sha256(wheel.read_bytes()).hexdigest()}")
-    subprocess.run([install(tmp_path / "venv", lock), "-c", "import sample"], check=True)
+
+@pytest.mark.parametrize("command", ["score", "explain"])
+def test_the_cached_lock_file_covers_the_other_commands(command):
+    cached = locks.read_lock(locks.lock_path(CACHED_LOCK))
+
+    assert set(locks.read_lock(locks.lock_path(command))) <= set(cached)

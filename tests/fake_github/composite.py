@@ -11,6 +11,11 @@ from pathlib import Path
 
 import yaml
 
+NESTED_ACTIONS = frozenset(
+    {"actions/setup-python", "actions/upload-artifact", "actions/cache/restore", "actions/cache/save"}
+)
+CACHE_SCRIPT = Path(__file__).with_name("cache.sh")
+
 _TOKEN = re.compile(r"'[^']*'|&&|\|\||!=|==|!|[A-Za-z][\w.-]*(?:\(\w*\))?")
 _OPERATORS = {"&&": " and ", "||": " or ", "!": " not ", "!=": "!=", "==": "=="}
 
@@ -57,6 +62,8 @@ class Composite:
             condition = step.get("if", "'always'").removeprefix("${{").removesuffix("}}")
             if not self._evaluate(condition) or (code and "cancelled()" not in condition):
                 continue
+            if step.get("uses", "").startswith("actions/cache/"):
+                step = step | {"shell": "bash", "run": self._cache_command(step)}
             if "run" in step:
                 step_code = self._run_script(step, environment, cancel_when)
                 if not step.get("continue-on-error"):
@@ -64,6 +71,11 @@ class Composite:
             elif step["uses"].startswith("actions/upload-artifact@"):
                 self.uploads.append({name: self._fill(value) for name, value in step["with"].items()})
         return code
+
+    def _cache_command(self, step):
+        verb = step["uses"].partition("@")[0].removeprefix("actions/cache/")
+        key, path = self._fill(step["with"]["key"]), self._fill(step["with"]["path"])
+        return shlex.join(["bash", str(CACHE_SCRIPT), verb, key, path])
 
     def _run_script(self, step, environment, cancel_when):
         outputs = Path(environment["GITHUB_OUTPUT"])

@@ -5,18 +5,18 @@ import os
 import shlex
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
 import yaml
 
 from kcojit.action.main import main
-from kcojit.files import write_atomically
 
-from fake_github.composite import Composite, read_outputs
+from fake_github.composite import NESTED_ACTIONS, Composite, read_outputs
+from fake_github.packages import LocalAction
 from fake_github.state import zipped
 
-ROOT = Path(__file__).parents[2]
 _DEFAULTS = {"token": "actions-token", "login": "github-actions[bot]"}
 
 
@@ -43,7 +43,13 @@ class Step:
 class Runner:
     def __init__(self, folder, capfd):
         self._folder, self._capfd, self._jobs = Path(folder), capfd, 0
-        self.available_actions = {"actions/setup-python", "actions/upload-artifact"}
+        self.available_actions = NESTED_ACTIONS
+        self.cache_service = self._folder / "cache-service"
+        self.cache_service.mkdir(parents=True)
+
+    @cached_property
+    def action(self):
+        return LocalAction(self._folder / "action")
 
     def step(
         self,
@@ -55,10 +61,16 @@ class Runner:
         variables=None,
         action_folder=".",
         cancel_when=None,
-        can_install=True,
+        from_definition=False,
+        only="command",
         **inputs,
     ):
-        """Run the Action as a job of its own. With `run`, it starts from `action.yml` on a bare Python."""
+        """Run the Action as a job of its own.
+
+        With `run` or `from_definition`, it starts from `action.yml` on a bare Python. The runner then has the
+        wheels in its tool cache, unless `variables` name another.
+        Otherwise `only` that step runs, in this process.
+        """
         self._jobs += 1
         home = self._folder / f"job{self._jobs}"
         (home / "empty").mkdir(parents=True)
@@ -76,22 +88,26 @@ class Runner:
             "GITHUB_OUTPUT": home / "outputs",
             "GITHUB_STEP_SUMMARY": home / "summary",
             "RUNNER_TEMP": home,
+            "RUNNER_TOOL_CACHE": self._folder / "tool-cache",
+            "FAKE_CACHE": self.cache_service,
+            "PIP_NO_INDEX": 1,
+            "PIP_FIND_LINKS": self._folder / "action/index",
             **(variables or {}),
         }
         environment = os.environ | {name: str(value) for name, value in environment.items()}
         self._capfd.readouterr()
         uploads = []
-        if "run" in inputs:
+        if from_definition or "run" in inputs:
             inputs.setdefault("python", self._bare_python())
-            _fake_venv(Path(environment["RUNNER_TEMP"]), can_install)
-            action = Composite(ROOT / action_folder, inputs, self.available_actions)
+            self.action.fill(self._folder / "tool-cache")
+            action = Composite(self.action.folder / action_folder, inputs, self.available_actions)
             code = action.run(environment, cancel_when)
             outputs, uploads = read_outputs(home / "outputs") | action.outputs, action.uploads
         else:
             for name, value in (_DEFAULTS | inputs).items():
                 environment[f"KCOJIT_INPUT_{name.upper()}"] = str(value)
             with mock.patch.dict(os.environ, environment):
-                code = main(has_packages=True)
+                code = main(only, has_packages=True)
             outputs = read_outputs(home / "outputs")
         log = "".join(self._capfd.readouterr())
         return Step(code, log, outputs, (home / "summary").read_text("utf-8"), uploads)
@@ -101,15 +117,6 @@ class Runner:
         path.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
         path.chmod(0o755)
         return path
-
-
-def _fake_venv(temporary, can_install):
-    """Put a Python where the Action installs its packages. It has them already, so no test needs an index."""
-    script = f"""#!/bin/sh
-        [ "$3" != pip ] || {{ echo "pip $*"; exit {int(not can_install)}; }}
-        exec {shlex.quote(sys.executable)} "$@"
-    """
-    write_atomically(temporary / "kcojit/venv/bin/python", script.encode(), mode=0o777)
 
 
 def is_triggered(workflow, finished):

@@ -4,8 +4,14 @@ import traceback
 import pytest
 
 from kcojit.github.client import Client, GitHubError, TooLargeError, TransientError
+from kcojit.github.transport import RequestsTransport, UrllibTransport
 
 from fake_github import Fault, Reply
+
+
+@pytest.fixture(autouse=True, params=[RequestsTransport, UrllibTransport])
+def _each_transport(request, monkeypatch):
+    monkeypatch.setattr("kcojit.github.client.RequestsTransport", request.param)
 
 
 def test_every_page_is_read(github, project, pull, connect):
@@ -66,7 +72,7 @@ def test_a_lasting_outage_ends_the_attempts(github, pull, connect):
 def test_silence_times_out(github, pull, connect):
     github.faults.append(Fault("GET", delay=2))
 
-    with pytest.raises(TransientError, match="ReadTimeout"):
+    with pytest.raises(TransientError, match="Timeout"):
         connect(retry_budget=0, timeout=0.05).api.pull(1)
 
 
