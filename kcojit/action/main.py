@@ -48,6 +48,10 @@ def main(step: str = "command", *, has_packages: bool = False) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        # Some steps continue on an error, so a traceback alone would go unnoticed.
+        annotate(level, f"internal error ({type(error).__name__}). Please report it with the log below.")
+        raise
 
 
 def _run(job: ActionJob, has_packages: bool) -> int:

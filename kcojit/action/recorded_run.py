@@ -4,7 +4,9 @@ The first of them has no packages, so this imports msgspec only for reading.
 """
 
 import json
-from dataclasses import asdict, dataclass
+import pkgutil
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from kcojit.files import write_atomically
@@ -19,7 +21,11 @@ class RecordedRun:
     invocations: list[Invocation]  # They hold the tests' environment, so they are never uploaded.
 
     def save(self, path: Path) -> None:
-        write_atomically(path, json.dumps(asdict(self), default=str).encode(), mode=0o600)
+        fields = asdict(self)
+        # A runner may have its own subclass, with more fields.
+        for invocation, saved in zip(self.invocations, fields["invocations"], strict=True):
+            saved["class"] = f"{type(invocation).__module__}:{type(invocation).__name__}"
+        write_atomically(path, json.dumps(fields, default=str).encode(), mode=0o600)
 
 
 def load_recorded_run(path: Path) -> RecordedRun:
@@ -27,4 +33,6 @@ def load_recorded_run(path: Path) -> RecordedRun:
 
     # Unlike msgspec's parser, `json` keeps the bytes of a variable that is not UTF-8.
     fields = json.loads(path.read_bytes())
-    return msgspec.convert(fields, RecordedRun, dec_hook=lambda _type, text: Path(text))
+    convert = partial(msgspec.convert, dec_hook=lambda _type, text: Path(text))
+    invocations = [convert(saved, pkgutil.resolve_name(saved["class"])) for saved in fields["invocations"]]
+    return replace(convert(fields, RecordedRun), invocations=invocations)

@@ -115,6 +115,15 @@ def test_too_little_memory_gets_one_line(pull, score, monkeypatch):
     assert "out of memory" in refusal(score(pull))
 
 
+def test_a_bug_gets_an_annotation_besides_its_traceback(pull, score, monkeypatch, capfd):
+    monkeypatch.setattr(score_command.Reviewer, "review", None)
+
+    with pytest.raises(TypeError):
+        score(pull)
+
+    assert capfd.readouterr().out.startswith("::error title=kcojit::internal error (TypeError)")
+
+
 def test_too_little_memory_for_the_second_run_keeps_the_exit_code(project, runner, monkeypatch):
     monkeypatch.setattr(trace, "record", exhaust_memory)
 

@@ -11,7 +11,10 @@ import pytest
 
 from kcojit.action.base import read_revisions
 from kcojit.action.job import ActionJob, Inputs
+from kcojit.action.recorded_run import RecordedRun, load_recorded_run
 from kcojit.files import write_atomically
+from kcojit.runners.javascript.rerun import NodeInvocation
+from kcojit.runners.protocol import Invocation, SeenTest
 from kcojit.traces.reading import load_traces
 
 from fake_github import Fault, Reply, shop
@@ -196,6 +199,16 @@ def test_a_command_that_fails_after_its_tests_passed_is_called_so(check_out, exp
     step = explain(check_out("main"), "push", {}, run=f"{PYTEST}\nexit 3")
 
     assert (step.code, "The command failed, but no test did." in step.summary) == (0, True)
+
+
+def test_the_experiments_get_each_runners_own_kind_of_invocation(tmp_path):
+    common = (["test"], tmp_path, {"NAME": "value"}, {"a": SeenTest("x", True)}, ["src"])
+    node = NodeInvocation("vitest", *common, node_version=22, hung=["a"], builds=[(tmp_path, ["tsc"])])
+    recorded = RecordedRun("tests", tmp_path, 1.5, [Invocation("pytest", *common), node])
+
+    recorded.save(tmp_path / "run")
+
+    assert load_recorded_run(tmp_path / "run") == recorded
 
 
 def test_an_invalid_budget_is_named(check_out, explain):
