@@ -75,6 +75,8 @@ class _Step:
         )
         started = time.monotonic()
         recording = record(self.command, self.folder, options)
+        for warning in recording.warnings:
+            annotate("warning", warning)
         has_failed = recording.exit_code != 0 and not recording.interrupted
         if self.wants_experiments and has_failed and recording.files:
             self._offer_experiments(recording, time.monotonic() - started)

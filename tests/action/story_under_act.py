@@ -132,7 +132,9 @@ def test_a_night_a_pull_request_a_red_run_and_the_fix(github, trained, act):
         repo.git("switch", "--quiet", "feature")
         event = {"action": "synchronize", "number": 1, "pull_request": pull}
         passed, log, uploads = act(project, file, "pull_request", event, ref="refs/pull/1/merge", token=token)
-        assert "Download kcojit's dependencies" not in log  # The training has filled the cache.
+        assert "scikit" not in log
+        if uploads:  # The training has filled the cache.
+            assert "cache-hit=true" in log
         run = project.finish_run(pull, "success" if passed else "failure", name=name, workflow=len(name))
         for artifact, files in uploads.items():
             project.upload(run, artifact, zipped(files))

@@ -257,6 +257,17 @@ def test_a_closed_standard_output_keeps_the_exit_code_of_the_tests(trace, tmp_pa
         assert red.log.count("cannot write to standard output") == lines
 
 
+def test_a_runners_own_reason_for_recording_nothing_is_shown(repo, trace, tmp_path):
+    repo.commit("Add Java", {"pom.xml": "<project/>", "A.java": "class A {}"})
+    (tmp_path / "programs").mkdir()
+    (tmp_path / "programs/bash").symlink_to(shutil.which("bash"))
+    (tmp_path / "programs/git").symlink_to(shutil.which("git"))
+
+    step = trace("exit 1", variables={"PATH": tmp_path / "programs", "XDG_CACHE_HOME": tmp_path / "cache"})
+
+    assert "Java was not recorded" in step.annotations[0]
+
+
 def test_plugins_that_do_not_load_by_themselves_are_no_obstacle(pull, trace):
     step = trace(f"{PYTEST} --disable-plugin-autoload")
 
