@@ -1,6 +1,6 @@
 """Reading commits, and finding them from what users type."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
@@ -36,6 +36,12 @@ def read_history(
     if limit is not None:
         options.append(f"--max-count={limit}")
     return _read(repository, revisions, *options)
+
+
+def read_newest(repository: Repository, tips: Iterable[str], limit: int) -> list[Commit]:
+    """Return the newest commits in the history of `tips`, parents first, without walking the rest."""
+    # To sort them itself, git would first read the whole history.
+    return _parents_first(_read(repository, list(tips), f"--max-count={limit}"))
 
 
 def read_commits(repository: Repository, ids: Iterable[str]) -> list[Commit]:
@@ -175,6 +181,22 @@ def _parse(ids: bytes, time: bytes, address: bytes, name: bytes, message: bytes)
     id, *parents = ids.decode().split()
     seconds = int(time) if time.isdigit() else 0
     return Commit(id, tuple(parents), seconds, as_text(address or name).lower(), as_text(message))
+
+
+def _parents_first(commits: Sequence[Commit]) -> list[Commit]:
+    """Sort commits that come newest first. A merge directly follows the commits that it brings."""
+    unsorted = {commit.id: commit for commit in commits}
+    ordered = []
+    stack = list(reversed(commits))
+    while stack:
+        parents = [id for id in stack[-1].parents if id in unsorted]
+        if parents:
+            stack.append(unsorted[parents[0]])
+            continue
+        commit = stack.pop()
+        if commit.id in unsorted:
+            ordered.append(unsorted.pop(commit.id))
+    return ordered
 
 
 def _count_commits(repository: Repository, revisions: str) -> int:

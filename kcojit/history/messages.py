@@ -38,6 +38,7 @@ _ENGLISH = {
         "|(?:エラー|問題|障害|誤り)[をの]?(?:修正|解消)|(?:오류|에러|문제)[를을]? ?(?:수정|해결)"
     ),
 }
+_FIRST_CJK = "\u1100"
 _CJK = "[\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af]+"
 
 
@@ -202,8 +203,8 @@ def _with_english_words(text: str) -> str:
     if text.isascii():
         return text
     text = unicodedata.normalize("NFKC", text)
-    # These patterns are compiled on first use, which most runs of the hook never reach.
-    if not re.search(_CJK, text):
+    # These patterns are slow to compile, and a name with an accent does not need them.
+    if max(text) < _FIRST_CJK or not re.search(_CJK, text):
         return text
     for english, words in _ENGLISH.items():
         text = re.sub(words, f" {english} ", text)

@@ -1,16 +1,16 @@
 """The change metrics of a commit, for training and for scoring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kcojit.git.blobs import Files, count_lines
 from kcojit.git.changes import FileChange
 from kcojit.git.commits import Commit
+from kcojit.history import messages
 from kcojit.history.comments import syntax_of
 from kcojit.history.file_kinds import Kinds
 from kcojit.history.index import FileMetrics, HistoryIndex, IndexEntry, area_of
-from kcojit.history.messages import is_fix, is_tidying
 from kcojit.history.paths import FileKind, has_binary_name
 from kcojit.history.walk import SubtreeMove
 
@@ -73,6 +73,12 @@ class MetricsCalculator:
             return FileKind.SUPPORT  # Only outputs or prose changed.
         return kind
 
+    def is_fix(self, commit: Commit) -> bool:
+        return not commit.is_merge and messages.is_fix(commit.message, self._index.fix_patterns)
+
+    def source_changes(self, changes: Sequence[FileChange]) -> list[FileChange]:
+        return [change for change in changes if self.kind(change) is FileKind.SOURCE]
+
     def measure(
         self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[SubtreeMove] = ()
     ) -> Metrics:
@@ -81,11 +87,9 @@ class MetricsCalculator:
             self._index.add_merge(commit, moves)
             return Metrics()
         counted = list(filter(self._is_counted, changes))
-        fixes = is_fix(commit.message, self._index.fix_patterns)
-        entry = self._index.add(commit, counted, is_fix=fixes)
-        if fixes:
-            self._add_fix(commit, counted)
-        return self._metrics(commit, counted, entry, fixes=fixes)
+        is_fix = self.is_fix(commit)
+        entry = self._add(commit, counted, is_fix=is_fix)
+        return self._metrics(commit, counted, entry, is_fix=is_fix)
 
     def measure_only(self, commit: Commit, changes: Sequence[FileChange]) -> Metrics:
         """Return the metrics that `changes` would have as a new commit, and leave the index as it is.
@@ -93,9 +97,8 @@ class MetricsCalculator:
         `commit` gives the parents, time, author and message. Its id is not used.
         """
         counted = list(filter(self._is_counted, changes))
-        fixes = is_fix(commit.message, self._index.fix_patterns)
         entry = self._index.look_up(commit, counted)
-        return self._metrics(commit, counted, entry, fixes=fixes)
+        return self._metrics(commit, counted, entry, is_fix=self.is_fix(commit))
 
     def index_only(
         self, commit: Commit, changes: Sequence[FileChange], moves: Sequence[SubtreeMove] = ()
@@ -103,22 +106,32 @@ class MetricsCalculator:
         """Add a commit to the index without measuring it. The changes need no patches."""
         if commit.is_merge:
             self._index.add_merge(commit, moves)
-            return
-        counted = list(filter(self._is_counted_without_patch, changes))
-        fixes = is_fix(commit.message, self._index.fix_patterns)
-        self._index.add(commit, counted, is_fix=fixes)
-        if fixes:
-            self._add_fix(commit, counted)
+        else:
+            counted = list(filter(self._is_counted_without_patch, changes))
+            self._add(commit, counted, is_fix=self.is_fix(commit))
 
-    def _add_fix(self, commit: Commit, changes: Sequence[FileChange]) -> None:
-        source = None
-        if any(change.changes_lines for change in changes):
-            source = [change for change in changes if self.kind(change) is FileKind.SOURCE]
-        (position,) = self._index.graph.positions([commit.id])
-        self._index.fixes.add(position, commit.id, source)
+    def index_fixes_only(self, commits: Sequence[Commit], fixes: Mapping[str, Sequence[FileChange]]) -> None:
+        """Add `commits` to the index, but only the changes of the `fixes` among them. This reads no blob."""
+        for commit in commits:
+            if commit.is_merge:
+                self._index.add_merge(commit, ())
+            elif commit.id in fixes:
+                self._add(commit, fixes[commit.id], is_fix=True)
+            else:
+                self._add(commit, [], is_fix=False)
+
+    def _add(self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool) -> IndexEntry:
+        entry = self._index.add(commit, changes, is_fix=is_fix)
+        if is_fix:
+            source = None
+            if any(change.changes_lines for change in changes):
+                source = self.source_changes(changes)
+            (position,) = self._index.graph.positions([commit.id])
+            self._index.fixes.add(position, commit.id, source)
+        return entry
 
     def _metrics(
-        self, commit: Commit, changes: Sequence[FileChange], entry: IndexEntry, *, fixes: bool
+        self, commit: Commit, changes: Sequence[FileChange], entry: IndexEntry, *, is_fix: bool
     ) -> Metrics:
         history = self._index.metrics(entry)
         files = list(map(self._changed_file, changes, history.files))
@@ -141,7 +154,7 @@ class MetricsCalculator:
             la=sum([file.added for file in files]),
             ld=sum([file.removed for file in files]),
             lt=_mean([file.length_before for file in files]),
-            fix=int(fixes),
+            fix=int(is_fix),
             ndev=history.ndev,
             age=_mean([file.history.idle_days for file in files]),
             nuc=history.nuc,
@@ -153,7 +166,7 @@ class MetricsCalculator:
             new_code=sum(new_code),
             fix_density=_fix_density(source, new_code),
             recent_fixes=len(recent_fixes),
-            tidying=int(is_tidying(commit.subject)),
+            tidying=int(messages.is_tidying(commit.subject)),
         )
 
     def _is_counted(self, change: FileChange) -> bool:

@@ -149,9 +149,8 @@ def find_origins(
 
 def _source_churn(changes: Sequence[FileChange], calculator: MetricsCalculator) -> list[Churn]:
     churn = []
-    for change in changes:
-        if calculator.kind(change) is FileKind.SOURCE:
-            churn.append(Churn(change.old_path, change.path, *change.line_counts()))
+    for change in calculator.source_changes(changes):
+        churn.append(Churn(change.old_path, change.path, *change.line_counts()))
     return churn
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from kcojit.review.findings import Finding, Kind
 from kcojit.review.result import LineCoverage, RiskResult
-from kcojit.risk.scoring import FIXES_REASON
+from kcojit.risk.reasons import FIXES_REASON
 from kcojit.wording import count, line_range, percent
 
 MAX_SUBJECT_LENGTH = 72

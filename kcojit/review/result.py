@@ -11,7 +11,8 @@ from kcojit.review.findings import MAX_FINDINGS, Finding
 from kcojit.review.unscored import Touched
 from kcojit.risk.branch import MAX_SENTENCE_LENGTH, CommitId, ComparedWith, FileRisk, LinkedFixes, Sentence
 from kcojit.risk.model import Count, Level, Probability
-from kcojit.risk.scoring import MAX_REASONS, Score
+from kcojit.risk.reasons import MAX_REASONS
+from kcojit.risk.scoring import Score
 from kcojit.wording import shorten
 
 FORMAT = 1

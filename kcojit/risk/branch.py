@@ -14,11 +14,11 @@ from kcojit.git.partial_clone import add_available_lines, read_available
 from kcojit.git.repository import DEEPEN, Repository
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import MetricsCalculator
-from kcojit.history.paths import FileKind
 from kcojit.history.pull_requests import as_squashed
 from kcojit.risk.model import Count, Probability
 from kcojit.risk.pull_requests import measure_past_pulls, scored_changes
-from kcojit.risk.scoring import Scale, Score, Scorer, Scores, fixes_reason
+from kcojit.risk.reasons import fixes_reason
+from kcojit.risk.scoring import Scale, Score, Scorer, Scores
 from kcojit.risk.side_code import is_tool
 from kcojit.risk.store import LoadedModel
 from kcojit.wording import YEAR
@@ -96,7 +96,7 @@ def score_branch(
         calculator = MetricsCalculator(index, files)
         counted = scored_changes(changes, files)
         whole = scale.score(squashed, calculator.measure_only(squashed, counted))
-        source = [change for change in counted if calculator.kind(change) is FileKind.SOURCE]
+        source = calculator.source_changes(counted)
         missing = [blob for change in changes for blob in change.blobs if not files.has(blob)]
         ranked = []
         for change in source:

@@ -1,66 +1,30 @@
-"""Scoring commits, and giving the reasons for a score."""
+"""Scoring commits with a model, after adding to its index the history that it lacks."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
-from kcojit.git.blobs import open_files
-from kcojit.git.changes import FileChange
-from kcojit.git.commits import Commit, find_frontier, read_commits, read_history
+from kcojit.git.blobs import Files, open_files
+from kcojit.git.changes import Detail, FileChange
+from kcojit.git.commits import Commit, find_frontier, read_commits, read_history, read_newest
 from kcojit.git.partial_clone import add_available_lines
 from kcojit.git.repository import DEEPEN, REFETCH, Repository
 from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics, MetricsCalculator
-from kcojit.history.paths import FileKind
 from kcojit.history.walk import WalkedCommit, walk
 from kcojit.risk.model import Level, ScoreDistribution
 from kcojit.risk.model_file import builtin_scorer
 from kcojit.risk.predictor import Predictor, as_columns
+from kcojit.risk.reasons import find_reasons
 from kcojit.risk.store import LoadedModel
-from kcojit.wording import count, duration
 
-MAX_REASONS = 3
 MAX_DIFFED_COMMITS = 5_000  # Enough to tell what is usual. Of older commits, the index needs only file names.
-MIN_REASON_LOG_ODDS = 0.1
-MIN_REASON_RATIO = 1.5  # Times the usual value. A smaller difference would not convince a reader.
+SAMPLED_COMMITS = 70  # They tell what is usual when there is no model and little time.
 CATCH_UP = "Run 'kcojit train' or, far from the default branch, 'kcojit train HEAD'."
-
-FIXES_REASON = "edits code that needed"  # The start of the reason that counts earlier fixes.
 
 _MERGE = "is a merge; the commits that it brings have their own scores"
 _NO_SOURCE = "changes no source code"
-
-
-def fixes_reason(fixes: float) -> str:
-    return f"{FIXES_REASON} {count(fixes, 'fix', 'fixes')} in the year before"
-
-
-class _Topic(NamedTuple):
-    """A group of metrics that can be given as one reason for a score."""
-
-    metrics: tuple[str, ...]  # The metrics whose effects are summed.
-    shown: str  # The metric that a reader can check.
-    words: Callable[[float], str]
-    verb: str = ""  # With a verb, the usual value is given too.
-
-
-# The author's experience may count in a score, but is never a reason: we judge changes, not people.
-_TOPICS = (
-    _Topic(("new_code", "la"), "source_la", lambda lines: f"adds {count(lines, 'line')}", "adds"),
-    _Topic(("ld",), "ld", lambda lines: f"removes {count(lines, 'line')}", "removes"),
-    _Topic(("nf", "entropy"), "nf", lambda files: f"changes {count(files, 'file')}", "changes"),
-    _Topic(("nd", "ns"), "nd", lambda folders: f"spans {count(folders, 'folder')}", "spans"),
-    _Topic(
-        ("fix_density",),
-        "recent_fixes",
-        fixes_reason,
-    ),
-    _Topic(("fix",), "fix", lambda _: "reads like a fix, and fixes often need another"),
-    _Topic(("lt",), "lt", lambda lines: f"edits long files ({count(lines, 'line')} on average)"),
-    _Topic(("age",), "age", lambda days: f"edits files that had not changed for {duration(days)}"),
-    _Topic(("nuc", "ndev"), "nuc", lambda commits: f"edits busy files ({count(commits, 'earlier commit')})"),
-)
 
 
 @dataclass(frozen=True)
@@ -106,7 +70,7 @@ class Scale(NamedTuple):
             probability,
             self.distribution.percentile(probability),
             self.distribution.level(probability),
-            explain(metrics, self.predictor, self.distribution, besides=besides, unit=self.unit),
+            find_reasons(metrics, self.predictor, self.distribution, besides=besides, unit=self.unit),
             metrics,
         )
 
@@ -132,39 +96,30 @@ class Scorer:
         keep_changes_of: Container[str] = (),
     ) -> None:
         self._repository = repository
+        self._stored = stored
         self._keep_changes_of = keep_changes_of
         self.source_changes: dict[Commit, list[FileChange]] = {}  # Of the scored commits that were asked for.
-        self._notes = []
+        self._measured: dict[str, tuple[Commit, Metrics]] = {}
+        self._notes: list[str] = []
         # The commits of which a partial clone lacks the trees, and those of which it lacks trees or blobs.
         self._without_names: set[str] = set()
         self._without_lines: set[str] = set()
-        model = stored.model
-        frontier = None
-        if model:
-            frontier = find_frontier(repository, tips, model.history_index.graph.__contains__, history_limit)
-            if frontier is None:
-                self._notes.append(f"the model is too far behind, so the built-in model was used. {CATCH_UP}")
-                model = None
-                stored = LoadedModel(None, "none", stored.problems)
-        self._stored = stored
-        self.model = model
-        self.history_index = model.history_index if model else HistoryIndex(fix_patterns)
 
-        unseen = read_history(repository, tips, excluding=frontier or (), limit=history_limit)
-        whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
-        if len(whole) < len(unseen):
-            self._notes.append(f"this clone is shallow, so the metrics lack part of its history. {DEEPEN}")
-        self.unseen = whole  # The commits that the model does not know, parents first.
-        self._index_only(whole[:-MAX_DIFFED_COMMITS])
-        recent = whole[-MAX_DIFFED_COMMITS:]
-        # Without a model, all of them are measured, to tell what is usual here.
-        self._measured = self._measure(recent, set(tips), measure_all=not model)
+        self.unseen = self._read_unseen(tips, history_limit)  # Those that the model lacks, parents first.
+        self.model = self._stored.model
+        if self.model:
+            self.history_index = self.model.history_index
+            self._read_all(tips)
+            self.scale = Scale(self.model.predictor, self.model.distribution)
+        else:
+            self.history_index = HistoryIndex(fix_patterns)
+            if history_limit is None:
+                self._read_all(tips)
+            else:
+                self._read_sample(tips)
+            self.scale = Scale(*builtin_scorer(self._complete_metrics()))
         if self._without_names:
             self._notes.append(f"this partial clone lacks old trees, so the metrics lack history. {REFETCH}")
-        if model:
-            self.scale = Scale(model.predictor, model.distribution)
-        else:
-            self.scale = Scale(*builtin_scorer(self._complete_metrics()))
 
     def score(self, ids: Sequence[str]) -> Scores:
         """Score the commits in their order, except those that a shallow or partial clone cannot read."""
@@ -176,8 +131,9 @@ class Scorer:
             notes = [f"this shallow clone lacks the parent of {first}, so it cannot be scored. {DEEPEN}"]
             if not whole:
                 raise KcojitError(notes[0])
-        seen = read_commits(self._repository, [id for id in whole if id not in self._measured])
-        self._measured |= self._measure(seen, set(whole))
+
+        unmeasured = [id for id in whole if id not in self._measured]
+        self._measure(read_commits(self._repository, unmeasured), set(whole))
         readable = [id for id in whole if id not in self._without_names]
         if len(readable) < len(whole):
             first = min(self._without_names.intersection(whole))[:7]
@@ -191,6 +147,77 @@ class Scorer:
         scores = [self.scale.score(*self._measured[id]) for id in readable]
         return Scores(self._stored, scores, notes)
 
+    def _read_unseen(self, tips: Sequence[str], limit: int | None) -> list[Commit]:
+        """Return the commits that the model lacks. If there are more than `limit`, give up the model."""
+        repository = self._repository
+        frontier = None
+        if self._stored.model:
+            is_known = self._stored.model.history_index.graph.__contains__
+            frontier = find_frontier(repository, tips, is_known, limit)
+            if frontier is None:
+                self._notes.append(f"the model is too far behind, so the built-in model was used. {CATCH_UP}")
+                self._stored = LoadedModel(None, "none", self._stored.problems)
+
+        if frontier is None and limit is not None:
+            unseen = read_newest(repository, tips, limit)
+        else:
+            unseen = read_history(repository, tips, excluding=frontier or ())
+        whole = [commit for commit in unseen if commit.id not in repository.shallow_boundary]
+        if len(whole) < len(unseen):
+            self._notes.append(f"this clone is shallow, so the metrics lack part of its history. {DEEPEN}")
+        return whole
+
+    def _read_all(self, tips: Sequence[str]) -> None:
+        """Add the unseen commits to the index, so that every metric of the `tips` is exact."""
+        older = self.unseen[:-MAX_DIFFED_COMMITS]
+        recent = self.unseen[-MAX_DIFFED_COMMITS:]
+        with open_files(self._repository) as files:
+            calculator = MetricsCalculator(self.history_index, files)
+            for step in self._walk(files, older, "renames"):
+                calculator.index_only(step.commit, step.changes, step.moves)
+        # Without a model, all of them are measured, to tell what is usual here.
+        self._measure(recent, set(tips), measure_all=not self.model)
+
+    def _read_sample(self, tips: Sequence[str]) -> None:
+        """Measure the newest unseen commits. Of the others, keep only which files the fixes changed.
+
+        The built-in model uses no other history, so the metrics that count other commits may be too low.
+        """
+        start = _start_of_newest(self.unseen, len(tips) + SAMPLED_COMMITS)
+        older = self.unseen[:start]
+        with open_files(self._repository) as files:
+            calculator = MetricsCalculator(self.history_index, files)
+            fixes = list(filter(calculator.is_fix, older))
+            changes = {step.commit.id: step.changes for step in self._walk(files, fixes, "renames")}
+            calculator.index_fixes_only(older, changes)
+        self._measure(self.unseen[start:], set(tips), measure_all=True)
+
+    def _measure(
+        self, commits: Sequence[Commit], wanted: Container[str], *, measure_all: bool = False
+    ) -> None:
+        """Add `commits` to the index. Measure those `wanted` and, if `measure_all`, all complete ones."""
+        with open_files(self._repository) as files:
+            calculator = MetricsCalculator(self.history_index, files)
+            for step in self._walk(files, commits, "lines"):
+                commit = step.commit
+                if commit.id not in wanted and not (measure_all and step.has_lines):
+                    calculator.index_only(commit, step.changes, step.moves)
+                    continue
+                if not step.has_lines:
+                    add_available_lines(step.changes, files)
+                self._measured[commit.id] = commit, calculator.measure(commit, step.changes, step.moves)
+                if commit.id in self._keep_changes_of and step.has_lines:
+                    self.source_changes[commit] = calculator.source_changes(step.changes)
+
+    def _walk(self, files: Files, commits: Sequence[Commit], detail: Detail) -> Iterator[WalkedCommit]:
+        """Yield each commit with its changes, and record what a partial clone lacks."""
+        for step in walk(self._repository, files, commits, detail, allow_missing=True):
+            if not step.has_names:
+                self._without_names.add(step.commit.id)
+            if not step.has_lines:
+                self._without_lines.add(step.commit.id)
+            yield step
+
     def _complete_metrics(self) -> list[Metrics]:
         complete = []
         for id, (_, metrics) in self._measured.items():
@@ -198,73 +225,10 @@ class Scorer:
                 complete.append(metrics)
         return complete
 
-    def _index_only(self, commits: Sequence[Commit]) -> None:
-        if commits:
-            with open_files(self._repository) as files:
-                calculator = MetricsCalculator(self.history_index, files)
-                for step in walk(self._repository, files, commits, "renames", allow_missing=True):
-                    self._record_gaps(step)
-                    calculator.index_only(step.commit, step.changes, step.moves)
 
-    def _measure(
-        self, commits: Sequence[Commit], wanted: Container[str], *, measure_all: bool = False
-    ) -> dict[str, tuple[Commit, Metrics]]:
-        """Enter `commits` in the index. Measure those `wanted` and, if `measure_all`, all complete ones."""
-        if not commits:
-            return {}
-        measured = {}
-        with open_files(self._repository) as files:
-            calculator = MetricsCalculator(self.history_index, files)
-            for step in walk(self._repository, files, commits, "lines", allow_missing=True):
-                self._record_gaps(step)
-                commit = step.commit
-                if commit.id in wanted or (measure_all and step.has_lines):
-                    if not step.has_lines:
-                        add_available_lines(step.changes, files)
-                    measured[commit.id] = commit, calculator.measure(commit, step.changes, step.moves)
-                    if commit.id in self._keep_changes_of and step.has_lines:
-                        self.source_changes[commit] = [
-                            change for change in step.changes if calculator.kind(change) is FileKind.SOURCE
-                        ]
-                else:
-                    calculator.index_only(commit, step.changes, step.moves)
-        return measured
-
-    def _record_gaps(self, step: WalkedCommit) -> None:
-        if not step.has_names:
-            self._without_names.add(step.commit.id)
-        if not step.has_lines:
-            self._without_lines.add(step.commit.id)
-
-
-def explain(
-    metrics: Metrics,
-    predictor: Predictor,
-    distribution: ScoreDistribution,
-    *,
-    besides: Container[str],
-    unit: str = "commit",
-) -> list[str]:
-    """Return the reasons for a score: the topics whose usual values would lower it most."""
-    medians = distribution.medians  # A model has none for a metric that was added after its training.
-    topics = [topic for topic in _TOPICS if topic.shown in medians and topic.shown not in besides]
-    rows: list[Sequence[float]] = [metrics]
-    for topic in topics:
-        variant = metrics._asdict()
-        for name in topic.metrics:
-            variant[name] = medians.get(name, variant[name])
-        rows.append(list(variant.values()))
-    actual, *lowered = predictor.log_odds(as_columns(Metrics._fields, rows))
-
-    usual_change = f"the usual {unit} here" if distribution.is_local else f"the usual {unit}"
-    reasons = []
-    for log_odds, topic in sorted(zip(lowered, topics, strict=True), key=lambda pair: pair[0]):
-        value = getattr(metrics, topic.shown)
-        usual = medians[topic.shown]
-        is_unusual = value >= max(MIN_REASON_RATIO * usual, usual + 1)
-        if is_unusual and actual - log_odds >= MIN_REASON_LOG_ODDS:
-            reason = topic.words(value)
-            if topic.verb:
-                reason += f"; {usual_change} {topic.verb} {usual:,.0f}"
-            reasons.append(reason)
-    return reasons[:MAX_REASONS]
+def _start_of_newest(commits: Sequence[Commit], count: int) -> int:
+    """Return the position from which `commits` hold `count` commits that are not merges, or else 0."""
+    positions = [position for position, commit in enumerate(commits) if not commit.is_merge]
+    if len(positions) <= count:
+        return 0
+    return positions[-count]

@@ -4,7 +4,7 @@ from kcojit.git.repository import Repository
 from kcojit.report.scores import as_text, push_text
 from kcojit.risk import scoring
 from kcojit.risk.scoring import score_commits
-from kcojit.risk.store import load_newest
+from kcojit.risk.store import LoadedModel, load_newest
 
 from support import Repo, source
 
@@ -219,3 +219,35 @@ def test_a_long_subject_is_cut_to_fit_the_terminal(repo):
 
     assert len(as_text(scores, colour=False, width=60).splitlines()[0]) == 60
     assert len(push_text(scores, 1, {}, colour=False, width=60).splitlines()[1]) == 60
+
+
+def test_a_quick_score_without_a_model_counts_the_fixes_before_its_sample(repo, monkeypatch):
+    monkeypatch.setattr(scoring, "SAMPLED_COMMITS", 1)
+    repo.commit("Start", {"a.py": source(20), "b.py": source(9, "b")})
+    repo.git("switch", "--create", "side")
+    repo.commit("Fix a crash", {"a.py": source(21)})
+    repo.git("switch", "main")
+    repo.commit("Fix another file", {"b.py": source(8, "b")})
+    repo.merge("side")
+    repo.commit("Extend", {"a.py": source(22)})
+    repo.commit("Fix a leak", {"a.py": source(23)})
+    repo.commit("Move", {"a.py": None, "c.py": source(23)})
+    tip = repo.commit("Grow", {"c.py": source(60)})
+    repository = Repository.discover(repo.path)
+
+    (exact,) = score_commits(repository, [tip], load_newest(repository)).commits
+    (quick,) = score_commits(repository, [tip], load_newest(repository), history_limit=100).commits
+
+    assert quick.metrics.nuc < exact.metrics.nuc
+    assert quick.metrics.recent_fixes == 2
+    assert (quick.probability, quick.reasons) == (exact.probability, exact.reasons)
+
+
+def test_a_quick_score_without_a_model_compares_with_this_projects_commits(trained):
+    tip = trained.commit("Rewrite", {"app/large.py": source(340)})
+    repository = Repository.discover(trained.path)
+
+    (score,) = score_commits(repository, [tip], LoadedModel(None, "none"), history_limit=200).commits
+
+    assert score.level == "high"
+    assert score.reasons[0].startswith("adds 340 lines; the usual commit here adds ")
