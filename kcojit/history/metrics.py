@@ -10,7 +10,7 @@ from kcojit.git.commits import Commit
 from kcojit.history import messages
 from kcojit.history.comments import syntax_of
 from kcojit.history.file_kinds import Kinds
-from kcojit.history.index import FileMetrics, HistoryIndex, IndexEntry, area_of
+from kcojit.history.index import FileMetrics, HistoryIndex, HistoryMetrics, IndexEntry, area_of
 from kcojit.history.paths import FileKind, has_binary_name
 from kcojit.history.walk import SubtreeMove
 
@@ -43,7 +43,7 @@ class Metrics(NamedTuple):
     tidying: int = 0
 
     def classic(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in CLASSIC_METRICS}
+        return dict(zip(CLASSIC_METRICS, self, strict=False))
 
 
 CLASSIC_METRICS = Metrics._fields[:14]
@@ -60,7 +60,9 @@ class _ChangedFile(NamedTuple):
 class MetricsCalculator:
     """Measures commits against a history index. Give it parents before their children."""
 
-    def __init__(self, history_index: HistoryIndex, files: Files) -> None:
+    def __init__(self, history_index: HistoryIndex, files: Files, *, classic_only: bool = False) -> None:
+        """`classic_only` saves time: the other metrics stay zero, and the index gets no fixes."""
+        self._classic_only = classic_only
         self.kinds = Kinds(files)
         self._index = history_index
         self._files = files
@@ -121,8 +123,9 @@ class MetricsCalculator:
                 self._add(commit, [], is_fix=False)
 
     def _add(self, commit: Commit, changes: Sequence[FileChange], *, is_fix: bool) -> IndexEntry:
-        entry = self._index.add(commit, changes, is_fix=is_fix)
-        if is_fix:
+        is_indexed_fix = is_fix and not self._classic_only
+        entry = self._index.add(commit, changes, is_fix=is_indexed_fix)
+        if is_indexed_fix:
             source = None
             if any(change.changes_lines for change in changes):
                 source = self.source_changes(changes)
@@ -135,32 +138,18 @@ class MetricsCalculator:
     ) -> Metrics:
         history = self._index.metrics(entry)
         files = list(map(self._changed_file, changes, history.files))
-        areas = set()
-        directories = set()
-        recent_fixes: set[int] = set()
+        classic = _classic_metrics(files, history, is_fix=is_fix)
+        if self._classic_only:
+            return classic
+
         source = []
+        recent_fixes: set[int] = set()
         for file in files:
-            areas.add(area_of(file.change.path))
-            directories.add(file.change.path.rpartition("/")[0])
             if self.kind(file.change) is FileKind.SOURCE:
                 source.append(file)
                 recent_fixes.update(file.history.recent_fixes)
         new_code = _count_new_code(source)
-        return Metrics(
-            ns=len(areas),
-            nd=len(directories),
-            nf=len(files),
-            entropy=_entropy([file.added + file.removed for file in files]),
-            la=sum([file.added for file in files]),
-            ld=sum([file.removed for file in files]),
-            lt=_mean([file.length_before for file in files]),
-            fix=int(is_fix),
-            ndev=history.ndev,
-            age=_mean([file.history.idle_days for file in files]),
-            nuc=history.nuc,
-            exp=history.exp,
-            rexp=history.rexp,
-            sexp=history.sexp,
+        return classic._replace(
             source_nf=len(source),
             source_la=sum([file.added for file in source]),
             new_code=sum(new_code),
@@ -215,12 +204,37 @@ class MetricsCalculator:
         return self._lengths[blob]
 
 
+def _classic_metrics(files: Sequence[_ChangedFile], history: HistoryMetrics, *, is_fix: bool) -> Metrics:
+    areas = set()
+    directories = set()
+    for file in files:
+        areas.add(area_of(file.change.path))
+        directories.add(file.change.path.rpartition("/")[0])
+    return Metrics(
+        ns=len(areas),
+        nd=len(directories),
+        nf=len(files),
+        entropy=_entropy([file.added + file.removed for file in files]),
+        la=sum([file.added for file in files]),
+        ld=sum([file.removed for file in files]),
+        lt=_mean([file.length_before for file in files]),
+        fix=int(is_fix),
+        ndev=history.ndev,
+        age=_mean([file.history.idle_days for file in files]),
+        nuc=history.nuc,
+        exp=history.exp,
+        rexp=history.rexp,
+        sexp=history.sexp,
+    )
+
+
 def _count_new_code(files: Sequence[_ChangedFile]) -> list[int]:
     """Count each file's added lines, except comments and lines that any of the files lost."""
     removed_lines = set()
     for file in files:
         for edit in file.change.edits:
-            removed_lines.update(b"".join(edit.removed).translate(None, _BLANKS).split(b"\n"))
+            removed = b"".join(edit.removed).translate(None, _BLANKS)
+            removed_lines.update(removed.split(b"\n"))
 
     counts = []
     for file in files:

@@ -75,10 +75,12 @@ def mine(
     settings: Settings = _DEFAULTS,
     *,
     reported_at: ReportedAt | None = None,
+    classic_only: bool = False,
 ) -> History:
     """Measure and label the history of `revision`, or of the default branch. Later commits are not used.
 
     Of the commits before the history window, only file names are read. That keeps the later metrics exact.
+    `classic_only` is faster, but gives only the classic metrics and the labels: too little for training.
     """
     tip = resolve_commit(repository, revision or default_branch(repository))
     commits = _whole_history(repository, [tip])
@@ -91,7 +93,7 @@ def mine(
     fixes_by_cause: dict[str, list[str]] = {}
     revisions = []
     with open_files(repository) as files:
-        calculator = MetricsCalculator(history_index, files)
+        calculator = MetricsCalculator(history_index, files, classic_only=classic_only)
         finder = CauseFinder(repository, files, commits, start)
         for step in walk(repository, files, commits[:start], "renames"):
             calculator.index_only(step.commit, step.changes, step.moves)

@@ -164,9 +164,9 @@ def classify_non_test(path: str, *, without: Container[Rule] = ()) -> FileKind:
 
 def is_ambiguous(path: str) -> bool:
     """Return whether both tests and product code have such a path, so that the content must decide."""
-    if _is_test(path) or _MAIN_SOURCE_SET.search(path) or _SUPPORT.search(path):
+    if not _LIKELY_TEST.search(path) and not _POSSIBLE_TEST.search(path):
         return False
-    return bool(_LIKELY_TEST.search(path) or _POSSIBLE_TEST.search(path))
+    return not (_is_test(path) or _MAIN_SOURCE_SET.search(path) or _SUPPORT.search(path))
 
 
 def has_binary_name(path: str) -> bool:

@@ -163,3 +163,14 @@ def test_a_change_is_measured_as_its_commit_without_changing_the_index(repo):
     assert metrics == mine(repository, head).rows[-1].metrics
     assert (metrics.nuc, metrics.ndev, metrics.recent_fixes) == (2, 1, 1)
     assert {name: array.tobytes() for name, array in index.pack().items()} == before
+
+
+def test_mining_only_the_classic_metrics_changes_neither_them_nor_the_labels(trained):
+    repository = Repository.discover(trained.path)
+
+    whole = mine(repository).rows
+    classic = mine(repository, classic_only=True).rows
+
+    assert any(row.fixed_at for row in whole)
+    assert [row.fixed_at for row in classic] == [row.fixed_at for row in whole]
+    assert [row.metrics.classic() for row in classic] == [row.metrics.classic() for row in whole]
