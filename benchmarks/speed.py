@@ -6,6 +6,7 @@ Every time is a ratio to a peer in the same run. The work is done in a temporary
 import argparse
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -24,6 +25,7 @@ MINING_ROUNDS = 3
 PUSHES = 15
 LARGE_PUSHES = 3
 LARGE_FILE_BYTES = 60_000_000
+MODEL = ".git/kcojit/model.npz"
 PUSH = ("git", "push", "--dry-run", "origin", "HEAD:refs/heads/benchmark")
 
 
@@ -88,7 +90,7 @@ def measure_training(work: Path, git_log: Cost) -> None:
     revision = git(work, "rev-list", "-1", "--first-parent", f"--before={yesterday}", "HEAD")
     training = cost(work, *KCOJIT, "train", revision)
     show("train / git log, CPU", f"{training.cpu / git_log.cpu:.2f} ({training.megabytes:.0f} MB)")
-    show("model", f"{(work / '.git/kcojit/model.npz').stat().st_size / 1e6:.2f} MB")
+    show("model", f"{(work / MODEL).stat().st_size / 1e6:.2f} MB")
 
 
 def measure_push(work: Path) -> float:
@@ -104,8 +106,26 @@ def measure_push(work: Path) -> float:
     commands = [PUSH, (*PUSH, "--no-verify"), (sys.executable, "-c", "import numpy")]
     hooked, plain, numpy = median_costs(work, commands, PUSHES)
     added = hooked.wall - plain.wall
-    show("hook / import numpy, wall", f"{added / numpy.wall:.2f}")
+    show("hook / import numpy, wall", f"{added / numpy.wall:.2f} ({added:.2f} s)")
     return added
+
+
+def measure_push_without_model(work: Path) -> None:
+    """Print what the hook adds to the same push with no model, against what it adds with one."""
+    model = work / MODEL
+    backup = model.with_suffix(".backup")
+    plain = []
+    with_model = []
+    without_model = []
+    for _ in range(PUSHES):
+        plain.append(cost(work, *PUSH, "--no-verify").wall)
+        with_model.append(cost(work, *PUSH).wall)
+        model.rename(backup)
+        without_model.append(cost(work, *PUSH).wall)
+        backup.rename(model)
+    added_with = statistics.median(with_model) - statistics.median(plain)
+    added_without = statistics.median(without_model) - statistics.median(plain)
+    show("no model / model, wall", f"{added_without / added_with:.2f} ({added_without:.2f} s)")
 
 
 def measure_large_push(work: Path, ordinary_seconds: float) -> None:
@@ -125,6 +145,13 @@ def measure_large_push(work: Path, ordinary_seconds: float) -> None:
     show("60 MB push / (hook + git show)", f"{added / (ordinary_seconds + diff.wall):.2f} ({added:.2f} s)")
 
 
+def copy_model(clone: Path, work: Path) -> None:
+    if not (clone / MODEL).exists():
+        raise SystemExit(f"{clone} has no model. Run 'kcojit -C {clone} train' first.")
+    (work / MODEL).parent.mkdir()
+    shutil.copy(clone / MODEL, work / MODEL)
+
+
 def show(name: str, figure: str) -> None:
     print(f"  {name:<32} {figure}", flush=True)
 
@@ -133,6 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", nargs="+", type=Path, metavar="CLONE")
     parser.add_argument("--pydriller", action="store_true", help="also compare with PyDriller")
+    parser.add_argument("--hook-only", action="store_true", help="skip mining, and use the clone's own model")
     arguments = parser.parse_args()
     for clone in arguments.clones:
         with tempfile.TemporaryDirectory() as scratch:
@@ -142,9 +170,13 @@ def main() -> None:
             git(work, "checkout", "--quiet")
             commits = int(git(work, "rev-list", "--count", "HEAD"))
             print(f"{clone.resolve().stem}, {commits:,} commits")
-            git_log = measure_mining(work, with_pydriller=arguments.pydriller)
-            measure_training(work, git_log)
+            if arguments.hook_only:
+                copy_model(clone, work)
+            else:
+                git_log = measure_mining(work, with_pydriller=arguments.pydriller)
+                measure_training(work, git_log)
             ordinary_seconds = measure_push(work)
+            measure_push_without_model(work)
             measure_large_push(work, ordinary_seconds)
 
 
