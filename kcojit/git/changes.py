@@ -98,7 +98,7 @@ def read_changes(
     """
     if not pairs:
         return
-    requests = as_lines(f"{commit} {base}" if base else commit for commit, base in pairs)
+    requests = as_lines(map(_request_line, pairs))
     command = [*_diff_config(repository), *_DIFF_TREE, *_OPTIONS[detail]]
     command += ["--root", "--raw", "--no-abbrev", "--ignore-submodules=none"]
     with (
@@ -143,7 +143,8 @@ def diff_blobs(change: FileChange, files: Files) -> None:
     if is_whole_file and len(old) + len(new) > MAX_PATCH_BYTES:
         change.large_patch = LineCounts(added=count_lines(new), removed=count_lines(old))
     else:
-        change.set_hunks(_hunks_of(diff_texts(old, new).removesuffix(b"\n")))
+        patch = diff_texts(old, new).removesuffix(b"\n")
+        change.set_hunks(_hunks_of(patch))
 
 
 def diff_texts(old: bytes, new: bytes) -> bytes:
@@ -152,6 +153,13 @@ def diff_texts(old: bytes, new: bytes) -> bytes:
 
     flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
     return pygit2.Patch.create_from(old, new, flag=flags, context_lines=0).data
+
+
+def _request_line(pair: Pair) -> str:
+    commit, base = pair
+    if base is None:
+        return commit
+    return f"{commit} {base}"
 
 
 def _diff_config(repository: Repository) -> list[str]:
@@ -222,7 +230,11 @@ def _blob(path: str, mode: str, id: str) -> str | None:
 
 
 def _patch_header(old_name: bytes, name: bytes) -> bytes:
-    """Return what follows `diff --git` for this file. A prefix goes inside the quotes of a name."""
-    old = b'"a/' + old_name[1:] if old_name.startswith(b'"') else b"a/" + old_name
-    new = b'"b/' + name[1:] if name.startswith(b'"') else b"b/" + name
-    return old + b" " + new
+    """Return what follows `diff --git` for this file."""
+    return _with_prefix(b"a/", old_name) + b" " + _with_prefix(b"b/", name)
+
+
+def _with_prefix(prefix: bytes, name: bytes) -> bytes:
+    if name.startswith(b'"'):
+        return b'"' + prefix + name[1:]
+    return prefix + name

@@ -1,4 +1,4 @@
-"""The diff type, and reading it from git's output, `diff -u`, or the patch that GitHub gives for a file."""
+"""Diffs, read from git's output, from `diff -u`, or from the patch that GitHub gives for a file."""
 
 import codecs
 import io
@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from kcojit.errors import KcojitError
+from kcojit.lazy_patterns import compile_lazily
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 3_000_000
@@ -16,15 +17,15 @@ MAX_TOP_FOLDERS = 30
 
 HUNK_START = b"@@ -"
 _HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
-_BINARY = re.compile(rb"Binary files (.{1,4096}) and (.{1,4096}) differ")
-_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_BINARY = compile_lazily(rb"Binary files (.{1,4096}) and (.{1,4096}) differ")
+_ESCAPE = compile_lazily(rb"\\([0-3][0-7]{2}|.)")
 _ESCAPED_BYTES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
 _MINUS, _PLUS, _BACKSLASH = b"-+\\"
 # Editors and mailers strip the space that begins an empty context line.
 _CONTEXT = b" \r\n"
 _GIT_HEADER = b"diff --git "
 _NO_FILE = "/dev/null"
-_PREFIX = re.compile("[abciow12]/")  # Git writes a/ and b/, or the others under diff.mnemonicPrefix.
+_PREFIX = compile_lazily("[abciow12]/")  # Git writes a/ and b/, or the others under diff.mnemonicPrefix.
 _TWO_VERSIONS = "Compare two versions, as in 'git diff main'."
 
 Changes = dict[str, set[int]]  # Line numbers in the new version, by path.
@@ -171,7 +172,11 @@ def read_hunk(header: bytes, lines: Iterator[bytes]) -> list[Edit]:
 def read_edits(patch: Iterable[bytes]) -> list[Edit]:
     """Return every edit in the patch of one file, with or without its headers."""
     lines = iter(patch)
-    return [edit for line in lines if line.startswith(HUNK_START) for edit in read_hunk(line, lines)]
+    edits = []
+    for line in lines:
+        if line.startswith(HUNK_START):
+            edits += read_hunk(line, lines)
+    return edits
 
 
 def unquote_path(name: bytes) -> str:
@@ -286,7 +291,9 @@ def _without_top_folders(files: dict[str, FileDiff], known: Container[str]) -> d
 
 def _unescape(escape: re.Match[bytes]) -> bytes:
     code = escape[1]
-    return bytes([int(code, 8) if len(code) == 3 else _ESCAPED_BYTES.get(code[0], code[0])])
+    if len(code) == 3:
+        return bytes([int(code, 8)])
+    return bytes([_ESCAPED_BYTES.get(code[0], code[0])])
 
 
 def _damaged(header: bytes) -> DiffError:

@@ -78,11 +78,11 @@ class Repository:
             )
         if found.returncode:
             raise GitError(f"git cannot open the repository: {' '.join(as_text(found.stderr).split())}")
-        git_dir, common_dir, *way_up = os.fsdecode(found.stdout).split("\n")[:-1]
+        git_dir, common_dir, *path_to_root = os.fsdecode(found.stdout).split("\n")[:-1]
         if git_dir == query[1]:  # Git prints back an option that it does not know.
             raise GitError("this git is too old. Install git 2.31 or later.")
-        if way_up:
-            root = (start / way_up[0]).resolve()
+        if path_to_root:
+            root = (start / path_to_root[0]).resolve()
         elif Path(git_dir).name == ".git":
             # Git names no work tree from inside `.git`, but its settings and attributes apply there too.
             root = Path(git_dir).parent
@@ -101,7 +101,9 @@ class Repository:
         values: dict[str, list[str]] = {}
         for entry in os.fsdecode(self.run("config", "--list", "-z")).split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
-            values.setdefault(key, []).append(value if has_value else "true")
+            if not has_value:
+                value = "true"  # That is how git reads a name without an equals sign.
+            values.setdefault(key, []).append(value)
         return values
 
     @cached_property

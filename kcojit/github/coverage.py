@@ -22,7 +22,7 @@ from kcojit.review.coverage import Coverage
 from kcojit.review.coverage_formats import MAX_BYTES, parse_report
 from kcojit.review.untested import ChangedSource, Untested, find_untested
 from kcojit.risk.branch import CommitId
-from kcojit.risk.side_code import has_sample_path
+from kcojit.risk.non_product_code import has_sample_path
 from kcojit.traces.reading import MAX_TRACES
 
 MAX_FILES = 100  # Each takes up to two requests.

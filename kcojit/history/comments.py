@@ -88,6 +88,8 @@ def _empty_text(found: re.Match[bytes]) -> bytes:
 def _empty_block(block: re.Match[bytes]) -> bytes:
     text, start = block.string, block.start()
     # A triple-quoted string is a docstring only when nothing stands before it on its line.
-    if text[start] in b"\"'" and text[text.rfind(b"\n", 0, start) + 1 : start].strip(b" \trRuU"):
-        return block[0]
+    if text[start] in b"\"'":
+        line_start = text.rfind(b"\n", 0, start) + 1
+        if text[line_start:start].strip(b" \trRuU"):
+            return block[0]
     return (b"\n" + IN_COMMENT) * block[0].count(b"\n")

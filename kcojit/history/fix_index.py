@@ -89,7 +89,7 @@ class FixIndex:
 
 def is_small(source_changes: Iterable[FileChange]) -> bool:
     """Return whether a fix adds so few lines that each is likely to be part of the repair."""
-    return sum(change.line_counts()[0] for change in source_changes) <= MAX_FIX_LINES
+    return sum(change.line_counts().added for change in source_changes) <= MAX_FIX_LINES
 
 
 def _written_hashes(changes: Iterable[FileChange]) -> set[int]:
@@ -98,12 +98,14 @@ def _written_hashes(changes: Iterable[FileChange]) -> set[int]:
     for change in changes:
         syntax = syntax_of(change.path)
         for edit in change.edits:
-            replaced = set(_pairs(TOKEN.findall(b" ".join(map(syntax.code, edit.removed)))))
+            removed_code = b" ".join(map(syntax.code, edit.removed))
+            replaced = set(_pairs(TOKEN.findall(removed_code)))
             for line in edit.added:
                 tokens = TOKEN.findall(syntax.code(line))
                 new_pairs = [pair for pair in _pairs(tokens) if pair not in replaced]
                 if tokens:
-                    hashes.add(_hash(max(new_pairs, key=len, default=b" ".join(tokens))))
+                    longest = max(new_pairs, key=len, default=b" ".join(tokens))
+                    hashes.add(_hash(longest))
     return hashes
 
 

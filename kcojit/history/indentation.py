@@ -73,7 +73,9 @@ def _reindents(edit: Edit) -> bool:
 
 def _enclosing_definition(lines: Sequence[bytes], edits: Sequence[Edit], reindenting: Sequence[Edit]) -> int:
     """Return the offset of an unchanged definition around the re-indented lines. Nothing above it matters."""
-    changed = [line for edit in reindenting for line in (*edit.removed, *edit.added) if line.strip()]
+    changed: list[bytes] = []
+    for edit in reindenting:
+        changed += filter(bytes.strip, edit.removed + edit.added)
     limit = max(min(map(_indent, changed)), 1)
     for offset in range(reindenting[0].old_offset - 1, 0, -1):
         if _DEFINITION.match(lines[offset]) and _indent(lines[offset]) < limit:
@@ -94,7 +96,8 @@ def _edited(lines: Sequence[bytes], start: int, edits: Sequence[Edit]) -> list[b
 
 
 def _indent(line: bytes) -> int:
-    return len(line[: len(line) - len(line.lstrip())].expandtabs())
+    length = len(line) - len(line.lstrip())
+    return len(line[:length].expandtabs())
 
 
 def _statements(path: str, lines: Sequence[bytes], start: int) -> list[_Statement]:
@@ -130,7 +133,9 @@ def _compare(old: Sequence[_Statement], new: Sequence[_Statement]) -> list[Reind
     old_blocks = _blocks(old, {index: number for number, (index, _) in enumerate(pairs)})
     new_blocks = _blocks(new, {index: number for number, (_, index) in enumerate(pairs)})
     headers = {(number, True) for number in range(len(pairs))}
-    in_both = headers | (set[_Block]().union(*old_blocks) & set[_Block]().union(*new_blocks))
+    in_old = set[_Block]().union(*old_blocks)
+    in_new = set[_Block]().union(*new_blocks)
+    in_both = headers | (in_old & in_new)
 
     def innermost(blocks: Sequence[_Block]) -> _Block | None:
         return next(filter(in_both.__contains__, reversed(blocks)), None)

@@ -53,8 +53,9 @@ def find_moves(changes: Sequence[FileChange]) -> list[Move]:
         added = _keys([b"".join(edit.added) for edit in change.edits])
         only_removed.append(set(removed).difference(added))
         only_added.append(set(added).difference(removed))
-    shared = set[bytes]().union(*only_removed) & set[bytes]().union(*only_added)
-    shared = set(filter(_WORD.search, shared))
+    all_removed = set[bytes]().union(*only_removed)
+    all_added = set[bytes]().union(*only_added)
+    shared = set(filter(_WORD.search, all_removed & all_added))
     if not shared:
         return []
 
@@ -126,15 +127,21 @@ def _keys(texts: Sequence[bytes]) -> list[bytes]:
 
 
 def _removed_lines(change: FileChange) -> list[_Line]:
-    return [line for edit in change.edits for line in _with_words(edit.removed, edit.old_offset)]
+    lines: list[_Line] = []
+    for edit in change.edits:
+        lines += _with_words(edit.removed, edit.old_offset)
+    return lines
 
 
 def _added_lines(change: FileChange) -> list[_Line]:
-    return [line for edit in change.edits for line in _with_words(edit.added, edit.new_offset)]
+    lines: list[_Line] = []
+    for edit in change.edits:
+        lines += _with_words(edit.added, edit.new_offset)
+    return lines
 
 
 def _with_words(lines: Sequence[bytes], start: int) -> Iterator[_Line]:
-    """Skip blank lines and bare punctuation, which a diff often pairs with unrelated lines."""
+    """Yield the lines that have a word. A diff often pairs the others with unrelated lines."""
     for offset, (text, key) in enumerate(zip(lines, _keys(lines), strict=False), start):
         if _WORD.search(key):
             yield _Line(key, text, offset)

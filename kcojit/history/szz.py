@@ -170,7 +170,9 @@ class FixedLines:
     def rewritten(self) -> Iterator[int]:
         """Yield the lines that the fix removes or changes, rather than moves."""
         yield from self._in_other_blocks
-        written_again = Counter(line for edit in self._edits for line in edit.added)
+        written_again: Counter[bytes] = Counter()
+        for edit in self._edits:
+            written_again.update(edit.added)
         for edit in self._edits:
             for offset, line in enumerate(edit.removed, edit.old_offset):
                 written_again[line] -= 1

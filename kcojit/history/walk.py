@@ -47,7 +47,9 @@ def walk(
     """
     merges = [commit for commit in commits if commit.is_merge]
     plain_pairs = [_pair(commit) for commit in commits if not commit.is_merge]
-    merge_pairs = [_pair(merge) for merge in merges if with_merges]
+    merge_pairs = []
+    if with_merges:
+        merge_pairs = [_pair(merge) for merge in merges]
     if allow_missing:
         plain = read_available(repository, files, plain_pairs, detail)
     else:

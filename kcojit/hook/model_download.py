@@ -11,7 +11,14 @@ from pathlib import Path
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.hook.background import allows_jobs, start_job
-from kcojit.risk.store import FETCHED_REF, LoadedModel, lacks_published_data, load_available, remembered_path
+from kcojit.risk.store import (
+    FETCHED_REF,
+    LoadedModel,
+    download_published_data,
+    lacks_published_data,
+    load_available,
+    remembered_path,
+)
 
 # Nobody is there to answer a credential helper's or ssh's dialog.
 _NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
@@ -38,9 +45,8 @@ def remove_files(repository: Repository) -> None:
 
 
 def _download(repository: Repository) -> None:
-    # Git downloads the objects in order to list them.
-    repository.run_online("rev-list", "--objects", FETCHED_REF, "--", env=_NO_PROMPTS)
-    load_available(repository)
+    download_published_data(repository, _NO_PROMPTS)
+    load_available(repository)  # This remembers it, for the pushes after the next fetch.
 
 
 def _log_path(repository: Repository) -> Path:

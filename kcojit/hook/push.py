@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from kcojit.errors import OUT_OF_MEMORY, KcojitError, is_out_of_memory
-from kcojit.git.repository import Repository
+from kcojit.git.repository import Repository, as_text
 from kcojit.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kcojit.risk.store import LoadedModel
 
 MAX_COMMITS = 200  # A first push holds the whole history.
-HISTORY_LIMIT = 1000  # How many commits that its model does not know the hook has time to read.
+MAX_UNSEEN_COMMITS = 1000  # The hook has time to read so many commits that its model does not know.
 MAX_REVIEWED_COMMITS = 50  # The newest, which are searched for undone fixes.
 MAX_REVIEW_SECONDS = 3
 DEFAULT_TIMEOUT = 15
@@ -77,8 +77,8 @@ def parse_updates(stdin: bytes) -> list[RefUpdate]:
     updates = []
     for line in stdin.splitlines():
         # The first field is whatever the user typed, so it may have spaces.
-        fields = [field.decode(errors="replace") for field in line.split()[-3:]]
-        updates.append(RefUpdate(*fields))
+        local, remote_ref, remote = map(as_text, line.split()[-3:])
+        updates.append(RefUpdate(local, remote_ref, remote))
     return updates
 
 
@@ -213,7 +213,7 @@ def _scorer(repository: Repository, ids: Sequence[str], stored: "LoadedModel") -
     from kcojit.risk.scoring import Scorer
 
     reviewed = set(ids[:MAX_REVIEWED_COMMITS])
-    return Scorer(repository, stored, ids[:MAX_COMMITS], HISTORY_LIMIT, keep_changes_of=reviewed)
+    return Scorer(repository, stored, ids[:MAX_COMMITS], MAX_UNSEEN_COMMITS, keep_changes_of=reviewed)
 
 
 def _find_undone_fixes(repository: Repository, scorer: "Scorer") -> dict[str, list["UndoneFix"]]:

@@ -12,7 +12,7 @@ from kcojit.hook import background, launcher
 from kcojit.hook.install import is_installed
 from kcojit.hook.launcher import interpreter_of, is_launcher
 from kcojit.hook.push import (
-    HISTORY_LIMIT,
+    MAX_UNSEEN_COMMITS,
     TURNED_OFF,
     TimeLimitExceeded,
     deadline,
@@ -128,7 +128,7 @@ def _scoring_problems(repository: Repository) -> Iterator[str]:
             stored = load_available(repository)
             if repository.is_partial and not unpushed_commits(repository):
                 # The clone may lack what HEAD changed, which the next push will not need.
-                Scorer(repository, stored, [head], HISTORY_LIMIT)
+                Scorer(repository, stored, [head], MAX_UNSEEN_COMMITS)
             else:
                 score_push(repository, [head], stored)
     except (Exception, TimeLimitExceeded) as error:
@@ -157,7 +157,7 @@ def _model_advice(repository: Repository, stored: LoadedModel) -> Iterator[str]:
         hint = "Run" if find_commit(repository, "HEAD") else "Make a commit, then run"
         yield f"no model is trained on this history. {hint} 'kcojit train'."
     elif stored.model and _is_far_behind(repository, stored.model):
-        lag = f"over {HISTORY_LIMIT:,} commits behind"
+        lag = f"over {MAX_UNSEEN_COMMITS:,} commits behind"
         yield f"the model is {lag}, so the hook uses the built-in one. {CATCH_UP}"
 
     if stored.model is None:
@@ -171,7 +171,8 @@ def _is_far_behind(repository: Repository, model: Model) -> bool:
     head = find_commit(repository, "HEAD")
     if head is None:
         return False
-    return find_frontier(repository, [head], model.history_index.graph.__contains__, HISTORY_LIMIT) is None
+    is_known = model.history_index.graph.__contains__
+    return find_frontier(repository, [head], is_known, MAX_UNSEEN_COMMITS) is None
 
 
 def _refspec_advice(repository: Repository, settings: Settings) -> Iterator[str]:

@@ -13,7 +13,7 @@ from kcojit.history.file_kinds import Kinds
 from kcojit.history.paths import FileKind
 from kcojit.risk.branch import RepositoryPath
 from kcojit.risk.model import Count
-from kcojit.risk.side_code import is_sample_or_benchmark
+from kcojit.risk.non_product_code import is_sample_or_benchmark
 
 MAX_PATHS = 3
 

@@ -16,10 +16,10 @@ from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import MetricsCalculator
 from kcojit.history.pull_requests import as_squashed
 from kcojit.risk.model import Count, Probability
+from kcojit.risk.non_product_code import is_tool
 from kcojit.risk.pull_requests import measure_past_pulls, scored_changes
 from kcojit.risk.reasons import fixes_reason
 from kcojit.risk.scoring import Scale, Score, Scorer, Scores
-from kcojit.risk.side_code import is_tool
 from kcojit.risk.store import LoadedModel
 from kcojit.wording import YEAR
 
@@ -97,19 +97,8 @@ def score_branch(
         counted = scored_changes(changes, files)
         whole = scale.score(squashed, calculator.measure_only(squashed, counted))
         source = calculator.source_changes(counted)
-        missing = [blob for change in changes for blob in change.blobs if not files.has(blob)]
-        ranked = []
-        for change in source:
-            metrics = calculator.measure_only(squashed, [change])
-            if metrics.source_nf:
-                score = scale.score(squashed, metrics, besides=("source_la", "ld", "fix"))
-                why = next(iter(score.reasons), "")
-                if metrics.recent_fixes >= MIN_SHOWN_FIXES:
-                    why = fixes_reason(metrics.recent_fixes)
-                fixes = _latest_fixes(index, squashed, [change])
-                ranked.append(FileRisk(change.path, metrics.la, metrics.ld, score.probability, why, fixes))
-
-    ranked.sort(key=lambda file: (is_tool(file.path), -file.probability, -file.added, file.path))
+        ranked = _rank_files(calculator, scale, index, squashed, source)
+        missing = _missing_blobs(changes, files)
     return BranchScore(
         branch=Branch(squashed, commits, changes, source, missing),
         score=whole,
@@ -119,6 +108,37 @@ def score_branch(
         compared_with=_compared_with(scale),
         history_index=index,
     )
+
+
+def _rank_files(
+    calculator: MetricsCalculator,
+    scale: Scale,
+    index: HistoryIndex,
+    squashed: Commit,
+    source_changes: Sequence[FileChange],
+) -> list[FileRisk]:
+    """Score each file as if it were the only change, and return them in the order in which to review them."""
+    risks = []
+    for change in source_changes:
+        metrics = calculator.measure_only(squashed, [change])
+        if not metrics.source_nf:
+            continue
+        score = scale.score(squashed, metrics, besides=("source_la", "ld", "fix"))
+        why = ""
+        if metrics.recent_fixes >= MIN_SHOWN_FIXES:
+            why = fixes_reason(metrics.recent_fixes)
+        elif score.reasons:
+            why = score.reasons[0]
+        fixes = _latest_fixes(index, squashed, [change])
+        risks.append(FileRisk(change.path, metrics.la, metrics.ld, score.probability, why, fixes))
+    return sorted(risks, key=lambda file: (is_tool(file.path), -file.probability, -file.added, file.path))
+
+
+def _missing_blobs(changes: Sequence[FileChange], files: Files) -> list[str]:
+    missing = []
+    for change in changes:
+        missing += [blob for blob in change.blobs if not files.has(blob)]
+    return missing
 
 
 def _read_changes(repository: Repository, files: Files, squashed: Commit) -> list[FileChange]:

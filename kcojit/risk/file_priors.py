@@ -35,7 +35,7 @@ MIN_FIXES = 10  # In a period.
 MIN_PER_CLASS = 10
 ENOUGH_ROWS = 6_000
 HALF_LIFE = 300  # In commits, so that a quiet project forgets no faster than a busy one.
-REREAD_AT = 0.3  # A file is measured again when its size has changed by this share.
+MAX_SIZE_CHANGE = 0.3  # A file is measured again when its size has changed by this share.
 # These limit what lizard reads, so that its time stays in proportion to that of mining.
 FREE_BYTES = 600_000
 BYTES_PER_COMMIT = 200
@@ -76,7 +76,7 @@ class CodeReader:
 
     def _measure(self, blob: Blob) -> CodeMetrics:
         size, code = self._known.get(blob.path, (0, CodeMetrics()))
-        is_stale = abs(blob.size - size) > REREAD_AT * size
+        is_stale = abs(blob.size - size) > MAX_SIZE_CHANGE * size
         if is_stale and blob.size <= min(self._budget, MAX_FILE_BYTES) and lizard.get_reader_for(blob.path):
             self._budget -= blob.size
             code = measure_code(blob.path, self._files.text(blob.id) or b"")
@@ -204,8 +204,8 @@ def take_snapshots(repository: Repository, history: History) -> list[Snapshot]:
                 histories[churn.path] = histories[churn.old_path]
                 histories[churn.path].record(step, revision, churn)
             if revision.is_fix and snapshots:
-                most = max(revision.files, key=lambda churn: churn.added + churn.removed)
-                snapshots[-1].fixed["most modified"].add(histories[most.path])
+                most_modified = max(revision.files, key=lambda churn: churn.added + churn.removed)
+                snapshots[-1].fixed["most modified"].add(histories[most_modified.path])
                 snapshots[-1].fixed["all files"].update(histories[churn.path] for churn in revision.files)
             if step == ends[-1]:
                 snapshots.append(snapshot(history.tip, step))

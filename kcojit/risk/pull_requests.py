@@ -14,8 +14,8 @@ from kcojit.history.index import HistoryIndex
 from kcojit.history.metrics import Metrics, MetricsCalculator
 from kcojit.history.pull_requests import MergedPull, merged_pulls
 from kcojit.risk.model import ScoreDistribution
+from kcojit.risk.non_product_code import is_sample_or_benchmark
 from kcojit.risk.predictor import Predictor, as_columns
-from kcojit.risk.side_code import is_sample_or_benchmark
 
 MAX_PULLS = 500
 MIN_PULLS = 30  # That change source code. With fewer, a pull request is compared with commits.

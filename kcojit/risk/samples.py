@@ -108,7 +108,7 @@ def _samples_of_rows(rows: Sequence[Row], now: int) -> Samples:
 
 
 def can_learn(samples: Samples) -> bool:
-    """Tell whether there are enough commits, and enough of each class, to fit a predictor."""
+    """Return whether there are enough commits, and enough of each class, to fit a predictor."""
     earlier = samples[: samples.calibration_start]
     return len(samples) >= MIN_COMMITS and earlier.minority_size() >= MIN_LEARNED_PER_CLASS
 

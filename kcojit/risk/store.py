@@ -18,8 +18,7 @@ from kcojit.wording import DAY
 
 Source = Literal["local", "published", "none"]
 
-# The local name is fixed, because a forced fetch into a name from the settings could
-# overwrite a branch.
+# The local name is fixed, because a forced fetch into a name from the settings could overwrite a branch.
 FETCHED_REF = "refs/kcojit/model"
 
 _HINTS: dict[Source, str] = {
@@ -34,6 +33,7 @@ _IDENTITY = {
     "GIT_COMMITTER_EMAIL": "kcojit@noreply.invalid",
 }
 _LS_REMOTE_SECONDS = 15
+_FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules")
 
 
 @dataclass(frozen=True)
@@ -194,6 +194,11 @@ def lacks_published_data(repository: Repository) -> bool:
     return repository.try_run("cat-file", "-e", f"{FETCHED_REF}:{FILE_NAME}") is None
 
 
+def download_published_data(repository: Repository, env: Mapping[str, str] | None = None) -> None:
+    """Download the data of the fetched model into a partial clone. Git does that in order to list it."""
+    repository.run_online("rev-list", "--objects", FETCHED_REF, "--", env=env)
+
+
 def _remember(repository: Repository) -> None:
     """Save the id of the published model's blob. `git gc` keeps what a partial clone has downloaded."""
     path = remembered_path(repository)
@@ -244,12 +249,11 @@ def _read_published(repository: Repository) -> bytes | None:
 
 
 def _holds_other_files(repository: Repository, remote: str, ref: str, env: Mapping[str, str] | None) -> bool:
-    """Tell whether the remote's `ref` holds more than a model, as a branch of code would."""
+    """Return whether the remote's `ref` holds more than a model, as a branch of code would."""
     found = repository.run_online("ls-remote", "--", remote, ref, env=env).split()
     if not found:
         return False
-    only_objects = ("--refmap=", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules")
-    repository.run_online("fetch", "--quiet", *only_objects, "--", remote, ref, env=env)
+    repository.run_online(*_FETCH, "--refmap=", "--", remote, ref, env=env)  # It changes no ref.
     return repository.try_run("ls-tree", "--name-only", found[0]) != FILE_NAME
 
 
@@ -259,7 +263,6 @@ def _drop_refspecs(repository: Repository) -> None:
 
 
 def _fetch(repository: Repository, remote: str, ref: str) -> None:
-    nothing_else = ("--no-write-fetch-head", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-    repository.run_online("fetch", "--quiet", *nothing_else, "--", remote, f"+{ref}:{FETCHED_REF}")
+    repository.run_online(*_FETCH, "--no-auto-gc", "--", remote, f"+{ref}:{FETCHED_REF}")
     if repository.is_partial:
-        repository.run_online("rev-list", "--objects", FETCHED_REF, "--")  # Listing the data downloads it.
+        download_published_data(repository)

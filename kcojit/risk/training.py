@@ -36,7 +36,8 @@ def train(repository: Repository, history: History, settings: Settings) -> Model
     from kcojit.risk.file_priors import file_priors, take_snapshots
 
     samples = samples_of(history)
-    if can_learn(samples):
+    is_learned = can_learn(samples)
+    if is_learned:
         predictor = fit(samples, settings)
         distribution = ScoreDistribution.of(predictor, samples.columns)
     else:
@@ -47,7 +48,7 @@ def train(repository: Repository, history: History, settings: Settings) -> Model
         commits=len(history.rows),
         defects=int(samples.labels.sum()),
         sampler=settings.sampler,
-        is_builtin=not can_learn(samples),
+        is_builtin=not is_learned,
         quality=measure_quality(samples, settings),
     )
     priors = file_priors(take_snapshots(repository, history))

@@ -94,9 +94,12 @@ class Clone(Repo):
 
 @pytest.fixture(autouse=True)
 def personal_config(tmp_path, monkeypatch):
-    """A global configuration to write to. It rules out background work, and makes any git use hook files."""
+    """A global configuration to write to. It makes any git use hook files.
+
+    It also rules out background work, and a time-out on a busy machine.
+    """
     path = Path(shutil.copy(os.environ["GIT_CONFIG_GLOBAL"], tmp_path / "gitconfig"))
-    path.write_text(path.read_text() + "[kcojit]\nretrain = false\n")
+    path.write_text(path.read_text() + "[kcojit]\nretrain = false\ntimeout = 600\n")
     # An empty value clears the events of a configured hook, and the environment is read last.
     monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
     monkeypatch.setenv("GIT_CONFIG_KEY_0", "hook.kcojit.event")
@@ -120,6 +123,19 @@ def config_hooks(monkeypatch, personal_config):
     if git_version() < (2, 54):
         skip_without("git 2.54")
     monkeypatch.delenv("GIT_CONFIG_COUNT")
+
+
+@pytest.fixture
+def hold(tmp_path, monkeypatch):
+    """A path. Background jobs wait while it exists, then run at a priority that a busy machine can serve."""
+    path = tmp_path / "hold"
+    nice = tmp_path / "no-nice/nice"
+    nice.parent.mkdir()
+    nice.write_text(f'#!/bin/sh\nwhile [ -e {path} ]; do sleep 0.02; done\nshift 2\nexec "$@"\n')
+    nice.chmod(0o755)
+    monkeypatch.setenv("PATH", str(nice.parent), prepend=os.pathsep)
+    yield path
+    path.unlink(missing_ok=True)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Retraining in the background."""
 
+import fcntl
 import os
 import sys
 import time
@@ -26,10 +27,9 @@ def stale(hooked, age_model):
 
 
 def wait_for_trainer(clone):
-    give_up = time.monotonic() + 300
-    while background.is_running(clone.repository):
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
+    for path in clone.path.glob(".git/kcojit/retrain.log"):
+        with path.open() as log:
+            fcntl.flock(log, fcntl.LOCK_EX)
 
 
 @pytest.fixture
@@ -59,13 +59,15 @@ echo No room >&2
     return run
 
 
-def test_a_push_renews_a_day_old_model_without_waiting_for_it(stale):
+def test_a_push_renews_a_day_old_model_without_waiting_for_it(stale, hold):
     id = stale.change()
+    hold.touch()
     result = stale.push()
     assert (result.went_through, result.scored) == (True, [id[:7]])
     (line,) = result.warnings
     assert "training a new model in the background" in line
     assert background.is_running(stale.repository)
+    hold.unlink()
     wait_for_trainer(stale)
     assert load_newest(stale.repository).model.info.commits == 2
     assert stale.kcojit("status", "--format=json").json["retraining"] == "on"
@@ -89,7 +91,7 @@ def test_a_large_history_retrains_less_often(stale, attempts, age_model, commits
 
 def test_a_large_history_does_not_wait_with_a_model_that_is_too_far_behind(stale, monkeypatch):
     grow_history(stale, 30_000)
-    monkeypatch.setattr(push, "HISTORY_LIMIT", 1)
+    monkeypatch.setattr(push, "MAX_UNSEEN_COMMITS", 1)
     monkeypatch.setattr(sys, "executable", "true")
     settings, notes = load_settings(stale.path), []
     push.score_push_and_retrain(stale.repository, settings, [stale.change()], notes.append)

@@ -88,6 +88,7 @@ def push_and_wait_for_download(mate):
     return push
 
 
+@pytest.mark.usefixtures("hold")
 @pytest.mark.parametrize("filter", ["blob:none", "tree:0"])
 def test_a_partial_clone_uses_the_last_model_while_it_downloads_a_new_one(clone, teammate, filter):
     clone.change()

@@ -36,7 +36,7 @@ def test_a_healthy_clone_shows_its_hook_and_the_model_s_quality(trained, as_clon
 
 
 def test_a_model_that_the_hook_would_pass_over_is_pointed_out(trained, as_clone, monkeypatch):
-    monkeypatch.setattr(status, "HISTORY_LIMIT", 2)
+    monkeypatch.setattr(status, "MAX_UNSEEN_COMMITS", 2)
     clone = as_clone(trained)
     clone.install()
     clone.change()
