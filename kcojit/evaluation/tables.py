@@ -19,7 +19,9 @@ from kcojit.risk.samples import FEATURES, Samples
 from kcojit.wording import DAY, count
 
 MAX_METRIC_AUC = 0.99  # A metric that predicts this well alone has leaked the label.
-LABEL, TIME, DAYS_TO_FIX = "buggy", "time", "daystofix"
+LABEL = "buggy"
+TIME = "time"
+DAYS_TO_FIX = "daystofix"
 
 # Where a table has several of a column's names, the earlier one wins: beside `arexp`, `rexp` is a reviewer's.
 _NAMES = {

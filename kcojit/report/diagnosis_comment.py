@@ -67,8 +67,10 @@ class RunView:
 
     def _verdict(self, statement: Statement) -> str:
         icon = "⚠️" if statement.clears_change else "❌"
-        source = "Reported by the fork's own run: " if self.is_from_fork else ""
-        return "<br>".join(filter(None, [f"{icon} {source}**{statement.sentence}**", statement.hint]))
+        sentence = f"**{statement.sentence}**"
+        if self.is_from_fork:
+            sentence = f"Reported by the fork's own run: {sentence}"
+        return _with_breaks(f"{icon} {sentence}", statement.hint)
 
     def _likeliest(self, blocks: Blocks, inherited: Sequence[str]) -> str:
         diagnosis = blocks.diagnosis
@@ -85,8 +87,8 @@ class RunView:
         if diagnosis.diff and best.name and best.path not in diagnosis.unknown_changes:
             verb = "changes" if best.changed else "does not change"
             evidence += f" This pull request {verb} the function."
-        lines = [f"❌ {headline} {blocks.suspect(best)}, {words.BY_RANKING}.", evidence, blocks.alternative()]
-        return "<br>".join(filter(None, lines))
+        suspect = f"❌ {headline} {blocks.suspect(best)}, {words.BY_RANKING}."
+        return _with_breaks(suspect, evidence, blocks.alternative())
 
     def _overview(
         self, checked: CheckedDiagnosis, statements: Sequence[Statement], inherited: Sequence[str]
@@ -153,6 +155,10 @@ class RunView:
     @property
     def _tree_url(self) -> str:
         return f"{self.repository_url}/blob/{self.commit}"
+
+
+def _with_breaks(*lines: str) -> str:
+    return "<br>".join(filter(None, lines))
 
 
 def _anchor(lines: Sequence[int]) -> str:

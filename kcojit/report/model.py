@@ -38,5 +38,5 @@ def as_json(stored: LoadedModel) -> dict[str, object]:
         "commits": info.commits,
         "defects": info.defects,
         "sampler": info.sampler,
-        "quality": info.quality and asdict(info.quality),
+        "quality": asdict(info.quality) if info.quality else None,
     }

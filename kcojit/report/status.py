@@ -31,14 +31,8 @@ def as_markdown(status: Status, workflows: WorkflowStatus) -> str:
 
 
 def as_json(status: Status, workflows: WorkflowStatus) -> dict[str, object]:
-    route = status.route
     return {
-        "hook": {
-            "active": bool(route),
-            "enabled": not status.is_turned_off,
-            "through": route and route.through,
-            "file": route and str(route.file),
-        },
+        "hook": _hook_as_json(status),
         "model": model.as_json(status.stored),
         "retraining": status.retraining,
         "block_above": status.block_above,
@@ -48,13 +42,25 @@ def as_json(status: Status, workflows: WorkflowStatus) -> dict[str, object]:
     }
 
 
+def _hook_as_json(status: Status) -> dict[str, object]:
+    hook: dict[str, object] = {
+        "active": bool(status.route),
+        "enabled": not status.is_turned_off,
+        "through": None,
+        "file": None,
+    }
+    if status.route:
+        hook["through"] = status.route.through
+        hook["file"] = str(status.route.file)
+    return hook
+
+
 def _facts(status: Status, workflows: WorkflowStatus, quote: Callable[[str], str]) -> list[tuple[str, str]]:
-    limit = status.block_above
     return [
         ("Hook", _hook(status, quote)),
         ("Model", model.describe(status.stored)),
         ("Retraining", _retraining(status)),
-        ("Blocking", "Never." if limit is None else f"Above a probability of {limit:g}."),
+        ("Blocking", _blocking(status)),
         ("Workflows", _workflows(workflows, quote)),
     ]
 
@@ -74,6 +80,12 @@ def _retraining(status: Status) -> str:
         return "Not in the background."
     age = count(interval_days(status.stored), "day")
     return f"In the background, on a push once the model is {age} old."
+
+
+def _blocking(status: Status) -> str:
+    if status.block_above is None:
+        return "Never."
+    return f"Above a probability of {status.block_above:g}."
 
 
 def _workflows(workflows: WorkflowStatus, quote: Callable[[str], str]) -> str:

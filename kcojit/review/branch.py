@@ -9,7 +9,7 @@ from kcojit.git.blobs import Files, open_files
 from kcojit.git.changes import FileChange
 from kcojit.git.repository import Repository
 from kcojit.history.index import HistoryIndex
-from kcojit.review.findings import MAX_FINDINGS, Finding
+from kcojit.review.findings import MAX_FINDINGS, MAX_TIME, Finding
 from kcojit.review.fix_candidates import find_candidates
 from kcojit.review.result import MAX_ROWS, CommitRisk, RiskResult, wants_comment
 from kcojit.review.undone_fixes import UndoneFix, find_undone_fixes
@@ -118,7 +118,7 @@ def _as_finding(undone: UndoneFix) -> Finding:
         detail=shorten(undone.fix.subject, MAX_SENTENCE_LENGTH),
         deleted_lines=undone.old_lines if undone.is_plain_deletion else None,
         is_reversal=undone.is_reversed,
-        fixed_at=min(undone.fix.time, 10**11),
+        fixed_at=min(undone.fix.time, MAX_TIME),
     )
 
 
@@ -134,9 +134,8 @@ def _add_fix_ids(repository: Repository, index: HistoryIndex, branch: Branch) ->
 def _links_and_submodules(repository: Repository, branch: Branch) -> list[str]:
     """Return the changed paths that are not regular files."""
     options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-    paths = set(
-        repository.text("diff-tree", *options, *branch.squashed.parents, branch.squashed.id).split("\0")
-    )
+    listing = repository.text("diff-tree", *options, *branch.squashed.parents, branch.squashed.id)
+    paths = set(listing.split("\0"))
     for change in branch.changes:
         paths -= {change.old_path, change.path}
     return sorted(filter(None, paths))

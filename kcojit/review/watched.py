@@ -16,8 +16,9 @@ def find_watched(
 ) -> list[Finding]:
     """Return a finding for each watched file. `other_paths` are changed submodules and symbolic links."""
     specs = [(GitIgnoreSpec.from_lines(watch.patterns), watch.reason) for watch in watches]
+    other_changes = [FileChange(path, path, None, None) for path in other_paths]
     findings = []
-    for change in [*changes, *(FileChange(path, path, None, None) for path in other_paths)]:
+    for change in [*changes, *other_changes]:
         reasons = []
         for spec, reason in specs:
             if spec.match_file(change.path) or spec.match_file(change.old_path):

@@ -68,13 +68,20 @@ def render(report_data: ReportData) -> str:
         trim_blocks=True,
     )
     environment.filters |= {"printable": printable, "percent": percent, "count_of": count, "day": _day}
-    return environment.get_template("page.html").render(
-        report_data=report_data,
-        info=report_data.stored.model and report_data.stored.model.info,
-        answer=answer_from(report_data.replay),
-        replay=report_data.replay and _replay_view(report_data.replay),
-        balancing=report_data.balancing and charts.balancing_chart(report_data.balancing),
-    )
+    context: dict[str, object] = {
+        "report_data": report_data,
+        "answer": answer_from(report_data.replay),
+        "info": None,
+        "replay": None,
+        "balancing": None,
+    }
+    if report_data.stored.model:
+        context["info"] = report_data.stored.model.info
+    if report_data.replay:
+        context["replay"] = _replay_view(report_data.replay)
+    if report_data.balancing:
+        context["balancing"] = charts.balancing_chart(report_data.balancing)
+    return environment.get_template("page.html").render(context)
 
 
 def _day(moment: float) -> str:
