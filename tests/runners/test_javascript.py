@@ -480,3 +480,22 @@ def test_explain_confirms_the_change_that_broke_a_test(project, kcojit):
     assert found.out.startswith("Undoing the change to `Till.subtract` makes 1 of 1 failing test pass")
     assert "src/calc.js:12" in found.out
     assert project.repo.git("status", "--porcelain") == ""
+
+
+@runners("vitest")
+def test_only_the_first_run_checks_the_types_of_a_workspaces_project(project):
+    checker = project.repo.path / "check.cjs"
+    types = {"enabled": True, "checker": str(checker), "include": [FILE]}
+    config = {"test": {"projects": [{"test": {"name": "shop", "typecheck": types}}]}}
+    files = {
+        "check.cjs": "#!/usr/bin/env node\nrequire('fs').appendFileSync(`${__dirname}/checks`, 'x');",
+        "vitest.config.mjs": f"export default {json.dumps(config)};",
+        "tsconfig.json": "{}",
+    }
+    project.commit(files=files)
+    checker.chmod(0o755)
+
+    tests = project.record()
+
+    assert 12 in lines(tests["calc::subtracts (twice)"])
+    assert (project.repo.path / "checks").read_text() == "x"

@@ -10,7 +10,7 @@ const journal = require("./journal.cjs");
 const mocha = require("./mocha.cjs");
 const nodeTest = require("./node_test.cjs");
 const recorder = require("./recorder.cjs");
-const { projectPath } = require("./settings.cjs");
+const { projectPath, settings } = require("./settings.cjs");
 const vitest = require("./vitest.cjs");
 
 /** The oldest and the newest major version whose private hooks are known to work. */
@@ -24,6 +24,9 @@ const MODULE_HOOKS = [
 ];
 
 function detectRunners() {
+  if (settings.isRerun && vitest.isTypeChecker()) {
+    process.exit(0);
+  }
   journal.describeProcess();
   process.on("exit", journal.guard(recorder.exit));
   watchModules();

@@ -238,4 +238,12 @@ function finishSuite(suite, errors) {
   }
 }
 
-module.exports = { watchWorker };
+/**
+ * Return whether Vitest started this process to check types, which a rerun does not need.
+ * The option that turns that off does not reach the projects of a workspace.
+ */
+function isTypeChecker() {
+  return Boolean(process.env.VITEST) && process.argv.includes("--noEmit");
+}
+
+module.exports = { watchWorker, isTypeChecker };
