@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--retrainings",
-        type=_positive,
+        type=_positive_integer,
         default=8,
         metavar="N",
         help="how many nightly trainings to replay; default: %(default)s",
@@ -125,7 +125,7 @@ def _read_history(revision: str | None) -> tuple["Dataset", Settings]:
     return Dataset.of_history(short_name, history), settings
 
 
-def _positive(text: str) -> int:
+def _positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
     return int(text)

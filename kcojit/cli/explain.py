@@ -18,11 +18,11 @@ from pathlib import Path
 
 from kcojit.cli.diagnose import print_result
 from kcojit.cli.options import (
-    add_command,
     add_format_option,
-    add_output_options,
-    attempt,
-    command_in,
+    add_test_command,
+    add_trace_options,
+    read_test_command,
+    run_attempt,
 )
 from kcojit.cli.trace import NOT_FOUND, warn_about
 from kcojit.diagnosis.checkout import PriorOptions, diagnose_checkout
@@ -47,13 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the most time for experiments (default: %(default)s)",
     )
     parser.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="stop a first run that hangs")
-    add_output_options(parser)
+    add_trace_options(parser)
     add_format_option(parser)
-    add_command(parser)
+    add_test_command(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    command = command_in(arguments, "explain")
+    command = read_test_command(arguments, "explain")
     working_dir = WorkingDir.current()
     repository = working_dir.repository
     if repository is None and arguments.base:
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     base = explain.find_base(repository, arguments.base) if repository else None
 
     options = RunOptions(
-        job=arguments.job, attempt=attempt(), log=sys.stderr.fileno(), timeout=arguments.timeout or None
+        job=arguments.job, attempt=run_attempt(), log=sys.stderr.fileno(), timeout=arguments.timeout or None
     )
     try:
         recording, first_run = explain.run_tests(command, arguments.output, options)
@@ -84,9 +84,8 @@ def run(arguments: argparse.Namespace) -> int:
             trace = replace(trace, experiments=[experiments])
             explain.save_experiments(experiments, trace, arguments.output, options)
         priors = PriorOptions(base=arguments.base, no_diff=not explain.has_failures(trace))
-        print_result(
-            check_in_checkout(repository, trace, priors), arguments.format, working_dir, recording.exit_code
-        )
+        result = check_in_checkout(repository, trace, priors)
+        print_result(result, arguments.format, working_dir, recording.exit_code)
     except (KcojitError, OSError) as error:  # The exit code stays the tests' own.
         warn(str(error))
     return recording.exit_code

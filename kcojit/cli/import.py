@@ -9,7 +9,7 @@ examples:
 import argparse
 from pathlib import Path
 
-from kcojit.cli.options import add_output_options, attempt, invitation
+from kcojit.cli.options import add_trace_options, diagnose_hint, run_attempt
 from kcojit.report.importing import summary, warnings
 from kcojit.terminal import printable, warn
 from kcojit.traces.importers.pipeline import KINDS, import_trace
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the same run's JUnit XML reports, or folders of them; not for gzoltar",
     )
-    add_output_options(parser)
+    add_trace_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -37,9 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.junit or [],
         output=arguments.output,
         job=arguments.job,
-        attempt=attempt(),
+        attempt=run_attempt(),
     )
     for warning in warnings(result):
         warn(warning)
-    print(printable(f"{summary(result.trace)} {invitation(arguments.output)}"))
+    print(printable(f"{summary(result.trace)} {diagnose_hint(arguments.output)}"))
     return 0

@@ -23,7 +23,7 @@ COMMANDS = {
     "install": "add the pre-push hook, and get a model",
     "uninstall": "remove the hook, and restore what was there",
     "init": "set up this repository's GitHub workflows",
-    "status": "show the hook, the model, and how to fix any problem",
+    "status": "check the hook, the model and the workflows",
     "score": "estimate how likely commits are to contain a defect",
     "review": "show what the risk comment would say about this branch",
     "train": "learn from this repository's history",
@@ -120,7 +120,7 @@ def _main_parser() -> _Parser:
     parser = _Parser(
         prog="kcojit",
         usage="kcojit [-C PATH] COMMAND ...",
-        description="Predicts which commits are likely to contain a defect, and locates it when tests fail.",
+        description="Finds the change that broke your tests, and scores commits for the risk of a defect.",
         epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -55,7 +55,7 @@ def write_output(name: str, text: str) -> None:
     write_user_file(Path(name), content)
 
 
-def add_output_options(parser: argparse.ArgumentParser) -> None:
+def add_trace_options(parser: argparse.ArgumentParser) -> None:
     """Add --output and --job for a command that writes a trace."""
     parser.add_argument(
         "--output",
@@ -72,13 +72,14 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_command(parser: argparse.ArgumentParser) -> None:
+def add_test_command(parser: argparse.ArgumentParser) -> None:
+    """Add the user's test command, which is everything after the options."""
     parser.add_argument(
         "command", nargs=argparse.REMAINDER, help="your test command, such as pytest or npm test"
     )
 
 
-def command_in(arguments: argparse.Namespace, name: str) -> list[str]:
+def read_test_command(arguments: argparse.Namespace, name: str) -> list[str]:
     """Return the test command that was given to the kcojit command `name`."""
     command: list[str] = arguments.command
     if command[:1] == ["--"]:
@@ -88,13 +89,13 @@ def command_in(arguments: argparse.Namespace, name: str) -> list[str]:
     return command
 
 
-def attempt() -> int:
+def run_attempt() -> int:
     """Return the attempt number of this GitHub Actions run, or 1 elsewhere."""
     number = os.environ.get("GITHUB_RUN_ATTEMPT", "")
     return int(number) if number.isdecimal() else 1
 
 
-def invitation(output: Path) -> str:
+def diagnose_hint(output: Path) -> str:
     """Return the hint that says how to diagnose the trace in `output`."""
     command = ["kcojit", "diagnose"]
     if output != Path(DEFAULT_FOLDER):

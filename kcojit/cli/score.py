@@ -1,4 +1,4 @@
-"""Tell how likely commits are to hide a defect.
+"""Estimate how likely commits are to contain a defect.
 
 examples:
   kcojit score                  the commits not pushed yet, else the last one

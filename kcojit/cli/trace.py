@@ -11,7 +11,13 @@ examples:
 
 import argparse
 
-from kcojit.cli.options import add_command, add_output_options, attempt, command_in, invitation
+from kcojit.cli.options import (
+    add_test_command,
+    add_trace_options,
+    diagnose_hint,
+    read_test_command,
+    run_attempt,
+)
 from kcojit.runners.launch import Recording, RunOptions, record
 from kcojit.runners.process import CannotStartError
 from kcojit.terminal import warn
@@ -21,20 +27,20 @@ NOT_FOUND = 127  # The exit code that a shell gives for a missing command.
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "kcojit trace [--output DIR] [--job NAME] -- COMMAND ..."
-    add_output_options(parser)
-    add_command(parser)
+    add_trace_options(parser)
+    add_test_command(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    command = command_in(arguments, "trace")
+    command = read_test_command(arguments, "trace")
     try:
-        recording = record(command, arguments.output, RunOptions(job=arguments.job, attempt=attempt()))
+        recording = record(command, arguments.output, RunOptions(job=arguments.job, attempt=run_attempt()))
     except CannotStartError as error:
         warn(str(error))
         return NOT_FOUND
     warn_about(recording)
     if recording.files and recording.exit_code:
-        warn(f"the run is recorded. {invitation(arguments.output)}")
+        warn(f"the run is recorded. {diagnose_hint(arguments.output)}")
     if recording.kept:
         warn(f"the earlier trace is kept until a whole run replaces it: {' '.join(map(str, recording.kept))}")
     return recording.exit_code

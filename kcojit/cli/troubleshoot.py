@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kcojit.cli.diagnose import add_prior_options, prior_options
-from kcojit.cli.options import add_command, add_format_option, command_in, print_as
+from kcojit.cli.options import add_format_option, add_test_command, print_as, read_test_command
 from kcojit.diagnosis.checkout import make_diagnoser
 from kcojit.diagnosis.planner import troubleshoot, with_unrun
 from kcojit.errors import KcojitError
@@ -46,11 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_prior_options(parser)
     add_format_option(parser)
-    add_command(parser)
+    add_test_command(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    runner = PlannedTests(command_in(arguments, "troubleshoot"))
+    runner = PlannedTests(read_test_command(arguments, "troubleshoot"))
     if arguments.max_tests < 0:
         raise KcojitError("--max-tests is below zero. Give it a number of tests.")
     working_dir = WorkingDir.current()

@@ -142,7 +142,9 @@ def _check_test_steps(survey: Survey, status: WorkflowStatus) -> None:
         for started in started_by("pull_request", workflow, survey.workflows):
             is_awaited |= any(follower.follows(started) for follower in followers)
         # If `diagnose` waits for a workflow that uploads nothing, the step was there and is gone.
-        messages = status.problems if is_awaited and workflow.path not in uploaders else status.advice
+        messages = status.advice
+        if is_awaited and workflow.path not in uploaders:
+            messages = status.problems
         for found in survey.find_test_steps(workflow):
             if not found.reason_to_skip and not survey.is_explained(found.step):
                 messages.append(f"{workflow.path}: {found.step.label} has no explain step. {_RUN_INIT}")

@@ -89,9 +89,11 @@ class ProjectFiles:
         """Return a script that pyproject.toml or hatch.toml defines for `tool`: hatch, pdm or poe."""
         settings = as_map(as_map(self._toml(folder / "pyproject.toml").get("tool")).get(tool))
         scripts = as_map(settings.get("scripts") or settings.get("tasks"))
+        prefix = ""  # Hatch's scripts call each other within one environment.
         if tool == "hatch":
             environments = as_map(self._toml(folder / "hatch.toml").get("envs") or settings.get("envs"))
             environment, _, name = name.rpartition(":")
+            prefix = f"{environment}:"
             for key in ("default", environment):
                 scripts = scripts | as_map(as_map(environments.get(key)).get("scripts"))
 
@@ -104,7 +106,7 @@ class ProjectFiles:
         for line in map(as_text, as_list(script)):
             first_word = line.partition(" ")[0]
             if first_word in scripts and first_word != name:
-                line = f"{tool} run {environment + ':' if tool == 'hatch' else ''}{line}"
+                line = f"{tool} run {prefix}{line}"
             lines.append(line)
         return "\n".join(lines)
 
