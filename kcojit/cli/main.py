@@ -140,6 +140,8 @@ def _enter(folder: str) -> None:
 def _load(name: str) -> ModuleType:
     """Import a command's module."""
     module = f"kcojit.cli.{name.replace('-', '_')}"
+    if name == "mine":
+        os.environ.setdefault(_BLAS_THREADS, "1")  # It uses no BLAS, whose idle threads cost CPU time.
     if not _has_memory_limit():
         return importlib.import_module(module)
 

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     repository = Repository.discover(Path.cwd())
-    history = mine(repository, arguments.revision, load_settings(repository.root))
+    history = mine(repository, arguments.revision, load_settings(repository.root), classic_only=True)
     write_output(arguments.output, _as_csv(history))
     if arguments.output not in STANDARD_OUTPUT:
         commits = count(len(history.rows), "commit")
