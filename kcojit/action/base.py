@@ -4,7 +4,6 @@ The workspace usually holds one commit. So `action.yml` fetches the history into
 experiments use that clone's git directory together with the workspace's files.
 """
 
-import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -12,9 +11,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kcojit.action.clone import private_clone
+from kcojit.action.clone import borrow_objects, private_clone
 from kcojit.action.event import read_event
-from kcojit.action.job import ActionJob, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import log
 from kcojit.errors import KcojitError
 from kcojit.git.commits import find_commit
 from kcojit.git.repository import GitError, Repository
@@ -46,21 +46,21 @@ def read_revisions(job: ActionJob) -> Revisions:
     event = _read_event(job)
     heads = _commits(job.variables.get("GITHUB_SHA", ""))
 
-    pull_head = _field(event, "pull_request", "head", "sha")
+    pull_head = _ref_field(event, "pull_request", "head", "sha")
     if is_commit_id(pull_head):
-        branch = _field(event, "pull_request", "base", "ref")
-        bases = [f"refs/heads/{branch}", *_commits(_field(event, "pull_request", "base", "sha"))]
+        branch = _ref_field(event, "pull_request", "base", "ref")
+        bases = [f"refs/heads/{branch}", *_commits(_ref_field(event, "pull_request", "base", "sha"))]
         return Revisions(branch, bases, [*heads, pull_head], pull_head)
 
     # A group's base is the entry ahead of it in the queue, if there is one.
-    queue_base = _field(event, "merge_group", "base_sha")
+    queue_base = _ref_field(event, "merge_group", "base_sha")
     if is_commit_id(queue_base):
         return Revisions(queue_base[:7], [queue_base], heads)
 
     # Any other branch is compared with the default branch, since its earlier pushes are part of its change.
-    default = _field(event, "repository", "default_branch")
-    is_default = not default or _field(event, "ref") == f"refs/heads/{default}"
-    before = _field(event, "before")
+    default = _ref_field(event, "repository", "default_branch")
+    is_default = not default or _ref_field(event, "ref") == f"refs/heads/{default}"
+    before = _ref_field(event, "before")
     if is_commit_id(before) and (is_default or job.variables.get("GITHUB_REF_PROTECTED") == "true"):
         return Revisions(before[:7], [before], heads)
     return Revisions(default, [f"refs/heads/{default}" if default else "HEAD"], heads)
@@ -114,12 +114,9 @@ def is_commit_id(text: str) -> bool:
 
 def _attach(git_dir: Path, workspace: Repository, commit: str) -> Repository:
     """Make `git_dir` describe the workspace's files."""
-    for folder in ("info", "objects/info"):
-        (git_dir / folder).mkdir(exist_ok=True)
-    # The job may have made the tested commit itself.
-    objects = (workspace.common_dir / "objects").as_posix()
-    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(objects))
+    borrow_objects(git_dir, workspace)  # The job may have made the tested commit itself.
     # In a job, an untracked file is a report or a build output, and never part of the change.
+    (git_dir / "info").mkdir(exist_ok=True)
     (git_dir / "info/exclude").write_text("*\n")
     # This index knows which files a sparse checkout lacks, and that those which LFS replaced are unchanged.
     for index in (workspace.git_dir / "index", *workspace.git_dir.glob("sharedindex.*")):
@@ -139,7 +136,7 @@ def _read_event(job: ActionJob) -> object:
         return None
 
 
-def _field(value: object, *names: str) -> str:
+def _ref_field(value: object, *names: str) -> str:
     """Return a nested field that can be part of a refspec, or else an empty string."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None

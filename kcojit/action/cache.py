@@ -17,8 +17,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kcojit.action.job import ActionJob, annotate
+from kcojit.action.job import ActionJob
 from kcojit.action.locks import Pin, lock_path, read_lock
+from kcojit.action.log import annotate
 from kcojit.errors import KcojitError
 from kcojit.files import write_atomically
 

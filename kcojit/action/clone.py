@@ -24,6 +24,7 @@ from kcojit.retry import RetryPolicy
 from kcojit.settings import FILE_NAME, Settings, parse_settings
 
 WHOLE_HISTORY = 2**31 - 1  # The depth that git treats as unlimited.
+_ALTERNATES = "objects/info/alternates"
 _FETCH_TIMEOUT = 3600
 _RETRY = RetryPolicy(first_delay=5, max_attempts=2)
 _FETCH_OPTIONS = ("--quiet", "--no-tags", "--recurse-submodules=no", "--no-auto-gc", "--no-write-fetch-head")
@@ -43,7 +44,7 @@ class Clone:
     def fetch(self, *refspecs: str, depth: int | None = None) -> None:
         options = list(_FETCH_OPTIONS)
         # With the workspace's objects, a depth would only hide history that is here already.
-        if depth and not _alternates(self.repository).exists():
+        if depth and not (self.repository.git_dir / _ALTERNATES).exists():
             options.append(f"--depth={depth}")
         arguments = ("fetch", *options, "--", self.remote, *refspecs)
         for attempt in itertools.count(1):
@@ -95,9 +96,16 @@ def private_clone(job: ActionJob) -> Iterator[Clone]:
         subprocess.run(["git", "init", "--quiet", "--template=", folder], env=environment, check=True)
         repository = Repository.discover(Path(folder))
         if workspace and not workspace.shallow_boundary and not workspace.is_partial:
-            objects = workspace.common_dir / "objects"
-            _alternates(repository).write_bytes(os.fsencode(objects.as_posix()))
+            borrow_objects(repository.git_dir, workspace)
         yield Clone(repository, _remote(job, workspace), _credentials(job))
+
+
+def borrow_objects(git_dir: Path, workspace: Repository) -> None:
+    """Let the clone in `git_dir` read the workspace's objects."""
+    objects = workspace.common_dir / "objects"
+    path = git_dir / _ALTERNATES
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(os.fsencode(objects.as_posix()))
 
 
 def _workspace(job: ActionJob) -> Repository | None:
@@ -113,10 +121,6 @@ def _workspace(job: ActionJob) -> Repository | None:
 def _refspecs(ids: tuple[str, ...], depth: int) -> list[str]:
     # Each depth has its own refs, since git does not deepen a ref that is up to date if another one is new.
     return [f"{id}:refs/fetched/{depth}/{id}" for id in ids]
-
-
-def _alternates(repository: Repository) -> Path:
-    return repository.git_dir / "objects" / "info" / "alternates"
 
 
 def _remote(job: ActionJob, workspace: Repository | None) -> str:

@@ -11,7 +11,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from kcojit.action.job import ActionJob, annotate, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import annotate, log
 from kcojit.errors import KcojitError
 from kcojit.git.repository import Repository
 from kcojit.github import COVERAGE_ARTIFACT, COVERAGE_FORMAT, COVERAGE_SUFFIX
@@ -20,21 +21,19 @@ from kcojit.wording import count
 
 def find_reports(job: ActionJob) -> list[Path]:
     """Return the files and folders that the input names, one pattern on each line."""
-    start = Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory)
+    start = job.working_directory
     found = []
-    for line in filter(None, map(str.strip, job.inputs.coverage.splitlines())):
-        patterns = [glob.escape(line)] if (start / line).exists() else line.replace(",", " ").split()
-        for pattern in patterns:
-            matches = glob.glob(pattern, root_dir=start, recursive=True)  # noqa: PTH207 (it may be absolute)
-            if not matches:
-                annotate("warning", f"no file matches '{pattern}'. Correct the input 'coverage'.")
-            found += [start / match for match in sorted(matches)]
+    for pattern in _patterns(job.inputs.coverage, start):
+        matches = glob.glob(pattern, root_dir=start, recursive=True)  # noqa: PTH207 (it may be absolute)
+        if not matches:
+            annotate("warning", f"no file matches '{pattern}'. Correct the input 'coverage'.")
+        found += [start / match for match in sorted(matches)]
     return list(dict.fromkeys(found))
 
 
 def open_checkout(job: ActionJob) -> Repository:
     try:
-        return Repository.discover(Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory), trusted=True)
+        return Repository.discover(job.working_directory, trusted=True)
     except KcojitError as error:
         raise KcojitError("the input 'coverage' needs the checkout that the tests ran in.") from error
 
@@ -45,6 +44,18 @@ def run(job: ActionJob) -> int:
     except (KcojitError, OSError) as error:
         annotate("warning", f"the coverage is not uploaded: {error}")
     return 0
+
+
+def _patterns(text: str, start: Path) -> list[str]:
+    """Split the input at line breaks, commas and spaces. A line that is an existing path stays whole."""
+    patterns = []
+    for line in text.splitlines():
+        line = line.strip()
+        if line and (start / line).exists():
+            patterns.append(glob.escape(line))
+        else:
+            patterns += line.replace(",", " ").split()
+    return patterns
 
 
 def _pack_reports(job: ActionJob) -> None:

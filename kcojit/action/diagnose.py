@@ -1,7 +1,8 @@
 """The `diagnose` command: handle the finished run of a `workflow_run` event."""
 
 from kcojit.action.connection import commenter_for, connect
-from kcojit.action.job import ActionJob, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import log
 from kcojit.errors import KcojitError
 from kcojit.github.api import WorkflowRun
 from kcojit.github.workflow_run import handle_workflow_run
@@ -21,6 +22,6 @@ def run(job: ActionJob) -> int:
     report = handle_workflow_run(commenter, WorkflowRun.from_json(finished))
     for line in report.log:
         log(line)
-    for diagnosis in report.diagnoses:
-        job.summarise(diagnosis)
+    for summary in report.summaries:
+        job.summarise(summary)
     return 0

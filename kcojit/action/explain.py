@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from kcojit.action.base import Revisions, find_fork, read_revisions, workspace_with_history
-from kcojit.action.job import ActionJob, annotate, annotate_lines, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import MAX_ANNOTATIONS, annotate, annotate_lines, log
 from kcojit.action.recorded_run import RecordedRun, load_recorded_run
-from kcojit.action.trace import RUNNER_FILES, prepare_second_run, warn_of_unrestored_files
+from kcojit.action.side_effects import prepare_second_run, private_runner_files, warn_of_unrestored_files
 from kcojit.diagnosis.checkout import PriorOptions, diagnose_checkout
 from kcojit.experiments import explain
 from kcojit.experiments.checkout import check_in_checkout
@@ -27,8 +28,6 @@ from kcojit.traces.reading import load_traces
 from kcojit.traces.reruns import Experiments
 from kcojit.traces.trace import Trace
 
-MAX_ANNOTATIONS = 10  # GitHub shows no more errors of one step.
-
 
 def run(job: ActionJob) -> int:
     recorded = load_recorded_run(Path(job["KCOJIT_INPUT_RECORDED_RUN"]))
@@ -39,8 +38,7 @@ def run(job: ActionJob) -> int:
         return 0
 
     revisions = read_revisions(job)
-    start = Path(job["GITHUB_WORKSPACE"], job.inputs.working_directory)
-    with contextlib.chdir(start), workspace_with_history(job, revisions) as repository:
+    with contextlib.chdir(job.working_directory), workspace_with_history(job, revisions) as repository:
         base = _find_base(repository, revisions)
         if base is None:
             repository = None  # Git would fail on the commit's missing parents.
@@ -87,10 +85,8 @@ def _experiment(
 
 def _with_private_runner_files(invocation: Invocation, folder: Path) -> Invocation:
     """Keep the reruns from adding to the job's summary, outputs and variables."""
-    environment = dict(invocation.environment)
-    for name in environment.keys() & RUNNER_FILES:
-        environment[name] = str(folder.with_suffix(f".{name}"))
-    return replace(invocation, environment=environment)
+    private = private_runner_files(invocation.environment, folder)
+    return replace(invocation, environment={**invocation.environment, **private})
 
 
 def _annotate(checked: CheckedDiagnosis, repository: Repository | None, pull_head: str) -> None:
@@ -100,7 +96,9 @@ def _annotate(checked: CheckedDiagnosis, repository: Repository | None, pull_hea
         if not statement.places:
             annotate("notice", message)
         for place in statement.places[: MAX_ANNOTATIONS - annotated]:
-            shift = _shift_to(pull_head, place, repository) if repository and pull_head else 0
+            shift = 0
+            if repository and pull_head:
+                shift = _shift_to(pull_head, place, repository)
             annotate_lines(place.path, place.first + shift, place.last + shift, message)
             annotated += 1
 

@@ -5,7 +5,8 @@ An entry of GitHub's cache cannot be extended later. And `diagnose` may not save
 
 from kcojit.action.cache import CACHED_LOCK
 from kcojit.action.install import collect_wheels
-from kcojit.action.job import ActionJob, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import log
 from kcojit.errors import KcojitError
 
 

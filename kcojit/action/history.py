@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kcojit.action.clone import WHOLE_HISTORY, Clone
-from kcojit.action.job import ActionJob, annotate
+from kcojit.action.job import ActionJob
+from kcojit.action.log import annotate
 from kcojit.errors import KcojitError
 from kcojit.git.commits import find_commit, find_frontier, read_history
 from kcojit.git.repository import GitError, Repository

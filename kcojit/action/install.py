@@ -18,8 +18,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kcojit.action.cache import WheelCache, open_cache
-from kcojit.action.job import ActionJob, folded_log
+from kcojit.action.job import ActionJob
 from kcojit.action.locks import Pin, lock_path, read_lock
+from kcojit.action.log import folded_log
 from kcojit.errors import KcojitError
 
 _PIP_OPTIONS = (

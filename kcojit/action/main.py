@@ -14,8 +14,10 @@ if __name__ == "__main__":
     # Under `python -I`, neither the workspace nor this repository is on the path.
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
+from kcojit.action.inputs import TEST_COMMANDS
 from kcojit.action.install import install
-from kcojit.action.job import TEST_COMMANDS, ActionJob, Level, annotate
+from kcojit.action.job import ActionJob
+from kcojit.action.log import Level, annotate
 from kcojit.errors import KcojitError
 from kcojit.runners.process import run_command
 

@@ -11,7 +11,8 @@ from kcojit.action.base import is_commit_id
 from kcojit.action.cache import request_restore
 from kcojit.action.connection import commenter_for, connect
 from kcojit.action.event import read_event
-from kcojit.action.job import ActionJob, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import log
 from kcojit.github.api import WorkflowRun
 from kcojit.github.pending import has_work
 from kcojit.github.transport import UrllibTransport

@@ -9,7 +9,8 @@ from pathlib import Path
 from kcojit.action import coverage_input, history
 from kcojit.action.clone import private_clone
 from kcojit.action.connection import commenter_for, connect
-from kcojit.action.job import ActionJob, annotate, annotate_lines, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import MAX_ANNOTATIONS, annotate, annotate_lines, log
 from kcojit.errors import KcojitError
 from kcojit.git.commits import read_commits
 from kcojit.github import RISK_ARTIFACT
@@ -26,14 +27,12 @@ from kcojit.review.result import RiskResult, encode
 from kcojit.risk.store import LoadedModel
 from kcojit.wording import percent
 
-MAX_ANNOTATIONS = 10  # GitHub shows no more of each level for one step.
-
 _UNTRAINED = "Built-in model, until the training workflow has published one for this repository."
 _RETRY_BUDGET = 150  # Someone is waiting for this check.
 
 
 def run(job: ActionJob) -> int:
-    threshold = job.inputs.threshold
+    max_probability = job.inputs.max_probability
     reports = coverage_input.find_reports(job)
     checkout = coverage_input.open_checkout(job) if reports else None
     with private_clone(job) as clone:
@@ -67,8 +66,21 @@ def run(job: ActionJob) -> int:
         description = (job.event.get("pull_request") or {}).get("body")
         result = reviewer.review(base, commits.head, title, str(description or ""))
 
-    policy = job.inputs.comment or settings.risk_comment
-    pull = PullRequest.from_json(job.event["pull_request"]) if job.event.get("pull_request") else None
+    _report(job, result, job.inputs.comment or settings.risk_comment, f"{base}...{commits.head}")
+    probability = result.change.probability
+    if probability > max_probability:
+        raise KcojitError(
+            f"the risk of {percent(probability)} is above the 'fail-above' of {max_probability:g}. "
+            "Split the change, or have it reviewed and merged past this check."
+        )
+    return 0
+
+
+def _report(job: ActionJob, result: RiskResult, policy: str | None, revisions: str) -> None:
+    """Write the result to the log, the outputs, the job summary and a pull request's comment."""
+    pull = None
+    if job.event.get("pull_request"):
+        pull = PullRequest.from_json(job.event["pull_request"])
     result = replace(result, would_comment=pull is not None and wants_new_comment(pull, result, policy))
     change = result.change
     path = _save(job, result)
@@ -88,15 +100,8 @@ def run(job: ActionJob) -> int:
         job.summarise(view.in_full())
         _comment(job, pull, view, policy, path)
     else:
-        diff_url = f"{job.repository_url}/compare/{base}...{commits.head}"
+        diff_url = f"{job.repository_url}/compare/{revisions}"
         job.summarise(RiskView(result, Links(job.repository_url, diff_url)).in_full())
-
-    if change.probability > threshold:
-        raise KcojitError(
-            f"the risk of {percent(change.probability)} is above the 'fail-above' of {threshold:g}. "
-            "Split the change, or have it reviewed and merged past this check."
-        )
-    return 0
 
 
 def _describe_model(loaded: LoadedModel) -> str:

@@ -2,7 +2,8 @@
 
 from kcojit.action.clone import WHOLE_HISTORY, private_clone
 from kcojit.action.connection import connect
-from kcojit.action.job import ActionJob, annotate, log
+from kcojit.action.job import ActionJob
+from kcojit.action.log import annotate, log
 from kcojit.evaluation.report_data import ReportData, collect_report_data
 from kcojit.files import write_atomically
 from kcojit.git.repository import GitError

@@ -14,9 +14,10 @@ import msgspec
 from kcojit.git.diffs import read_edits
 from kcojit.github import COVERAGE_ARTIFACT, COVERAGE_FORMAT, COVERAGE_SUFFIX
 from kcojit.github.api import Artifact, ChangedFile, PullRequest, RepoApi
-from kcojit.github.artifacts import MAX_ARTIFACTS, ArtifactError, ArtifactReader, read_traces
+from kcojit.github.artifacts import MAX_ARTIFACTS, ArtifactError, ArtifactReader
 from kcojit.github.client import TooLargeError
 from kcojit.github.run_artifacts import RunArtifacts
+from kcojit.github.traces import read_traces
 from kcojit.history.paths import FileKind, classify
 from kcojit.review.coverage import Coverage
 from kcojit.review.coverage_formats import MAX_BYTES, parse_report
@@ -42,7 +43,7 @@ def read_untested(
     api: RepoApi,
     pull: PullRequest,
     artifacts: RunArtifacts,
-    read_risks: Callable[[], Mapping[str, float]],
+    read_risks: Callable[[], Mapping[str, float] | None],
     warn: Callable[[str], None],
 ) -> Untested | None:
     """Merge the coverage of a passing run's jobs, or else their traces. Return None if it has neither.
@@ -60,13 +61,7 @@ def read_untested(
     bundles = _read_bundles(api, artifacts.coverage)
     if bundles:
         files = _changed_source_files(api, pull)
-        first = bundles[0]
-        coverage = Coverage(first.paths, lambda path: read_file(path, first.commit))
-        for bundle in bundles:
-            if bundle.commit != first.commit:
-                raise ArtifactError("the jobs tested different commits, so their coverage cannot be merged.")
-            for name, content in bundle.reports.items():
-                coverage.add_report(parse_report(_decode(content), name), name, bundle.root)
+        coverage = _merge(bundles, read_file)
     else:
         problems: list[str] = []
         trace = read_traces(api, artifacts.traces, problems.append)
@@ -77,12 +72,24 @@ def read_untested(
         coverage = Coverage((), lambda path: read_file(path, commit))
         coverage.add_trace(trace, [file.path for file in files[:MAX_FILES]], commit)
 
+    measured = [file for file in files if file.path in coverage.files]
     sources = []
-    for file in [file for file in files if file.path in coverage.files][:MAX_FILES]:
+    for file in measured[:MAX_FILES]:
         text = read_file(file.path, pull.head_sha)
         if text is not None:
             sources.append(ChangedSource(file.path, text, read_edits(io.BytesIO(file.patch or b""))))
-    return find_untested(sources, coverage, read_risks(), warn)
+    return find_untested(sources, coverage, read_risks() or {}, warn)
+
+
+def _merge(bundles: Sequence[_Bundle], read_file: Callable[[str, str], bytes | None]) -> Coverage:
+    first = bundles[0]
+    coverage = Coverage(first.paths, lambda path: read_file(path, first.commit))
+    for bundle in bundles:
+        if bundle.commit != first.commit:
+            raise ArtifactError("the jobs tested different commits, so their coverage cannot be merged.")
+        for name, content in bundle.reports.items():
+            coverage.add_report(parse_report(_decode(content), name), name, bundle.root)
+    return coverage
 
 
 def _changed_source_files(api: RepoApi, pull: PullRequest) -> list[ChangedFile]:

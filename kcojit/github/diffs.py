@@ -15,9 +15,9 @@ import pygit2
 from kcojit.diagnosis.authorship import MAX_COMMITS
 from kcojit.git.diffs import CommitDiff, Diff, FileDiff, read_edits
 from kcojit.github.api import ChangedFile
-from kcojit.github.artifacts import failures, files_of
 from kcojit.github.client import GitHubError, TooLargeError
 from kcojit.github.runs import TestedCommit
+from kcojit.github.traces import failures, files_of
 from kcojit.traces.trace import Trace
 
 MAX_DOWNLOADED_FILES = 30  # For one diagnosis. Each takes two requests.

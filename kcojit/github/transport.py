@@ -88,7 +88,7 @@ class UrllibTransport:
         try:
             response = self._opener.open(prepared, timeout=timeout)
         except urllib.error.URLError as error:
-            if isinstance(error.reason, ssl.SSLError):
+            if isinstance(error.reason, OSError):  # Such as a TLS error or a time-out.
                 raise error.reason from None
             raise
         with response:

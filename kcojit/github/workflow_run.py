@@ -13,9 +13,8 @@ from kcojit.errors import KcojitError
 from kcojit.experiments.conclusion import conclude
 from kcojit.experiments.ranking import check
 from kcojit.git.diffs import Diff
-from kcojit.github import pr_context
+from kcojit.github import base_branch
 from kcojit.github.api import PullRequest, WorkflowRun
-from kcojit.github.artifacts import has_failures, read_traces
 from kcojit.github.client import GitHubError, TransientError
 from kcojit.github.comments import Commenter
 from kcojit.github.coverage import read_untested
@@ -25,6 +24,7 @@ from kcojit.github.experiments import validate_experiments
 from kcojit.github.risk_comment import links_of, post_coverage, relay_risk
 from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
+from kcojit.github.traces import has_failures, read_traces
 from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.markdown import name
 from kcojit.report.risk_comment import coverage_section
@@ -36,7 +36,7 @@ from kcojit.traces.trace import Trace
 @dataclass
 class RunReport:
     log: list[str] = field(default_factory=list)  # What was done, or why not. It may quote untrusted text.
-    diagnoses: list[str] = field(default_factory=list)  # In Markdown, with any untested lines.
+    summaries: list[str] = field(default_factory=list)  # The diagnoses and untested lines, in Markdown.
 
 
 def handle_workflow_run(commenter: Commenter, run: WorkflowRun, *, is_last_attempt: bool = True) -> RunReport:
@@ -121,16 +121,16 @@ class _RunHandler:
         section = coverage_section(
             untested.findings, untested.lines, links_of(pull), f"[{source}]({run.url})"
         )
-        self.report.diagnoses.append(section)
+        self.report.summaries.append(section)
         if self._settings.risk_comment != "never":
             self._log(f"untested lines: {post_coverage(self.commenter, pull, section)}.")
 
-    def _file_priors(self) -> Mapping[str, float]:
+    def _file_priors(self) -> Mapping[str, float] | None:
         with self._optional("the model"):
-            model = pr_context.read_model(self.commenter.api, self._settings.model_ref)
+            model = base_branch.read_model(self.commenter.api, self._settings.model_ref)
             if model:
                 return model.file_priors
-        return {}
+        return None
 
     def _view(self) -> RunView:
         run, pull = self.run, self.pull
@@ -159,16 +159,15 @@ class _RunHandler:
             self._log("no traced test failed.")
             return None
 
-        gaps = []
+        gaps = []  # What the diagnosis had to do without.
         if problems:
             gaps.append("Some jobs' traces could not be read.")
         text = self._diagnose(replace(view, commit=trace.commit or view.commit), trace, gaps)
-        self.report.diagnoses.append(text)
+        self.report.summaries.append(text)
         return text
 
     def _diagnose(self, view: RunView, trace: Trace, gaps: list[str]) -> str:
-        api = self.commenter.api
-        tested = TestedCommit(api, self.pull, self.run, view.commit)
+        tested = TestedCommit(self.commenter.api, self.pull, self.run, view.commit)
 
         diff = self._diff(DiffReader(tested, trace))
         if diff is None:
@@ -184,12 +183,11 @@ class _RunHandler:
         inherited = self._inherited_failures(tested, trace)
         own = [test for test in trace.tests if test.id not in inherited or test.outcome == "passed"]
 
-        model = None
-        with self._optional("the model"):
-            model = pr_context.read_model(api, self._settings.model_ref)
-        file_priors = model.file_priors if model else None
-        stale_uses = list(dict.fromkeys(use for job in experiments for use in job.stale_uses))
-        rank = partial(diagnose, diff=diff, file_priors=file_priors, stale_uses=stale_uses)
+        stale_uses = []
+        for job in experiments:
+            stale_uses += job.stale_uses
+        stale_uses = list(dict.fromkeys(stale_uses))
+        rank = partial(diagnose, diff=diff, file_priors=self._file_priors(), stale_uses=stale_uses)
         checked = check(replace(trace, tests=own), rank)
         return view.failed(checked, sorted(inherited), gaps)
 
@@ -216,14 +214,14 @@ class _RunHandler:
         """
         inherited: set[str] = set()
         with self._optional("the base branch's trace"):
-            inherited = pr_context.read_inherited_failures(tested, trace)
+            inherited = base_branch.read_inherited_failures(tested, trace)
         conclusion = conclude(trace.experiments)
         return {id for id in inherited if conclusion.of(id).verdict not in ("confirmed", "caused_by_change")}
 
     @cached_property
     def _settings(self) -> Settings:
         with self._optional("the settings"):
-            return pr_context.read_settings(self.commenter.api, self.pull)
+            return base_branch.read_settings(self.commenter.api, self.pull)
         return Settings()
 
     @contextmanager

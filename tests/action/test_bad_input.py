@@ -4,7 +4,7 @@ import pytest
 
 from kcojit.action import score as score_command
 from kcojit.action import trace
-from kcojit.action.job import Inputs
+from kcojit.action.inputs import Inputs
 from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kcojit.action.job import INPUT_PREFIX, Inputs
+from kcojit.action.inputs import INPUT_PREFIX, Inputs
 
 from fake_github.composite import SetUpError
 from fake_github.runner import is_triggered

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from kcojit.action.base import read_revisions
-from kcojit.action.job import ActionJob, Inputs
+from kcojit.action.inputs import Inputs
+from kcojit.action.job import ActionJob
 from kcojit.action.recorded_run import RecordedRun, load_recorded_run
 from kcojit.files import write_atomically
 from kcojit.runners.javascript.rerun import NodeInvocation

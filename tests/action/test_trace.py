@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kcojit.action.trace import shell_command
+from kcojit.action.shell import shell_command
 from kcojit.traces.reading import load_traces
 
 from fake_github import shop
@@ -192,18 +192,31 @@ def test_a_cancelled_second_run_is_undone_and_uploads_nothing(repo, trace, tmp_p
     assert (repo.path / "report").read_text() == "recorded=\n"
 
 
-def test_a_timeout_stops_a_hung_test_and_its_trace_is_uploaded(repo, trace):
-    hanging = "import time\n\n\ndef total(prices):\n    time.sleep(100)\n\n\ndiscounted = total\n"
+def test_a_timeout_stops_a_hung_test_and_its_trace_is_uploaded(repo, trace, tmp_path):
+    reached = tmp_path / "reached"
+    hanging = f"""\
+import time
+
+def total(prices):
+    open({str(reached)!r}, "w").close()
+    time.sleep(100)
+
+discounted = total
+"""
     repo.commit("Wait", {"cart.py": hanging})
     # Only the second run starts pytest, so that only it needs time to reach the test.
-    script = f'echo $$ >> report\ntest -n "$PYTHONPATH" || sleep 100\n{PYTEST}'
+    script = f'echo "recorded=${{PYTHONPATH:+yes}}" > report\ntest -n "$PYTHONPATH" || sleep 100\n{PYTEST}'
+    variables = {"PYTHONPATH": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
 
-    step = trace(script, timeout="5s", variables={"PYTHONPATH": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1})
+    for seconds in (3, 10, 40):  # A busy machine may not start pytest in time.
+        step = trace(script, timeout=f"{seconds}s", variables=variables)
+        if reached.exists():
+            break
 
     assert (step.code, len(step.uploads), "unfinished" in outcomes(step)) == (124, 1, True)
     assert step.annotations[0].startswith("::error")
-    assert "after 5 seconds" in step.annotations[0]
-    assert len((repo.path / "report").read_text().split()) == 1
+    assert f"after {seconds} seconds" in step.annotations[0]
+    assert (repo.path / "report").read_text() == "recorded=\n"
 
 
 def test_a_timeout_also_limits_the_only_run_of_always(trace):

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from kcojit.github import artifacts
+from kcojit.github import traces
 
 from fake_github import Fault, Reply, zipped
 from fake_github.shop import trace_artifact
@@ -29,8 +29,8 @@ HOSTILE = {
 
 @pytest.fixture(autouse=True)
 def _small_limits(monkeypatch):
-    monkeypatch.setattr(artifacts, "MAX_BYTES", LIMIT)
-    monkeypatch.setattr(artifacts, "MAX_TRACES", 100)
+    monkeypatch.setattr(traces, "MAX_BYTES", LIMIT)
+    monkeypatch.setattr(traces, "MAX_TRACES", 100)
 
 
 @pytest.mark.parametrize("kind", HOSTILE)
@@ -81,7 +81,7 @@ def test_an_expired_artifact_ends_the_work_without_retries(github, project, pull
 
 
 def test_artifacts_past_the_count_are_said_to_be_left_out(project, pull, red_run, answer, monkeypatch):
-    monkeypatch.setattr(artifacts, "MAX_ARTIFACTS", 1)
+    monkeypatch.setattr(traces, "MAX_ARTIFACTS", 1)
     run = red_run(pull)
     project.upload(run, "kcojit-trace-more", trace_artifact())
 

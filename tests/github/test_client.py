@@ -1,8 +1,9 @@
-import time
+import socket
 import traceback
 
 import pytest
 
+from kcojit.github import client as client_module
 from kcojit.github.client import Client, GitHubError, TooLargeError, TransientError
 from kcojit.github.transport import RequestsTransport, UrllibTransport
 
@@ -42,13 +43,14 @@ def test_a_read_is_retried_after_transient_errors(github, pull, connect, sleeps,
     assert sleeps == waits
 
 
-def test_an_exhausted_rate_limit_is_waited_out_until_it_resets(github, pull, connect, sleeps):
-    headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": int(time.time()) + 500}
+def test_an_exhausted_rate_limit_is_waited_out_until_it_resets(github, pull, connect, sleeps, monkeypatch):
+    monkeypatch.setattr(client_module.time, "time", lambda: 1000)
+    headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": 1500}
     github.faults.append(Fault("GET", Reply.error(403, "API rate limit exceeded", headers)))
 
     connect().api.pull(1)
 
-    assert sleeps == [pytest.approx(500, abs=30)]
+    assert sleeps == [501]
 
 
 def test_without_a_retry_budget_the_caller_is_told_how_long_to_wait(github, pull, connect, sleeps):
@@ -69,11 +71,12 @@ def test_a_lasting_outage_ends_the_attempts(github, pull, connect):
     assert github.count("GET") == 5
 
 
-def test_silence_times_out(github, pull, connect):
-    github.faults.append(Fault("GET", delay=2))
+def test_silence_times_out():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = Client(f"http://127.0.0.1:{silent.getsockname()[1]}", None, timeout=0.05)
 
-    with pytest.raises(TransientError, match="Timeout"):
-        connect(retry_budget=0, timeout=0.05).api.pull(1)
+        with pytest.raises(TransientError, match="Timeout"):
+            client.get("/app")
 
 
 def test_a_connection_that_cannot_be_trusted_gets_a_hint(github):

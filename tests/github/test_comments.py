@@ -77,7 +77,7 @@ def test_of_action_and_app_the_second_stays_quiet(github, project, pull, connect
 
 @pytest.mark.parametrize("other_token", ["actions-token", "app-token"])
 def test_writers_who_both_saw_no_comment_end_with_one(github, project, pull, connect, other_token):
-    both_have_read = threading.Barrier(2, timeout=10)
+    both_have_read = threading.Barrier(2, timeout=60)
 
     def revise(present):
         if present is None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcojit.github.pr_context import MAX_BASE_DISTANCE
+from kcojit.github.base_branch import MAX_BASE_DISTANCE
 
 from fake_github import shop
 from fake_github.shop import ran, trace_artifact

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from kcojit import settings
 from kcojit.github.api import PullRequest, RepoApi, WorkflowRun
-from kcojit.github.artifacts import failures, files_of, read_traces
 from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.github.runs import TestedCommit, recent_runs
+from kcojit.github.traces import failures, files_of, read_traces
 from kcojit.risk import model_file
 from kcojit.risk.model import Model
 from kcojit.traces.trace import Trace
