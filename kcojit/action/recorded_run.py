@@ -35,4 +35,5 @@ def load_recorded_run(path: Path) -> RecordedRun:
     fields = json.loads(path.read_bytes())
     convert = partial(msgspec.convert, dec_hook=lambda _type, text: Path(text))
     invocations = [convert(saved, pkgutil.resolve_name(saved["class"])) for saved in fields["invocations"]]
-    return replace(convert(fields, RecordedRun), invocations=invocations)
+    recorded: RecordedRun = convert(fields, RecordedRun)
+    return replace(recorded, invocations=invocations)
