@@ -39,7 +39,6 @@ from kcojit.traces.trace import MODULE, Function, Lines, Trace
 
 MAX_COMMITS = 1_000
 MAX_SOURCE_FILES = 2
-INNOCENT_COMMITS = 3  # A red branch has this many of the project's own commits that change source.
 SAMPLE_SIZES = (MAX_PASSING_TESTS, 20)
 DRAWS = 5
 TIP = "origin/HEAD"
@@ -93,7 +92,10 @@ class Project:
 
     def explain(self, base: str) -> Json:
         options = ["--output", str(self._traces), "--base", base, "--format", "json"]
-        return dict(json.loads(self._run([*KCOJIT, "explain", *options, "--", *self._command]).stdout))
+        done = self._run([*KCOJIT, "explain", *options, "--", *self._command])
+        if not done.stdout:
+            raise SystemExit(f"explain gave no result: {done.stderr[-500:].decode(errors='replace')}")
+        return dict(json.loads(done.stdout))
 
     def cost(self, runs: int) -> str:
         rounds = [(self._seconds(self._command), self._seconds(self._traced)) for _ in range(runs)]
@@ -167,10 +169,11 @@ def describe_verdict(result: Json, changes: Changes) -> str:
 
 
 def measure(project: Project, arguments: argparse.Namespace) -> None:
-    newest = list(project.source_commits())[:INNOCENT_COMMITS]
+    newest = list(project.source_commits())[: arguments.commits]
     base = f"{newest[-1].id}^"
     if arguments.cost:
         project.clone.check_out(TIP)
+        project.record()  # This fills the caches of the compiler and of the runner.
         print(f"cost, green: {project.cost(arguments.cost)}", flush=True)
 
     done = 0
@@ -201,6 +204,7 @@ def main() -> None:
     parser.add_argument("clone", type=Path)
     parser.add_argument("--fixes", type=int, default=4, help="how many to rank")
     parser.add_argument("--branches", type=int, default=2, help="how many of those also to explain")
+    parser.add_argument("--commits", type=int, default=3, help="the project's source commits on a branch")
     parser.add_argument("--cost", type=int, default=0, metavar="RUNS", help="take the least of this many")
     parser.add_argument("--path", action="append", default=[], help="take only fixes under this path")
     end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
