@@ -15,6 +15,8 @@ from kcojit.risk.store import load_newest, save_local
 
 from support import DAY, Repo, git_version, source
 
+_cached_interpreter_error = cache(launcher.interpreter_error)
+
 
 def skip_without(tool):
     """Skip the test, except in a CI job that is meant to have every tool."""
@@ -114,7 +116,7 @@ def personal_config(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True, scope="module")
 def _check_each_interpreter_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launcher, "interpreter_error", cache(launcher.interpreter_error))
+        patch.setattr(launcher, "interpreter_error", _cached_interpreter_error)
         yield
 
 
