@@ -95,7 +95,7 @@ class RunView:
     ) -> Iterator[str]:
         diagnosis = checked.diagnosis
         failed = words.failure_count(diagnosis, len(inherited))
-        yield f"{self._status('failed')}: {failed.lower()} and {diagnosis.passed:,} passed."
+        yield f"{self._status('failed')}: {failed.lower()} and {words.pass_count(diagnosis)}."
         yield from words.what_is_missing(diagnosis)
         if inherited:
             shared = count(len(inherited), "failure") if len(inherited) > 1 else "one failure"
@@ -126,7 +126,7 @@ class RunView:
             if place.path in self.deleted:
                 yield f"The change deletes {name(place.path)}."
             else:
-                yield f"The lines that were undone, {name(verdicts.lines_of(place))}:"
+                yield f"The change that was undone, at {name(verdicts.lines_of(place))}:"
                 yield self._permalink(place.path, place.first, place.last)
         if not statement.clears_change:
             yield from self._show_failure(statement.failures[0])
@@ -134,7 +134,11 @@ class RunView:
     def _show_failure(self, failure: Failure) -> Iterator[str]:
         if failure.place:
             path, line = failure.place
-            what = "The failed assertion of" if "Assert" in failure.exception else "The failing line of"
+            what = "The failing line of"
+            if words.is_compile_error(failure):
+                what = "The compile error in"
+            elif "Assert" in failure.exception:
+                what = "The failed assertion of"
             yield f"{what} {name(failure.id)}:"
             yield self._permalink(path, line, line)
 

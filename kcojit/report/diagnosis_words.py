@@ -1,6 +1,7 @@
 """The sentences that the text and Markdown views of a diagnosis share."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse
 
 from kcojit.diagnosis.result import Diagnosis, Failure, Suspect
 from kcojit.runners.reproduce import FailedTest, reproduce_command
@@ -30,7 +31,7 @@ def quoted(text: str) -> str:
 
 
 def summary(diagnosis: Diagnosis) -> str:
-    sentence = f"{failure_count(diagnosis)}, {diagnosis.passed:,} passed."
+    sentence = f"{failure_count(diagnosis)}, {pass_count(diagnosis)}."
     return " ".join([sentence, *what_is_missing(diagnosis)])
 
 
@@ -44,18 +45,34 @@ def what_is_missing(diagnosis: Diagnosis) -> list[str]:
 
 def failure_count(diagnosis: Diagnosis, others: int = 0) -> str:
     """Return '2 tests failed'. `others` are failures that were left out of the diagnosis."""
-    failed = diagnosis.failed + others
-    if not failed:
-        return "No test failed"
-    if diagnosis.is_hang and not others:
-        return f"{count(failed, 'test')} did not finish"
-    return f"{count(failed, 'test')} failed"
+    files = _count_compile_errors(diagnosis)
+    tests = diagnosis.failed - files + others
+    parts = []
+    if tests and diagnosis.is_hang and not others:
+        parts.append(f"{count(tests, 'test')} did not finish")
+    elif tests:
+        parts.append(f"{count(tests, 'test')} failed")
+    if files:
+        parts.append(f"{count(files, 'file')} did not compile")
+    return ", ".join(parts) or "No test failed"
+
+
+def pass_count(diagnosis: Diagnosis) -> str:
+    """Return the words that follow those of `failure_count`."""
+    if _count_compile_errors(diagnosis):
+        return f"{count(diagnosis.passed, 'test')} passed"
+    return f"{diagnosis.passed:,} passed"
+
+
+def is_compile_error(failure: Failure) -> bool:
+    """A trace lists a file that does not compile as a failed test."""
+    return failure.exception == "CompileError"
 
 
 def why_no_ranking(diagnosis: Diagnosis) -> str:
     if not all(failure.is_measured for failure in diagnosis.unexplained):
         return "No coverage was matched to the failing tests, so nothing is ranked."
-    if any(failure.exception == "CompileError" for failure in diagnosis.unexplained):
+    if any(map(is_compile_error, diagnosis.unexplained)):
         return "Some code does not compile, so nothing is ranked. The failure gives its file and line."
     if diagnosis.unexplained:
         return (
@@ -112,6 +129,8 @@ def stale_uses(diagnosis: Diagnosis, name: Name = quoted) -> list[str]:
 
 def remarks(diagnosis: Diagnosis, failure: Failure) -> list[str]:
     """Return short notes on how a failure relates to the diff."""
+    if is_compile_error(failure):
+        return []
     if failure.is_changed:
         return ["test changed"]
     if diagnosis.diff and failure.ran_change is False:
@@ -166,9 +185,14 @@ def reproduce(diagnosis: Diagnosis, here: str = ".") -> str | None:
     return reproduce_command([FailedTest(each.runner, each.folder, each.id) for each in failures], here)
 
 
+def _count_compile_errors(diagnosis: Diagnosis) -> int:
+    return sum(map(is_compile_error, (*diagnosis.failures, *diagnosis.unexplained)))
+
+
 def _caveats_on_diff(diagnosis: Diagnosis) -> Iterator[str]:
-    unrelated = [failure for failure in diagnosis.failures if failure.ran_change is False]
-    if len(unrelated) == len(diagnosis.failures):
+    tests = list(filterfalse(is_compile_error, diagnosis.failures))
+    unrelated = [failure for failure in tests if failure.ran_change is False]
+    if tests and len(unrelated) == len(tests):
         yield "No failing test ran a changed function."
     elif unrelated:
         yield f"{count(len(unrelated), 'failing test')} ran no changed function."

@@ -187,7 +187,11 @@ class RiskView:
             return ""
         listing = "\n".join(map(self._commit_item, shown))
         summary = f"{count(result.commit_count, 'commit')}, riskiest first"
-        return folded(summary, paragraphs(listing, left_out(result.commit_count - len(shown))))
+        hidden = result.commit_count - len(shown)
+        note = left_out(hidden)
+        if hidden and len(shown) < min(rows, MAX_COMMITS):
+            note = f"Left out: {count(hidden, 'commit')} without source changes."
+        return folded(summary, paragraphs(listing, note))
 
     def _commit_item(self, commit: CommitRisk) -> str:
         risk = f"{_ICONS[commit.level]} {commit.level.capitalize()}, {percent(commit.probability)}:"

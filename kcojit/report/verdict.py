@@ -103,22 +103,20 @@ def markdown_details(
     rows: int,
 ) -> Iterator[str]:
     """Yield what follows the first statement's sentence: its code, the other statements, and the ranking."""
-    for number, statement in enumerate(statements[:rows]):
-        if number:
-            yield f"**{statement.sentence}** {statement.hint}".rstrip()
-        if len(statements) > 1:
-            tests = [name(failure.id) for failure in statement.failures]
-            yield f"This applies to {name_few(tests, MAX_TESTS_PER_CAUSE)}."
-        yield from show_code(statement)
+    blaming, clearing = _split(statements[:rows])
+    for statement in blaming:
+        yield from _markdown_statement(statement, statements, show_code)
+    commit = checked.conclusion.first_bad_commit
+    if commit:
+        subject = prose(shorten(verdicts.first_bad_subject(checked), MAX_SUBJECT_LENGTH))
+        yield f"{verdicts.FIRST_BAD_COMMIT}: {blocks.commit(commit)} {subject}".rstrip()
+    for statement in clearing:
+        yield from _markdown_statement(statement, statements, show_code)
     hidden = len(statements) - max(rows, 1)
     if hidden > 0:
         yield f"There is no room for {count(hidden, 'more verdict')}."
 
     yield blocks.stale_uses()
-    commit = checked.conclusion.first_bad_commit
-    if commit:
-        subject = prose(shorten(verdicts.first_bad_subject(checked), MAX_SUBJECT_LENGTH))
-        yield f"{verdicts.FIRST_BAD_COMMIT}: {blocks.commit(commit)} {subject}".rstrip()
     yield " ".join(verdicts.notes(checked.conclusion, name))
     if rows and checked.diagnosis.files:
         yield from _markdown_ranking(checked, blocks, min(rows, MAX_SUSPECTS))
@@ -137,6 +135,26 @@ def _experiments_as_json(conclusion: Conclusion) -> dict[str, Any]:
     return experiments
 
 
+def _split(statements: Sequence[Statement]) -> tuple[list[Statement], list[Statement]]:
+    """Return those that may blame the change, and those that clear it. The failing commit goes between."""
+    blaming = [statement for statement in statements if not statement.clears_change]
+    clearing = [statement for statement in statements if statement.clears_change]
+    return blaming, clearing
+
+
+def _markdown_statement(
+    statement: Statement, statements: Sequence[Statement], show_code: Callable[[Statement], Iterable[str]]
+) -> Iterator[str]:
+    subject = "The verdict at the top"
+    if statement is not statements[0]:
+        subject = "This"
+        yield f"**{statement.sentence}** {statement.hint}".rstrip()
+    if len(statements) > 1:
+        tests = [name(failure.id) for failure in statement.failures]
+        yield f"{subject} applies to {name_few(tests, MAX_TESTS_PER_CAUSE)}."
+    yield from show_code(statement)
+
+
 def _markdown_ranking(checked: CheckedDiagnosis, blocks: Blocks, rows: int) -> Iterator[str]:
     diagnosis = checked.diagnosis
     if diagnosis.functions and verdicts.needs_ranking(checked):
@@ -151,9 +169,12 @@ def _markdown_ranking(checked: CheckedDiagnosis, blocks: Blocks, rows: int) -> I
 
 
 def _without_failures(checked: CheckedDiagnosis, exit_code: int) -> str:
-    if exit_code:
+    diagnosis = checked.diagnosis
+    if not exit_code:
+        return f"{words.summary(diagnosis)} {words.why_no_ranking(diagnosis)}"
+    if diagnosis.passed or diagnosis.flaky:
         return verdicts.NO_FAILED_TEST
-    return f"{words.summary(checked.diagnosis)} {words.why_no_ranking(checked.diagnosis)}"
+    return verdicts.NO_RECORDED_TEST
 
 
 def _without_experiments(checked: CheckedDiagnosis) -> str:
@@ -170,13 +191,16 @@ def _sections(
 ) -> Iterator[Section]:
     diagnosis = checked.diagnosis
     conclusion = checked.conclusion
-    for statement in statements[:MAX_STATEMENTS]:
+    blaming, clearing = _split(statements[:MAX_STATEMENTS])
+    for statement in blaming:
         yield statement.sentence, _statement_lines(checked, statement, hunks)
-    if len(statements) > MAX_STATEMENTS:
-        yield f"--format json has {count(len(statements) - MAX_STATEMENTS, 'more verdict')}.", ()
     if conclusion.first_bad_commit:
         subject = verdicts.first_bad_subject(checked)
         yield f"{verdicts.FIRST_BAD_COMMIT}: {conclusion.first_bad_commit[:7]} {subject}".rstrip(), ()
+    for statement in clearing:
+        yield statement.sentence, _statement_lines(checked, statement, hunks)
+    if len(statements) > MAX_STATEMENTS:
+        yield f"--format json has {count(len(statements) - MAX_STATEMENTS, 'more verdict')}.", ()
     is_ranked = diagnosis.functions and verdicts.needs_ranking(checked)
     if diagnosis.stale_uses and not is_ranked:
         yield "Unchanged code that may need to change too", words.stale_uses(diagnosis)

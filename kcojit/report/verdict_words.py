@@ -8,7 +8,7 @@ from kcojit.diagnosis.result import Failure
 from kcojit.experiments.conclusion import Conclusion, Place, Reason, TestVerdict, Verdict
 from kcojit.experiments.mutations import RULES
 from kcojit.experiments.ranking import CheckedDiagnosis
-from kcojit.report.diagnosis_words import Name, quoted
+from kcojit.report.diagnosis_words import Name, is_compile_error, quoted
 from kcojit.traces.reruns import NoteKind
 from kcojit.traces.trace import MODULE
 from kcojit.wording import count, line_range, name_few
@@ -16,6 +16,7 @@ from kcojit.wording import count, line_range, name_few
 MAX_NAMED_PATHS = 3
 
 NO_FAILED_TEST = "The command failed, but no test did. Its output should say why."
+NO_RECORDED_TEST = "The command failed, and no test result was recorded, so there is nothing to explain."
 FIRST_BAD_COMMIT = "First failing commit, by experiment"
 
 _ORDER: tuple[Verdict, ...] = ("confirmed", "caused_by_change", "suspected", "already_failing", "unreliable")
@@ -45,6 +46,17 @@ _HINTS: dict[Reason, str] = {
     "new_test": "Either the tests or the code that they run may be wrong.",
     "other_error_in_copy": "The tests may depend on the checkout's location.",
 }
+# These follow "... does not compile."
+_COMPILE_SENTENCES: dict[Reason, str] = {
+    "undone": "Undoing the change to {places} fixes that.",
+    "passes_on_base": "Undoing the whole change fixes that, but no small part of it was isolated.",
+    "only_test_undone": "Only undoing the change to the tests themselves fixes that.",
+    "fails_on_base": "That is so on {base} too, without this change.",
+    "not_reproduced": "No rerun repeated that.",
+    "new_test": "That code came with this change.",
+}
+_COMPILE_UNDECIDED = "No experiment decided why."
+_COMPILE_HINT = "Either that change is wrong, or other code must change with it."
 _IN_CONTEXT = "The failure appears only after other tests have run."
 _NOTES: dict[NoteKind, str] = {
     "no_repository": "No experiment could run without a git repository and a base to compare with.",
@@ -80,22 +92,19 @@ def statements(checked: CheckedDiagnosis, name: Name = quoted, *, others: int = 
     conclusion = checked.conclusion
     if not conclusion.runs:
         return []
-    groups: defaultdict[TestVerdict, list[Failure]] = defaultdict(list)
+    tests: defaultdict[TestVerdict, list[Failure]] = defaultdict(list)
+    files: defaultdict[TestVerdict, list[Failure]] = defaultdict(list)
     for failure in checked.failures:
+        groups = files if is_compile_error(failure) else tests
         groups[conclusion.of(failure.id)].append(failure)
 
-    total = count(len(checked.failures) + others, "failing test")
+    base = _base(conclusion, name)
+    total = sum(map(len, tests.values())) + others
     found = []
-    for result, failures in groups.items():
-        sentence = _SENTENCES[result.reason].format(
-            tests=f"{len(failures):,} of {total}",
-            places=_join([_place(place, name) for place in result.places]),
-            base=_base(conclusion, name),
-        )
-        hints = [_HINTS.get(result.reason, "")]
-        if result.in_context and result.verdict != "suspected":
-            hints.append(_IN_CONTEXT)
-        found.append(Statement(result.verdict, sentence, " ".join(hints).strip(), failures, result.places))
+    for result, failures in files.items():
+        found.append(_about_compile_errors(result, failures, base, name))
+    for result, failures in tests.items():
+        found.append(_about_tests(result, failures, total, base, name))
     return sorted(found, key=lambda statement: (_ORDER.index(statement.verdict), -len(statement.failures)))
 
 
@@ -142,10 +151,41 @@ def lines_of(place: Place) -> str:
     return f"{place.path}:{line_range(place.first, place.last)}"
 
 
+def _about_tests(
+    result: TestVerdict, failures: list[Failure], total: int, base: str, name: Name
+) -> Statement:
+    tests = f"{len(failures):,} of {count(total, 'failing test')}"
+    sentence = _SENTENCES[result.reason].format(tests=tests, places=_places(result, name), base=base)
+    hints = [_HINTS.get(result.reason, "")]
+    if result.in_context and result.verdict != "suspected":
+        hints.append(_IN_CONTEXT)
+    return Statement(result.verdict, sentence, " ".join(hints).strip(), failures, result.places)
+
+
+def _about_compile_errors(result: TestVerdict, failures: list[Failure], base: str, name: Name) -> Statement:
+    errors = []
+    for failure in failures:
+        if failure.place:
+            path, line = failure.place
+            errors.append(name(f"{path}:{line}"))
+        else:
+            errors.append(name(failure.id))
+    verb = "does" if len(errors) == 1 else "do"
+    template = _COMPILE_SENTENCES.get(result.reason, _COMPILE_UNDECIDED)
+    outcome = template.format(places=_places(result, name), base=base)
+    sentence = f"{name_few(errors, MAX_NAMED_PATHS)} {verb} not compile. {outcome}"
+    hint = _COMPILE_HINT if result.reason == "undone" else ""
+    return Statement(result.verdict, sentence, hint, failures, result.places)
+
+
 def _base(conclusion: Conclusion, name: Name) -> str:
     if conclusion.base_name == "HEAD":
         return "the last commit"
     return name(conclusion.base_name) if conclusion.base_name else "the base"
+
+
+def _places(result: TestVerdict, name: Name) -> str:
+    return _join([_place(place, name) for place in result.places])
 
 
 def _place(place: Place, name: Name) -> str:

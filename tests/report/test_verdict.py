@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -52,6 +53,7 @@ def test_each_kind_of_failure_is_shown_and_the_confirmed_one_leads(view):
     for words in ("out of date", "only after other tests", "ccccccc", "by the ranking"):
         assert words in text
     assert "Likeliest:" not in text
+    assert text.index("ccccccc") < text.index("failed on `main` too")
 
 
 @VIEWS
@@ -86,6 +88,39 @@ def test_without_experiments_the_first_line_says_that_it_is_a_ranking(view):
 def test_a_run_without_failures_gets_one_line(view):
     assert len(view(checked()).splitlines()) == 1
     assert "The command failed, but no test did." in view(checked(), exit_code=2)
+
+
+@pytest.mark.parametrize("view", [as_text, verdict.as_markdown])
+def test_a_failed_command_without_recorded_tests_is_not_said_to_have_passed_them(view):
+    unrecorded = CheckedDiagnosis(diagnose(trace_of({})), Conclusion({}))
+
+    assert "no test result was recorded" in view(unrecorded, exit_code=1)
+
+
+def with_compile_error(result):
+    """The first failure becomes a file that does not compile."""
+    first, *others = result.diagnosis.failures
+    error = replace(first, exception="CompileError", place=("use.go", 7), ran_change=False)
+    return replace(result, diagnosis=replace(result.diagnosis, failures=(error, *others)))
+
+
+@VIEWS
+@pytest.mark.parametrize("reason", get_args(Reason))
+def test_a_compile_error_is_not_worded_as_a_failed_test(view, reason):
+    text = view(with_compile_error(checked(CONFIRMED._replace(reason=reason))))
+
+    assert "`use.go:7` does not compile." in text.splitlines()[0]
+    assert "1 file did not compile" in text
+    assert not re.search("test failed|failing test|failing line|out of date|ran no changed", text)
+
+
+@VIEWS
+def test_compile_errors_and_failed_tests_are_counted_apart(view):
+    text = view(with_compile_error(checked(CONFIRMED, CONFIRMED)))
+
+    assert "`use.go:7` does not compile. Undoing the change to `Cart.total` fixes that." in text
+    assert "makes 1 of 1 failing test pass" in text
+    assert "1 test failed, 1 file did not compile" in text
 
 
 def test_the_hunk_is_bounded_and_stays_text():
