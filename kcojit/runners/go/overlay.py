@@ -28,7 +28,7 @@ _HOOKS = (
 )
 # With these, the tests neither print coverage nor see that it is on.
 _HIDE_COVERAGE = (
-    ("testing.go", "registerCover(deps.InitRuntimeCoverage())", ""),
+    ("testing.go", "(deps.InitRuntimeCoverage())", '("", nil, nil)'),
     ("testing.go", '*gocoverdir != ""', "false"),
 )
 

@@ -21,7 +21,7 @@ from kcojit.runners.go.arguments import COVERAGE_FLAGS, PROFILE_FLAGS, Arguments
 from kcojit.runners.go.overlay import CannotPatchError, write_overlay
 from kcojit.runners.go.relay import Relay
 
-TESTED_VERSIONS = ("go1.25", "go1.26")
+TESTED_VERSIONS = ("go1.24", "go1.25", "go1.26")
 
 _RUNS_NO_SUITE = ("c", "fuzz", "h", "help", "list", "n")
 # Counters would change what these measure. With -race they are atomic, which is slow and hides races.
@@ -64,9 +64,10 @@ def _start_gotestsum(go: str, command: Sequence[str], path: str) -> None:
     if command[0] == "run":
         _become([go, "run", "-exec", f"env 'PATH={path}'", *command[1:]])
     end = command.index(program) + 1
-    built = subprocess.run([go, "tool", "-n", *command[1:end]], capture_output=True, text=True)
-    if Path(built.stdout.strip()).is_file():
-        _become([built.stdout.strip(), *command[end:]])
+    for _ in range(2):  # When Go 1.24 first builds a tool, it names a temporary file that is already gone.
+        built = subprocess.run([go, "tool", "-n", *command[1:end]], capture_output=True, text=True)
+        if Path(built.stdout.strip()).is_file():
+            _become([built.stdout.strip(), *command[end:]])
 
 
 def _become(command: Sequence[str]) -> NoReturn:
