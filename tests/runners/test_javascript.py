@@ -499,3 +499,34 @@ def test_only_the_first_run_checks_the_types_of_a_workspaces_project(project):
 
     assert 12 in lines(tests["calc::subtracts (twice)"])
     assert (project.repo.path / "checks").read_text() == "x"
+
+
+OLD_BROWSERS = """\
+import assert from "assert";
+
+export class Till {
+  constructor(...prices) {
+    this.prices = [...prices];
+  }
+
+  get total() {
+    const none = 0,
+      add = (sum, price) => {
+        return sum - price;
+      };
+    return this.prices.reduce(add, none);
+  }
+}
+"""
+
+
+@runners("jest")
+def test_code_that_babel_compiles_for_old_browsers_keeps_its_lines_and_names(project):
+    files = {"src/calc.js": OLD_BROWSERS, ".babelrc": json.dumps({"presets": ["@babel/preset-env"]})}
+    project.commit('it("adds", () => assert.equal(new calc.Till(1, 2).total, 3));', files)
+
+    test = project.record()["adds"]
+
+    names = [function.name for function in project.trace.functions if function.path == "src/calc.js"]
+    assert (project.recording.warnings, lines(test)) == ([], [4, 5, 8, 9, 10, 11, 13])
+    assert names == ["Till.constructor", "Till.total", "Till.total.add"]

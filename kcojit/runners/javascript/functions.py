@@ -5,7 +5,7 @@ So a name counts only if the source has it, and the class or object around a fun
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 MAX_LINE_LENGTH = 500  # A longer line is minified code, and has no useful names.
@@ -18,11 +18,14 @@ _DECLARATION = re.compile(
 _ASSIGNMENT = re.compile(rf"\s*{_MODIFIERS}({_NAME}(?:\.{_NAME})*)\s*(?:=(?![=>])|:)")
 _CALL = re.compile(rf"\s*(?:await\s+)?({_NAME}(?:\.{_NAME})*)\s*\(")
 _CONSTRUCTOR = re.compile(rf"\s*{_MODIFIERS}constructor\b")
+_ACCESSOR = re.compile(rf"\s*{_MODIFIERS}[gs]et\s+({_NAME})\s*\(")
 _CLASS = re.compile(rf"\s*{_MODIFIERS}class\b")
 _FILLER = re.compile(r"^(module\.)?exports(\.|$)|^this\.|(?<=\.)prototype(\.|$)")
 # The rest of a statement that began on an earlier line, or no statement at all.
 _CONTINUATION = re.compile(r"\s*([)>\]}{]|extends\b|implements\b|//|/?\*|$)")
 _NO_CODE = re.compile(r"[\s{}()\[\];,]*(//.*|/\*((?!\*/).)*(\*/\s*)?)?|\s*\*(/|\s.*)?")
+
+_Reported = tuple[str, int, int]  # V8's name for a function, and its first and last line.
 
 
 class NodeFunction(NamedTuple):
@@ -37,14 +40,11 @@ def code_lines(numbers: Iterable[int], lines: Sequence[str]) -> list[int]:
     return [number for number in inside if not _NO_CODE.fullmatch(lines[number - 1][:MAX_LINE_LENGTH])]
 
 
-def name_functions(reported: Iterable[tuple[str, int, int]], lines: Sequence[str]) -> list[NodeFunction]:
+def name_functions(reported: Iterable[_Reported], lines: Sequence[str]) -> list[NodeFunction]:
     """Return the functions with qualified names. A callback counts as part of the function around it."""
     functions: list[NodeFunction] = []
     around: list[NodeFunction] = []
-    for v8_name, first, last in sorted(reported, key=lambda row: (row[1], -row[2], not row[0], row[0])):
-        # V8 gathers the initial values of a class's fields in a function named `<...>`.
-        if last > len(lines) or v8_name.startswith("<") or _CLASS.match(_line(lines, first)):
-            continue
+    for v8_name, first, last in _written_functions(reported, lines):
         while around and around[-1].last < last:
             around.pop()
         parent = around[-1] if around else None
@@ -57,6 +57,20 @@ def name_functions(reported: Iterable[tuple[str, int, int]], lines: Sequence[str
             around.append(NodeFunction(name, first, last))
             functions.append(around[-1])
     return functions
+
+
+def _written_functions(reported: Iterable[_Reported], lines: Sequence[str]) -> Iterator[_Reported]:
+    """Yield the functions that the source has, from the outermost, without those that stand for a class."""
+    rows = sorted(reported, key=lambda row: (row[1], -row[2], not row[0], row[0]))
+    named_starts = {first for name, first, _ in rows if name}
+    for name, first, last in rows:
+        # V8 gathers the initial values of a class's fields in a function named `<...>`.
+        if last > len(lines) or name.startswith("<") or _CLASS.match(_line(lines, first)):
+            continue
+        # Babel wraps a class in a function without a name, which may start where its constructor does.
+        if not name and first in named_starts and _CONSTRUCTOR.match(_line(lines, first)):
+            continue
+        yield name, first, last
 
 
 def _outer_name(v8_name: str, first: int, lines: Sequence[str]) -> str:
@@ -84,6 +98,8 @@ def _inner_name(v8_name: str, first: int, last: int, lines: Sequence[str], paren
 def _own_name(v8_name: str, header: str) -> str:
     if _CONSTRUCTOR.match(header):
         return "constructor"
+    if accessor := _ACCESSOR.match(header):  # Compiled for an old browser, its name is just `get` or `set`.
+        return accessor[1]
     name = re.split(r"[. ]", v8_name)[-1]
     if name in re.findall(_NAME, header) and name not in ("default", "exports"):
         return name
@@ -105,7 +121,9 @@ def _owner(first: int, lines: Sequence[str], after: int) -> str:
     for number in range(first - 1, after, -1):
         line = _line(lines, number)
         if _indentation(line) < indentation and not _CONTINUATION.match(line):
-            return _declared_name(line)
+            # After a comma, this line is the next variable of a declaration, and no part of the first.
+            is_list = line.rstrip().endswith(",") and line.count("(") == line.count(")")
+            return "" if is_list and not _CLASS.match(line) else _declared_name(line)
     return ""
 
 

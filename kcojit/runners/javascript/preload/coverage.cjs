@@ -141,9 +141,10 @@ function describeFunctions({ positions, described }, functions) {
     const start = indexAt(positions, startOffset);
     const end = indexAt(positions, endOffset);
     const isWholeModule = start === 0 && end === positions.length && /^$|<anonymous>/.test(functionName);
-    if (start < end && !isWholeModule) {
-      const { file, line } = positions[start];
-      const inside = positions.slice(start, end).filter((position) => position.file === file);
+    const own = positions.slice(start, end);
+    if (!isWholeModule && own.some((position) => position.isWord)) {
+      const { file, line } = own[0];
+      const inside = own.filter((position) => position.file === file);
       const last = inside.reduce((most, position) => Math.max(most, position.line), line);
       rows.push([file, functionName, line, last]);
     }

@@ -11,7 +11,7 @@ const { projectPath, settings } = require("./settings.cjs");
  * @property {number} offset In the compiled text.
  * @property {string} file The original's path from the root.
  * @property {number} line In the original, from 1.
- * @property {boolean} isWord False for punctuation, which does not show that its line ran.
+ * @property {boolean} isWord False for punctuation and a compiler's helpers, which do not show that a line ran.
  *
  * @typedef {{sources: string[], sourceRoot?: string, sourcesContent?: (string | null)[], mappings: string}} SourceMap
  * @typedef {{file: string, lines: string[], words: number, misplaced: number}} Original
@@ -159,10 +159,12 @@ function mappedPositions(text, start, map, folder) {
     if (!original || !(offset < text.length)) {
       continue;
     }
-    const isWord = startsWord(text, offset);
+    const originalLine = original.lines[line] ?? "";
+    // Babel maps the helpers that it adds to the end of the token before them. They are not that line's code.
+    const isWord = startsWord(text, offset) && !endsToken(originalLine, originalColumn);
     if (isWord) {
       original.words++;
-      original.misplaced += Number(isMisplaced(original.lines[line] ?? "", originalColumn));
+      original.misplaced += Number(isMisplaced(originalLine, originalColumn));
     }
     if (line < original.lines.length) {
       positions.push({ offset, file: original.file, line: line + 1, isWord });
@@ -220,6 +222,14 @@ function sourceFile(map, index, folder) {
  */
 function startsWord(text, offset) {
   return WORD_CHARACTER.test(text[offset]) && !WORD_CHARACTER.test(text[offset - 1] ?? "");
+}
+
+/**
+ * @param {string} line
+ * @param {number} column
+ */
+function endsToken(line, column) {
+  return /\S/.test(line[column - 1] ?? " ") && /\s/.test(line[column] ?? " ");
 }
 
 /**
