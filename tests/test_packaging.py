@@ -20,8 +20,12 @@ def test_setup_cfg_lists_every_source_file():
 
     missing = []
     for folder in ("kcojit", *SOURCE_FOLDERS.values()):
-        for path in (ROOT / folder).rglob("[!.]*"):
-            is_source = path.is_file() and path.suffix != ".pyc" and path.name not in ONLY_FOR_DEVELOPMENT
-            if is_source and path not in packaged:
+        for path in (ROOT / folder).rglob("*"):
+            if is_source(path.relative_to(ROOT)) and path.is_file() and path not in packaged:
                 missing.append(path)
     assert missing == []
+
+
+def is_source(path):
+    is_generated = any(part.startswith((".", "__pycache__")) for part in path.parts)
+    return not is_generated and path.name not in ONLY_FOR_DEVELOPMENT
