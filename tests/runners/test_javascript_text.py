@@ -128,7 +128,7 @@ def test_a_trace_cannot_add_options_or_other_scripts_to_a_reproduction(name):
     assert reproduce_command([FailedTest(name, ".", "a.test.js::adds")]) is None
 
 
-def test_the_second_run_loads_a_quarter_of_the_files_and_an_experiment_all(tmp_path):
+def test_the_second_run_loads_few_files_and_an_experiment_all(tmp_path):
     tests = {}
     for file, case in product(range(40), range(3)):
         key = json.dumps([f"{file}.test.js", [str(case)], [0]])
@@ -142,6 +142,6 @@ def test_the_second_run_loads_a_quarter_of_the_files_and_an_experiment_all(tmp_p
         )
         return [word for word in again.command if word.endswith(".test.js")]
 
-    assert len(files(Path("/shop"))) == 10
+    assert len(files(Path("/shop"))) == 8  # The fewest that hold twenty passing tests.
     assert "/shop/39.test.js" in files(Path("/shop"))
     assert len(files(tmp_path)) == 40

@@ -13,7 +13,7 @@ from kcojit.runners.javascript.journals import NodeProcess
 from kcojit.runners.protocol import Invocation, SeenTest, Selection
 
 # The second run loads only this share of the test files, if that leaves it enough passing tests.
-MAX_SHARE_OF_FILES = 0.25
+MAX_SHARE_OF_FILES = 0.125
 MIN_PASSING_TESTS = 20
 
 # Tells `record` that the command has no coverage of its own, so that lines can be counted.
