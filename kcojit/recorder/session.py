@@ -137,6 +137,9 @@ class Session:
             others = [entry for entry in entries if entry != HOME]
             if others:
                 os.environ["PYTHONPATH"] = os.pathsep.join(others)
+        wrappers = os.fspath(Path(HOME).with_name("bin")) + os.pathsep
+        if wrappers in os.environ.get("PATH", ""):
+            os.environ["PATH"] = os.environ["PATH"].replace(wrappers, "")
         if HOME in real_sys.path:
             real_sys.path[:] = [entry for entry in real_sys.path if entry != HOME]
             self._is_off_the_path = True

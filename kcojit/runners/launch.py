@@ -25,7 +25,7 @@ MAX_SLOWDOWN = 10  # Of a recorded run against a plain one.
 
 _NOT_REACHED = (
     "nothing was recorded, because no supported runner ran any test. The command must select a test and "
-    "pass its environment on. For other runners, see 'kcojit import --help'."
+    "pass on its environment, such as PYTHONPATH. For other runners, see 'kcojit import --help'."
 )
 _CUT_SHORT = "nothing was recorded, because the run or its recording stopped before the first test."
 

@@ -1,6 +1,8 @@
 """The recorder shares a process with the user's tests and tools, and changes nothing for them."""
 
+import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -151,7 +153,27 @@ def test_ctrl_c_in_the_middle_of_a_record_is_an_ordinary_interruption(suite):
     assert list(suite.outcomes.values()) == ["passed", "unfinished"]
 
 
-def test_a_script_that_replaces_the_path_still_runs_its_tests(suite, monkeypatch):
+@pytest.mark.parametrize("command", [["make", "test"], ["sh", "-e", "ci.sh"]])
+def test_a_wrapper_that_replaces_the_path_is_recorded_and_sees_its_own(suite, monkeypatch, tmp_path, command):
+    (programs := tmp_path / "my programs").mkdir()
+    (programs / "pytest").write_text(f'#!/bin/sh\nexec {shlex.join(suite.command())} "$@"\n')
+    (programs / "pytest").chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    paths = f"""
+        import os
+        def test_paths():
+            assert (os.environ["PYTHONPATH"], os.environ["PATH"]) == ("src", {os.environ["PATH"]!r})
+    """
+    scripts = {"Makefile": "test:\n\tPYTHONPATH=src pytest\n", "ci.sh": "make test\n"}
+    suite.write({**scripts, "tests/test_paths.py": paths})
+
+    suite.kcojit(suite.folder, "trace", "--", *command)
+
+    assert (suite.test("test_paths").outcome, suite.test("test_subtract").outcome) == ("passed", "failed")
+    assert suite.lines("test_subtract")
+
+
+def test_a_script_that_replaces_the_path_and_names_its_python_still_runs_its_tests(suite, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
     done = suite.kcojit(suite.folder, "trace", "--", "env", "PYTHONPATH=src", *suite.command("-k", "add"))

@@ -193,7 +193,11 @@ def test_the_library_is_downloaded_with_the_settings_that_a_script_names(repo, t
     monkeypatch.setenv("HOME", str(tmp_path))
     environment = {"PATH": str(repo.path / "bin"), "XDG_CACHE_HOME": str(tmp_path), "FOLDER": "ci"}
 
-    record(["/bin/sh", "test.sh"], tmp_path / "out", RunOptions(folder=repo.path, environment=environment))
+    record(
+        ["/bin/sh", "-f", "-u", "test.sh"],
+        tmp_path / "out",
+        RunOptions(folder=repo.path, environment=environment),
+    )
 
     download, _ = (repo.path / "calls").read_text().splitlines()
     assert download.endswith(" validate --settings ci/mirror.xml")

@@ -2,27 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from kcojit.runners.protocol import Invocation, Launch, Selection
+from kcojit.runners.scripts import command_text
 from kcojit.traces.ids import TestId
 from kcojit.traces.working_dir import WorkingDir
-
-MAX_SCRIPT_BYTES = 256 * 1024
 
 _BUILD_TOOL = re.compile(r"(?<![\w.-])(mvn|gradle)w?(\.cmd|\.bat)?(?![\w./\\-])")
 _OTHER_RUNNER = re.compile(
     r"(py\.?test|python[\d.]*|tox|nox|uv|poetry|go|node|npx|jest|vitest|mocha)(\.exe)?"
 )
 _BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
-_WRAPPER_FILES = {
-    "gmake": ("GNUmakefile", "Makefile", "makefile"),
-    "just": ("justfile", "Justfile"),
-    "make": ("GNUmakefile", "Makefile", "makefile"),
-    "npm": ("package.json",),
-    "task": ("Taskfile.yml",),
-}
 
 
 class JavaRunner:
@@ -60,25 +52,10 @@ def build_tool(command: Sequence[str], working_dir: WorkingDir) -> str | None:
         return named[1]
     if _OTHER_RUNNER.fullmatch(program):
         return None
-    if named := _BUILD_TOOL.search(command_text(command, working_dir)):
+    if named := _BUILD_TOOL.search(command_text(command, working_dir.here)):
         return named[1]
     for folder in (working_dir.here, working_dir.root):
         for name in _BUILD_FILES:
             if (folder / name).exists():
                 return "mvn" if name == "pom.xml" else "gradle"
     return None
-
-
-def command_text(command: Sequence[str], working_dir: WorkingDir) -> str:
-    """Return the command, and then the scripts that it starts, which may hold the build tool's options."""
-    scripts = (*_WRAPPER_FILES.get(Path(command[0]).name, ()), *command[:3])
-    return "\n".join([" ".join(command), *(_script_text(working_dir.here / name) for name in scripts)])
-
-
-def _script_text(path: Path) -> str:
-    with suppress(OSError, ValueError):
-        if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
-            content = path.read_bytes()
-            if b"\0" not in content:
-                return content.decode(errors="replace")
-    return ""

@@ -13,8 +13,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 from string import Template
 
-from kcojit.runners.java.runner import command_text
 from kcojit.runners.protocol import Launch
+from kcojit.runners.scripts import command_text
 
 ASM_VERSION = "9.11.1"
 ASM_SHA256 = "ae4e6e10d59d0a1500317764b21881ad883f8550e33c66e6142f7032c6fb566c"
@@ -189,7 +189,7 @@ def _settings_options(launch: Launch) -> list[str]:
 
 def _maven_words(launch: Launch) -> list[str]:
     """Return the words of every place that may give Maven an option, with variables filled in."""
-    texts = [command_text(launch.command, launch.working_dir)]
+    texts = [command_text(launch.command, launch.working_dir.here)]
     texts += [launch.environment.get(name, "") for name in ("MAVEN_OPTS", "MAVEN_ARGS")]
     with suppress(OSError, ValueError):
         texts.append((launch.working_dir.here / ".mvn" / "maven.config").read_text())

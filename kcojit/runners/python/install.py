@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -22,6 +24,7 @@ from kcojit.recorder.crash_recovery import (
 from kcojit.recorder.invocation import LOG_PREFIX, read_log
 from kcojit.recorder.source import LISTING_FILE
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
+from kcojit.runners.scripts import command_text
 from kcojit.traces.working_dir import list_files
 
 MAX_RECORDING_SECONDS = 20
@@ -31,6 +34,31 @@ _PLUGIN = f"{_PACKAGE}.entry"
 
 # With less, Python might leave the plugin's bytecode cut short, and the next pytest would die of it.
 _MIN_FREE_BYTES = 2**20
+
+_SETS_PATH = re.compile(r"\bPYTHONPATH\s*:?=")
+_PROGRAMS = (
+    "coverage",
+    "django-admin",
+    "hatch",
+    "pdm",
+    "pipenv",
+    "poetry",
+    "pytest",
+    "python",
+    "python3",
+    "uv",
+)
+# It takes its own folder off the PATH, so that the tests do not see it.
+_WRAPPER = """#!/bin/sh
+case :$PYTHONPATH: in
+  *:{home}:*) ;;
+  *) export PYTHONPATH={home}"${{PYTHONPATH:+:$PYTHONPATH}}" ;;
+esac
+case $PATH in
+  *{folder}:*) PATH=${{PATH%%{folder}:*}}${{PATH#*{folder}:}} ;;
+esac
+exec {program} "$@"
+"""
 
 _WATCHDOG = f"""
 import os, shutil, sys
@@ -52,12 +80,28 @@ def install_recorder(launch: Launch) -> Iterator[None]:
         # Ours goes first, or the user's `sitecustomize` would hide it.
         entries = filter(None, (str(home), launch.environment.get("PYTHONPATH")))
         launch.environment["PYTHONPATH"] = os.pathsep.join(entries)
+        if not launch.is_rerun and _SETS_PATH.search(command_text(launch.command, launch.working_dir.here)):
+            _wrap_programs(home, launch.environment)
         yield
         unfinished = unfinished_folders(home)
         recover(unfinished, launch.trace_pattern)
         launch.is_cut_short |= bool(unfinished)
         launch.needs_second_run |= (home / LINES_STOPPED_FILE).exists()
         launch.invocations += _read_invocations(home)
+
+
+def _wrap_programs(home: Path, environment: dict[str, str]) -> None:
+    """Put scripts on the PATH that add the recorder again, for a command that overwrites PYTHONPATH."""
+    path = environment.get("PATH", os.defpath)
+    folder = home.with_name("bin")
+    folder.mkdir()
+    for name in _PROGRAMS:
+        if program := shutil.which(name, path=path):
+            paths = {"home": home, "folder": folder, "program": Path(program).absolute()}
+            script = _WRAPPER.format_map({key: shlex.quote(str(value)) for key, value in paths.items()})
+            (folder / name).write_bytes(os.fsencode(script))
+            (folder / name).chmod(0o700)
+    environment["PATH"] = os.pathsep.join([str(folder), path])
 
 
 def _settings(launch: Launch) -> dict[str, object]:
