@@ -146,7 +146,5 @@ def _check_test_steps(survey: Survey, status: WorkflowStatus) -> None:
         if is_awaited and workflow.path not in uploaders:
             messages = status.problems
         for found in survey.find_test_steps(workflow):
-            if found.warning:
-                status.advice.append(found.warning)
             if not found.reason_to_skip and not survey.is_explained(found.step):
                 messages.append(f"{workflow.path}: {found.step.label} has no explain step. {_RUN_INIT}")

@@ -16,7 +16,7 @@ _REFERENCE = re.compile(r"(?<!\$)\$[({](?:call\s+)?([\w.-]+)(?:,[^()]*)?[)}]")
 
 class Makefile:
     def __init__(self, text: str, read_file: Callable[[str], str], overrides: Mapping[str, str]) -> None:
-        self._variables = {"MAKE": "make", "PYTHONPATH": "$$PYTHONPATH"}
+        self._variables = {"MAKE": "make"}
         self._overrides = overrides
         self._prerequisites: dict[str, list[str]] = defaultdict(list)
         self._recipes: dict[str, list[str]] = defaultdict(list)

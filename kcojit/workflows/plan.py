@@ -92,8 +92,6 @@ class _Planner:
         found_steps = list(self.survey.find_test_steps(self._workflows[path]))
         self.plan.has_test_steps |= bool(found_steps)
         for found in found_steps:
-            if found.warning:
-                self.plan.warnings.append(found.warning)
             step = self._find_again(found.step)
             if self.survey.is_explained(step):
                 continue

@@ -13,7 +13,6 @@ class Effect(enum.Flag):
     TESTS = enum.auto()
     PUBLISHES = enum.auto()
     UNKNOWN = enum.auto()
-    REPLACES_PYTHONPATH = enum.auto()  # For its tests, which then cannot load the recorder.
 
 
 def _words(text: str) -> frozenset[str]:

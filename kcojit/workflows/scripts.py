@@ -49,8 +49,6 @@ class ScriptReader:
         self._variables = variables
         self._known: dict[Hashable, Effect] = {}
         self._depth = 0
-        self._has_replaced_path = False
-        variables.pop("PYTHONPATH", None)  # A reference to it must stay visible.
 
     def read(self, script: str, folder: Path) -> Effect:
         effect = Effect.NOTHING
@@ -63,23 +61,14 @@ class ScriptReader:
         return effect
 
     def _command(self, words: list[str], folder: Path) -> Effect:
-        has_replaced_path = self._has_replaced_path
         while words and (words[0] == "export" or _ASSIGNMENT.match(words[0])):
-            name, has_value, value = words[0].partition("=")
-            if name != "PYTHONPATH":
-                self._variables[name] = value
-            elif has_value and "PYTHONPATH" not in value:
-                has_replaced_path = True
+            name, _, value = words[0].partition("=")
+            self._variables[name] = value
             words = words[1:]
         if not words:
-            self._has_replaced_path = has_replaced_path
             return Effect.NOTHING
-
         key = (folder, self._variables.get("TOXENV"), *words)
-        effect = self._once(key, lambda: self._program(words[0], words[1:], folder))
-        if has_replaced_path and Effect.TESTS in effect:
-            effect |= Effect.REPLACES_PYTHONPATH
-        return effect
+        return self._once(key, lambda: self._program(words[0], words[1:], folder))
 
     def _once(self, key: Hashable, read: Callable[[], Effect]) -> Effect:
         """Read each script only once, since scripts may call each other in a circle."""

@@ -21,10 +21,6 @@ _DEFAULT_COMMANDS = {
     "workflow_dispatch": "train",
 }
 _OTHER_LANGUAGES = ("python", "node", "perl", "ruby", "rscript", "julia")
-_REPLACES_PYTHONPATH = (
-    "replaces PYTHONPATH, so Python tests cannot be recorded. Add to it instead, as in "
-    "PYTHONPATH=src:$PYTHONPATH, or set it under the step's 'env'."
-)
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,6 @@ class FoundStep:
 
     step: Step
     reason_to_skip: str = ""
-    warning: str = ""  # Why its tests may run unrecorded.
 
 
 @dataclass(frozen=True)
@@ -92,8 +87,6 @@ class Survey:
                 yield FoundStep(
                     step, "it runs beside other steps. Add an explain step by hand, where it has ended"
                 )
-            elif Effect.REPLACES_PYTHONPATH in effect:
-                yield FoundStep(step, warning=f"{workflow.path}: {step.label} {_REPLACES_PYTHONPATH}")
             else:
                 yield FoundStep(step)
 

@@ -80,28 +80,3 @@ def test_workflows_that_do_not_use_kcojit_are_not_judged(workflows, kcojit):
 
     assert outcome.code == 0
     assert "'kcojit init' sets them up" in outcome.out
-
-
-@pytest.mark.parametrize(
-    ("script", "is_replaced"),
-    [
-        ("PYTHONPATH=src pytest", True),
-        ("export PYTHONPATH=src; python -m unittest", True),
-        ("make replaced", True),
-        ("make extended", False),
-        ("PYTHONPATH=src:$PYTHONPATH pytest", False),
-        ("export PYTHONPATH; pytest", False),
-        ("PYTHONPATH=src mypy . && pytest", False),
-    ],
-)
-def test_a_script_that_would_hide_the_recorder_is_named(workflows, kcojit, script, is_replaced):
-    makefile = "replaced:\n\tPYTHONPATH=. pytest\nextended:\n\tPYTHONPATH=.:$(PYTHONPATH) pytest\n"
-    workflows.repo.write({"Makefile": makefile})
-    workflows.write("ci.yml", "env: {PYTHONPATH: lib}\n" + CI.replace("pytest", script))
-
-    init = kcojit(workflows.repo, "init", "--action", "acme/kcojit@v1")
-    advice = kcojit(workflows.repo, "status", "--format", "json").json["advice"]
-
-    assert ("replaces PYTHONPATH" in init.err) == is_replaced
-    assert ("replaces PYTHONPATH" in " ".join(advice)) == is_replaced
-    assert workflows.steps()[1]["with"]["run"] == script
