@@ -145,3 +145,17 @@ def test_the_second_run_loads_few_files_and_an_experiment_all(tmp_path):
     assert len(files(Path("/shop"))) == 8  # The fewest that hold twenty passing tests.
     assert "/shop/39.test.js" in files(Path("/shop"))
     assert len(files(tmp_path)) == 40
+
+
+def test_an_arrow_function_is_not_named_after_its_first_parameter():
+    lines = [
+        "class Till {",
+        "  add = (",
+        "    price: number,",
+        "  ) => {",
+        "    this.sum += price",
+        "  }",
+        "}",
+    ]
+
+    assert name_functions([("add", 3, 6)], lines) == [("Till.add", 2, 6)]

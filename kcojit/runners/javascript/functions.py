@@ -61,16 +61,31 @@ def name_functions(reported: Iterable[_Reported], lines: Sequence[str]) -> list[
 
 def _written_functions(reported: Iterable[_Reported], lines: Sequence[str]) -> Iterator[_Reported]:
     """Yield the functions that the source has, from the outermost, without those that stand for a class."""
-    rows = sorted(reported, key=lambda row: (row[1], -row[2], not row[0], row[0]))
+    rows = [
+        (name, _line_with_name(name, first, lines), last)
+        for name, first, last in reported
+        if last <= len(lines)
+    ]
+    rows.sort(key=lambda row: (row[1], -row[2], not row[0], row[0]))
     named_starts = {first for name, first, _ in rows if name}
     for name, first, last in rows:
         # V8 gathers the initial values of a class's fields in a function named `<...>`.
-        if last > len(lines) or name.startswith("<") or _CLASS.match(_line(lines, first)):
+        if name.startswith("<") or _CLASS.match(_line(lines, first)):
             continue
         # Babel wraps a class in a function without a name, which may start where its constructor does.
         if not name and first in named_starts and _CONSTRUCTOR.match(_line(lines, first)):
             continue
         yield name, first, last
+
+
+def _line_with_name(name: str, first: int, lines: Sequence[str]) -> int:
+    """A source map may start an arrow function at its first parameter, on a line below its name."""
+    if not name or name in re.findall(_NAME, _line(lines, first)):
+        return first
+    above = _enclosing_line(first, lines, 0)
+    if above and _declared_name(_line(lines, above)).rpartition(".")[2] == name:
+        return above
+    return first
 
 
 def _outer_name(v8_name: str, first: int, lines: Sequence[str]) -> str:
@@ -115,16 +130,25 @@ def _declared_name(line: str) -> str:
 
 def _owner(first: int, lines: Sequence[str], after: int) -> str:
     """Return the name of the class, object or variable whose statement holds this line."""
+    number = _enclosing_line(first, lines, after)
+    if number is None:
+        return ""
+    line = _line(lines, number)
+    # After a comma, this line is the next variable of a declaration, and no part of the first.
+    is_list = line.rstrip().endswith(",") and line.count("(") == line.count(")")
+    return "" if is_list and not _CLASS.match(line) else _declared_name(line)
+
+
+def _enclosing_line(first: int, lines: Sequence[str], after: int) -> int | None:
+    """Return the nearest line above, and below `after`, that starts a statement with less indentation."""
     indentation = _indentation(_line(lines, first))
     if not indentation:
-        return ""
+        return None
     for number in range(first - 1, after, -1):
         line = _line(lines, number)
         if _indentation(line) < indentation and not _CONTINUATION.match(line):
-            # After a comma, this line is the next variable of a declaration, and no part of the first.
-            is_list = line.rstrip().endswith(",") and line.count("(") == line.count(")")
-            return "" if is_list and not _CLASS.match(line) else _declared_name(line)
-    return ""
+            return number
+    return None
 
 
 def _line(lines: Sequence[str], number: int) -> str:

@@ -14,7 +14,7 @@ const { projectPath, settings } = require("./settings.cjs");
 const vitest = require("./vitest.cjs");
 
 /** The oldest and the newest major version whose private hooks are known to work. */
-const VERSIONS = { vitest: [3, 5], jest: [29, 30], mocha: [9, 12], node: [20, 26] };
+const VERSIONS = { vitest: [3, 5], jest: [29, 30], mocha: [8, 12], node: [20, 26] };
 
 /** @type {[RegExp, "jest" | "mocha", (module: NodeJS.Module, major: number) => void][]} */
 const MODULE_HOOKS = [
