@@ -142,7 +142,7 @@ def test_the_second_run_loads_few_files_and_an_experiment_all(tmp_path):
         )
         return [word for word in again.command if word.endswith(".test.js")]
 
-    assert len(files(Path("/shop"))) == 8  # The fewest that hold twenty passing tests.
+    assert len(files(Path("/shop"))) == 7  # The fewest that hold twenty passing tests.
     assert "/shop/39.test.js" in files(Path("/shop"))
     assert len(files(tmp_path)) == 40
 
