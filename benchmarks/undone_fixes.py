@@ -87,7 +87,7 @@ class Project:
         if self._run(self._traced).returncode == 0:
             return None
         trace = load_traces([self._traces], print)
-        has_red_test = any("::" in id for id in trace.ids_with("failed") | trace.ids_with("unfinished"))
+        has_red_test = any(test.parts.names for test in trace.failures)
         return trace if has_red_test else None
 
     def explain(self, base: str) -> Json:

@@ -32,7 +32,7 @@ from kcojit.traces.trace import Trace
 def run(job: ActionJob) -> int:
     recorded = load_recorded_run(Path(job["KCOJIT_INPUT_RECORDED_RUN"]))
     trace = load_traces([recorded.traces], lambda _: None)
-    if not explain.has_failures(trace):
+    if not trace.failures:
         annotate("notice", verdict_words.NO_FAILED_TEST)
         job.summarise(f"**{verdict_words.NO_FAILED_TEST}**")
         return 0

@@ -63,7 +63,7 @@ def print_result(result: LocalResult, format: str, working_dir: WorkingDir, exit
             checked, here=here, colour=colour, hunks=result.hunks, exit_code=exit_code
         ),
         markdown=lambda: views.as_markdown(checked, hunks=result.hunks, exit_code=exit_code),
-        json=lambda: views.as_json(checked),
+        json=lambda: views.as_json(checked, exit_code=exit_code),
     )
 
 

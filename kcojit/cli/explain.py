@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     trace = first_run.trace
     try:
-        if explain.has_failures(trace) and not recording.interrupted:
+        if trace.failures and not recording.interrupted:
             experiments = explain.experiment(
                 first_run,
                 base,
@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
             trace = replace(trace, experiments=[experiments])
             explain.save_experiments(experiments, trace, arguments.output, options)
-        priors = PriorOptions(base=arguments.base, no_diff=not explain.has_failures(trace))
+        priors = PriorOptions(base=arguments.base, no_diff=not trace.failures)
         result = check_in_checkout(repository, trace, priors)
         print_result(result, arguments.format, working_dir, recording.exit_code)
     except (KcojitError, OSError) as error:  # The exit code stays the tests' own.

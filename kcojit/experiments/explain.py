@@ -78,10 +78,6 @@ def run_tests(command: Sequence[str], output: Path, options: RunOptions) -> tupl
     return recording, FirstRun(trace, invocations, seconds, may_build)
 
 
-def has_failures(trace: Trace) -> bool:
-    return bool(trace.ids_with("failed") or trace.ids_with("unfinished"))
-
-
 def experiment(
     first_run: FirstRun,
     base: Base | None,
@@ -135,7 +131,7 @@ def _experiment(
     progress: Progress,
 ) -> None:
     trace = first_run.trace
-    red = {test.id: test for test in trace.tests if test.outcome in ("failed", "unfinished")}
+    red = {test.id: test for test in trace.failures}
     failing = list(red.values())[:MAX_TESTS]
     untracked = [
         path for path in base.untracked if not (base.repository.root / path).is_relative_to(output.resolve())

@@ -39,7 +39,7 @@ class CheckedDiagnosis:
 def check(trace: Trace, diagnose: Callable[[Trace], Diagnosis]) -> CheckedDiagnosis:
     """Diagnose a trace in the light of the experiments that it holds, if any."""
     conclusion = conclude(trace.experiments)
-    red = trace.ids_with("failed") | trace.ids_with("unfinished")
+    red = {test.id for test in trace.failures}
     results = {id: result for id, result in conclusion.tests.items() if id in red}
     conclusion = replace(conclusion, tests=results)
 

@@ -6,7 +6,7 @@ from kcojit import settings
 from kcojit.github.api import PullRequest, RepoApi, WorkflowRun
 from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.github.runs import TestedCommit, recent_runs
-from kcojit.github.traces import failures, files_of, read_traces
+from kcojit.github.traces import files_of, read_traces
 from kcojit.risk import model_file
 from kcojit.risk.model import Model
 from kcojit.traces.trace import Trace
@@ -88,9 +88,9 @@ def _shared_failures(tested: TestedCommit, trace: Trace, base_commit: str, base_
         for file in comparison.files:
             changed_since.update((file.path, file.old_path))
 
-    outcomes = {test.id: test.outcome for test in failures(trace)}
+    outcomes = {test.id: test.outcome for test in trace.failures}
     shared = set()
-    for test in failures(base_trace):
+    for test in base_trace.failures:
         # A later commit to a file that the test ran may have fixed it.
         if outcomes.get(test.id) == test.outcome and changed_since.isdisjoint(files_of(test)):
             shared.add(test.id)

@@ -17,7 +17,7 @@ from kcojit.git.diffs import CommitDiff, Diff, FileDiff, read_edits
 from kcojit.github.api import ChangedFile
 from kcojit.github.client import GitHubError, TooLargeError
 from kcojit.github.runs import TestedCommit
-from kcojit.github.traces import failures, files_of
+from kcojit.github.traces import files_of
 from kcojit.traces.trace import Trace
 
 MAX_DOWNLOADED_FILES = 30  # For one diagnosis. Each takes two requests.
@@ -37,7 +37,7 @@ class DiffReader:
 
         # Only these files are worth a download. Those that most failing tests ran come first.
         counts: Counter[str] = Counter()
-        for test in failures(trace):
+        for test in trace.failures:
             counts.update(sorted(files_of(test)))
         self._needed = [path for path, _ in counts.most_common()]
 

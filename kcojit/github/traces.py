@@ -29,15 +29,6 @@ def read_traces(
     return merge(_of_one_commit(traces))
 
 
-def has_failures(trace: Trace) -> bool:
-    return bool(failures(trace))
-
-
-def failures(trace: Trace) -> list[TestResult]:
-    """Return the tests that failed or never finished."""
-    return [test for test in trace.tests if test.outcome in ("failed", "unfinished")]
-
-
 def files_of(test: TestResult) -> set[str]:
     """Return the files that a test ran, and the file that defines it."""
     paths = set(test.lines.paths)
@@ -51,7 +42,7 @@ def _of_one_commit(traces: list[Trace]) -> list[Trace]:
     last_attempt = last_attempts(traces)
 
     def priority(trace: Trace) -> tuple[bool, bool, int]:
-        still_fails = trace.attempt == last_attempt[trace.job] and has_failures(trace)
+        still_fails = trace.attempt == last_attempt[trace.job] and bool(trace.failures)
         return bool(trace.commit), still_fails, trace.attempt
 
     chosen = max(traces, key=priority).commit or ""

@@ -24,7 +24,7 @@ from kcojit.github.experiments import validate_experiments
 from kcojit.github.risk_comment import links_of, post_coverage, relay_risk
 from kcojit.github.run_artifacts import RunArtifacts
 from kcojit.github.runs import TestedCommit, find_pulls, is_superseded
-from kcojit.github.traces import has_failures, read_traces
+from kcojit.github.traces import read_traces
 from kcojit.report.diagnosis_comment import RunView
 from kcojit.report.markdown import name
 from kcojit.report.risk_comment import coverage_section
@@ -155,7 +155,7 @@ class _RunHandler:
             hint = "" if problems else " Run its tests with the Action's 'run' input."
             self._log(f"this run has no usable trace.{hint}")
             return None
-        if not has_failures(trace):
+        if not trace.failures:
             self._log("no traced test failed.")
             return None
 

@@ -33,7 +33,7 @@ Hunks = Mapping[Place, Sequence[Edit]]  # The text of the confirmed changes.
 _NO_HUNKS: Hunks = MappingProxyType({})
 
 
-def as_json(checked: CheckedDiagnosis) -> dict[str, Any]:
+def as_json(checked: CheckedDiagnosis, *, exit_code: int = 0) -> dict[str, Any]:
     conclusion = checked.conclusion
     result = diagnosis_json.as_json(checked.diagnosis)
     for failure in (*result["failures"], *result["unexplained"]):
@@ -43,6 +43,10 @@ def as_json(checked: CheckedDiagnosis) -> dict[str, Any]:
     if statements:
         result["summary"] = f"{statements[0].sentence} {words.summary(checked.diagnosis)}"
     result["verdict"] = checked.verdict
+    if exit_code and checked.verdict == "passed":
+        result["summary"] = _without_failures(checked, exit_code)
+        if not checked.diagnosis.passed:  # Tests may have failed without being recorded.
+            result["verdict"] = "suspected"
     result["confirmed"] = [_place_as_json(place) for place in conclusion.confirmed]
     result["first_bad_commit"] = None
     if conclusion.first_bad_commit:

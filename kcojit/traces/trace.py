@@ -119,6 +119,11 @@ class Trace:
         """Whether kcojit's recorder wrote this trace. The plain format has no checksums."""
         return any(checksum is not None for checksum in self.files.values())
 
+    @property
+    def failures(self) -> list[TestResult]:
+        """The tests that failed or never finished."""
+        return [test for test in self.tests if test.outcome in ("failed", "unfinished")]
+
     def ids_with(self, outcome: Outcome) -> set[str]:
         return {test.id for test in self.tests if test.outcome == outcome}
 

@@ -1,6 +1,7 @@
 """`kcojit explain` on real repositories and real pytest runs."""
 
 import gzip
+import json
 import os
 import signal
 import subprocess
@@ -32,6 +33,13 @@ def test_a_green_run_needs_no_experiment(shop):
 
     assert (shop.outcome.code, result["verdict"], result["experiments"]["runs"]) == (0, "passed", 0)
     assert "2 passed" in shop.outcome.err
+
+
+def test_a_command_that_fails_unrecorded_has_not_passed(shop, kcojit):
+    done = kcojit(shop.repo, "explain", "--format=json", "--", "sh", "-c", "exit 3")
+
+    assert (done.code, json.loads(done.out)["verdict"]) == (3, "suspected")
+    assert "No test failed" not in done.out
 
 
 def test_uncommitted_work_is_confirmed_and_nothing_of_the_users_changes(shop, tmp_path, kcojit):
