@@ -16,21 +16,24 @@ _LONG_AGO = 10**9  # In nanoseconds since 1970.
 # Test runs read these, but they hold none of the project's logic, or a rerun keeps them up to date.
 _HARMLESS = re.compile(
     r"""
-      (^|/)\.[^/]                                     # Settings and the caches of tools.
+      (^|/)\.[^/]+$                                   # Settings, such as .env.
+    | (^|/)\.(cache|eggs|gradle|hypothesis|m2|mvn|yarn)/
     | \.(egg|dist)-info/ | (^|/)_?version\.py$        # What installing a Python package writes.
     | \.(pyc|pyd|so|tsbuildinfo)$
-    | (^|/)target/ | (^|/)build/(classes|generated|kotlin|libs|reports|resources|test-results|tmp)/
     """,
     re.VERBOSE,
 )
+_JAVA_BUILD_FOLDER = re.compile(r"(^|/)(build|target)/")
 
 
-def built_files(change: Change, untracked: Iterable[str]) -> list[str]:
+def built_files(change: Change, untracked: Iterable[str], *, runs_java_build: bool) -> list[str]:
     """Return the `untracked` files that are outside the change, and no older than one of its files."""
     root = change.repository.root
     changed = {file.path for file in change.files}
     oldest_change = min(_time_of_nearest(root / path) for path in changed)
     others = [path for path in untracked if path not in changed and not _HARMLESS.search(path)]
+    if runs_java_build:
+        others = [path for path in others if not _JAVA_BUILD_FOLDER.search(path)]
     return [path for path in others if _time_of_nearest(root / path) >= oldest_change]
 
 

@@ -68,7 +68,10 @@ class Rerunner:
         return self._first_run.seconds < self.seconds_left
 
     def watch_built_files(self, change: Change) -> ReadWatcher:
-        return ReadWatcher(self._copy.root, built_files(change, self._copy.untracked))
+        is_java = any(test.runner.startswith(("mvn", "gradle")) for test in self.failing)
+        return ReadWatcher(
+            self._copy.root, built_files(change, self._copy.untracked, runs_java_build=is_java)
+        )
 
     def run(
         self,

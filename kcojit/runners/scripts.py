@@ -1,6 +1,8 @@
-"""Reading the scripts that a test command starts. This imports only the standard library."""
+"""Reading a test command's scripts, and writing ours that stand in for programs. Standard library only."""
 
+import os
 import re
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +26,14 @@ def command_text(command: Sequence[str], folder: Path) -> str:
         if re.search(rf"(^|[;&|/]|-c )\s*{program}(\s|$)", "\n".join(texts), re.MULTILINE):
             texts += [_read_script(folder / name) for name in names]
     return "\n".join(texts)
+
+
+def write_shell_script(path: Path, body: str) -> None:
+    """Prefer bash, because dash drops each variable whose name has a dot or a hyphen."""
+    bash = shutil.which("bash", path=os.defpath)
+    shell = f"{bash} --posix" if bash else "/bin/sh"  # In this mode, bash runs no start-up file.
+    path.write_bytes(os.fsencode(f"#!{shell}\n{body}"))
+    path.chmod(0o700)
 
 
 def _read_script(path: Path) -> str:

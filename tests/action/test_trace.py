@@ -275,8 +275,9 @@ def test_a_runners_own_reason_for_recording_nothing_is_shown(repo, trace, tmp_pa
     (tmp_path / "programs").mkdir()
     (tmp_path / "programs/bash").symlink_to(shutil.which("bash"))
     (tmp_path / "programs/git").symlink_to(shutil.which("git"))
+    variables = {"PATH": tmp_path / "programs", "JAVA_HOME": "", "XDG_CACHE_HOME": tmp_path / "cache"}
 
-    step = trace("exit 1", variables={"PATH": tmp_path / "programs", "XDG_CACHE_HOME": tmp_path / "cache"})
+    step = trace("exit 1", variables=variables)
 
     assert "Java was not recorded" in step.annotations[0]
 

@@ -384,13 +384,13 @@ def test_a_failure_at_another_line_in_the_copy_clears_nothing(shop):
 
 
 RATES = {
-    ".gitignore": "__pycache__/\nbuild/\n*.xml\n",
+    ".gitignore": "__pycache__/\n.out/\n*.xml\n",
     "rate.txt": "5",
     "tests/test_rate.py": """
         from pathlib import Path
 
         def test_rate():
-            assert Path("build/rate.txt").read_text() == "5"
+            assert Path(".out/rate.txt").read_text() == "5"
     """,
 }
 
@@ -400,21 +400,23 @@ def test_data_that_was_built_from_the_change_clears_nothing(shop, monkeypatch, i
     shop.on_main(RATES)
     shop.repo.write({"rate.txt": "6"})
     if is_built_by_the_command:
-        command = ["sh", "-c", 'mkdir build && cp rate.txt build && exec "$@"', "sh", *shop.command()]
+        command = ["sh", "-c", 'mkdir .out && cp rate.txt .out && exec "$@"', "sh", *shop.command()]
         monkeypatch.setattr(shop, "command", lambda: command)
     else:
-        shop.repo.write({"build/rate.txt": "6"})
+        shop.repo.write({".out/rate.txt": "6"})
 
     result = shop.explain()
 
     assert result["verdict"] == "suspected"
-    assert result["experiments"]["notes"] == [{"kind": "build_inputs", "paths": ["build/rate.txt"]}]
+    assert result["experiments"]["notes"] == [{"kind": "build_inputs", "paths": [".out/rate.txt"]}]
 
 
-def test_older_data_and_an_unread_report_do_not_keep_an_innocent_change_in_doubt(shop):
+def test_older_data_and_an_unread_report_do_not_keep_an_innocent_change_in_doubt(shop, tmp_path):
+    if os.statvfs(tmp_path).f_flag & getattr(os, "ST_NOATIME", 0):
+        pytest.skip("this file system has no access times")
     shop.on_main(RATES)
-    shop.repo.write({"build/rate.txt": "6"})
-    os.utime(shop.repo.path / "build/rate.txt", (1, 1))
+    shop.repo.write({".out/rate.txt": "6"})
+    os.utime(shop.repo.path / ".out/rate.txt", (1, 1))
     shop.change_label()
     shop.repo.write({"report.xml": "<testsuites/>"})
 

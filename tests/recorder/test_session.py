@@ -209,3 +209,11 @@ def test_two_runs_in_one_process_are_both_recorded(suite):
     suite.kcojit(suite.folder, "trace", "--", suite.python, "-c", script)
 
     assert (suite.lines("test_add[0]"), suite.lines("test_subtract")) == ({5, 9}, {5, 13})
+
+
+def test_a_wrapper_that_replaces_the_path_keeps_its_programs_and_variables(suite, monkeypatch):
+    monkeypatch.setenv("PATH", str(suite.folder / "env"), prepend=os.pathsep)
+    monkeypatch.setenv("odd.name", "kept")
+    script = 'mkdir env; ln -s "$(command -v printenv)" env/python3; PYTHONPATH=src python3 odd.name'
+
+    assert suite.kcojit(suite.folder, "trace", "--", "bash", "-c", script).out == "kept\n"

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kcojit.runners.protocol import Invocation, Launch, Selection, relative_argument
+from kcojit.runners.scripts import write_shell_script
 from kcojit.traces.ids import TestId
 from kcojit.traces.working_dir import WorkingDir
 
@@ -117,6 +118,5 @@ def _install_shim(home: Path, launch: Launch) -> None:
     if shutil.which("go", path=path):
         script = home / "bin" / "go"
         script.parent.mkdir()
-        script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(shim)} go "$@"\n'))
-        script.chmod(0o700)
+        write_shell_script(script, f'exec {shlex.join(shim)} go "$@"\n')
         launch.environment["PATH"] = os.pathsep.join([str(script.parent), path])

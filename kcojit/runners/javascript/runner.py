@@ -20,6 +20,7 @@ from kcojit.runners.javascript import reproduce, rerun
 from kcojit.runners.javascript.names import wanted_tests
 from kcojit.runners.javascript.traces import write_traces
 from kcojit.runners.protocol import Invocation, Launch, Selection
+from kcojit.runners.scripts import write_shell_script
 from kcojit.traces.ids import TestId
 from kcojit.traces.working_dir import WorkingDir, list_files
 
@@ -27,7 +28,7 @@ _PRELOAD = Path(__file__).with_name("preload")
 _NODE_PROGRAM = re.compile(r"\b(node|npm|npx|pnpm|yarn|vitest|jest|mocha|tsx)\b")
 # A Node process that one of these starts is part of a test, and not a test run.
 _OTHER_RUNNER = re.compile(r"pytest|py\.test|go")
-_NODE_WRAPPER = """#!/bin/sh
+_NODE_WRAPPER = """\
 case $NODE_OPTIONS in
   *{option}*) ;;
   *) export NODE_OPTIONS={option}" $NODE_OPTIONS" ;;
@@ -76,8 +77,7 @@ def _wrap_node(folder: Path, environment: dict[str, str], option: str) -> None:
         return
     folder.mkdir()
     script = _NODE_WRAPPER.format(option=shlex.quote(option), node=shlex.quote(str(Path(node).absolute())))
-    (folder / "node").write_bytes(os.fsencode(script))
-    (folder / "node").chmod(0o700)
+    write_shell_script(folder / "node", script)
     environment["PATH"] = f"{folder}{os.pathsep}{environment['PATH']}"
 
 

@@ -24,7 +24,7 @@ from kcojit.recorder.crash_recovery import (
 from kcojit.recorder.invocation import LOG_PREFIX, read_log
 from kcojit.recorder.source import LISTING_FILE
 from kcojit.runners.protocol import Invocation, Launch, SeenTest, Selection
-from kcojit.runners.scripts import command_text
+from kcojit.runners.scripts import command_text, write_shell_script
 from kcojit.traces.working_dir import list_files
 
 MAX_RECORDING_SECONDS = 20
@@ -48,15 +48,19 @@ _PROGRAMS = (
     "python3",
     "uv",
 )
-# It takes its own folder off the PATH, so that the tests do not see it.
-_WRAPPER = """#!/bin/sh
-case :$PYTHONPATH: in
+# It takes its own folder off the PATH, and then finds the program as the command would have.
+_WRAPPER = """\
+case :${{PYTHONPATH-}}: in
   *:{home}:*) ;;
   *) export PYTHONPATH={home}"${{PYTHONPATH:+:$PYTHONPATH}}" ;;
 esac
+PATH=:$PATH:
 case $PATH in
-  *{folder}:*) PATH=${{PATH%%{folder}:*}}${{PATH#*{folder}:}} ;;
+  *:{folder}:*) PATH=${{PATH%%:{folder}:*}}:${{PATH#*:{folder}:}} ;;
 esac
+PATH=${{PATH#:}}
+PATH=${{PATH%:}}
+[ "$(command -v {name})" -ef "$0" ] || exec {name} "$@"
 exec {program} "$@"
 """
 
@@ -92,15 +96,16 @@ def install_recorder(launch: Launch) -> Iterator[None]:
 
 def _wrap_programs(home: Path, environment: dict[str, str]) -> None:
     """Put scripts on the PATH that add the recorder again, for a command that overwrites PYTHONPATH."""
+    if os.name == "nt":
+        return
     path = environment.get("PATH", os.defpath)
     folder = home.with_name("bin")
     folder.mkdir()
     for name in _PROGRAMS:
         if program := shutil.which(name, path=path):
-            paths = {"home": home, "folder": folder, "program": Path(program).absolute()}
-            script = _WRAPPER.format_map({key: shlex.quote(str(value)) for key, value in paths.items()})
-            (folder / name).write_bytes(os.fsencode(script))
-            (folder / name).chmod(0o700)
+            words = {"home": home, "folder": folder, "name": name, "program": Path(program).absolute()}
+            quoted = {key: shlex.quote(str(word)) for key, word in words.items()}
+            write_shell_script(folder / name, _WRAPPER.format_map(quoted))
     environment["PATH"] = os.pathsep.join([str(folder), path])
 
 
