@@ -83,7 +83,10 @@ def _line_with_name(name: str, first: int, lines: Sequence[str]) -> int:
     if not name or name in re.findall(_NAME, _line(lines, first)):
         return first
     above = _enclosing_line(first, lines, 0)
-    if above and _declared_name(_line(lines, above)).rpartition(".")[2] == name:
+    # V8 gives a constructor the name of its class.
+    if above is None or _CONSTRUCTOR.match(_line(lines, first)):
+        return first
+    if _declared_name(_line(lines, above)).rpartition(".")[2] == name:
         return above
     return first
 
