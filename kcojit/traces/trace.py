@@ -258,7 +258,8 @@ def _deduplicate(tests: Iterable[TestResult]) -> list[TestResult]:
     results = []
     for key in sorted(groups):
         group = groups[key]
-        result = group[0]
+        # A run under a coverage tool may lack the traceback that its second run has.
+        result = max(group, key=lambda test: bool(test.traceback))
         if len(group) > 1:
             result = replace(result, lines=Lines.join(test.lines for test in group))
         results.append(result)

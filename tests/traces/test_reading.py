@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kcojit.errors import KcojitError
 from kcojit.traces import formats, reading
 from kcojit.traces.reading import TraceError, load_traces, parse_trace
-from kcojit.traces.trace import Frame, Function, merge
+from kcojit.traces.trace import Frame, Function, TestResult, Trace, merge
 
 from plain_traces import plain, saved, trace_of
 
@@ -199,3 +199,13 @@ def test_only_traces_of_one_commit_merge():
     assert merge([trace_of(TESTS, commit="aaaa"), trace_of(TESTS, commit="aaaa12")]).commit == "aaaa12"
     with pytest.raises(KcojitError, match="different commits"):
         merge([trace_of(TESTS, commit="aaaa"), trace_of(TESTS, commit="bbbb")])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_merged_failure_keeps_its_traceback_whichever_file_comes_first(step):
+    frames = (Frame("a.js", 7, "adds"),)
+    results = [TestResult("a.js::adds", "failed"), TestResult("a.js::adds", "failed", traceback=frames)]
+
+    merged = merge([Trace({}, [result]) for result in results[::step]])
+
+    assert [test.traceback for test in merged.tests] == [frames]
