@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from pathlib import Path
 from typing import Protocol
 
 GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
@@ -26,6 +27,11 @@ def read_bounded(source: Readable, max_bytes: int) -> bytes:
         if content.tell() > max_bytes:
             raise SizeLimitError
     return content.getvalue()
+
+
+def read_file(path: Path, max_bytes: int) -> bytes:
+    with path.open("rb") as file:
+        return read_bounded(file, max_bytes)
 
 
 def is_gzip(content: bytes) -> bool:

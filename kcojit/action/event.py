@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from kcojit.compression import SizeLimitError, read_bounded
+from kcojit.compression import SizeLimitError, read_file
 from kcojit.errors import KcojitError
 from kcojit.github import MAX_EVENT_BYTES
 
@@ -21,8 +21,7 @@ class _Fields(dict[str, Any]):
 
 def read_event(path: Path) -> Mapping[str, Any]:
     try:
-        with path.open("rb") as file:
-            content = read_bounded(file, MAX_EVENT_BYTES)
+        content = read_file(path, MAX_EVENT_BYTES)
         event = json.loads(content, object_hook=_Fields)
     except SizeLimitError:
         raise KcojitError(f"{path} is over {MAX_EVENT_BYTES >> 20} MiB. {HINT}") from None

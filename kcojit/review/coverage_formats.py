@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, ParseError
 from coverage.numbits import numbits_to_nums
 from defusedxml import ElementTree
 
-from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip, read_bounded
+from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip, read_file
 from kcojit.errors import KcojitError
 
 MAX_BYTES = 256 * 2**20
@@ -58,8 +58,7 @@ class Report:
 
 def read_report(path: Path) -> Report:
     try:
-        with path.open("rb") as file:
-            content = read_bounded(file, MAX_BYTES)
+        content = read_file(path, MAX_BYTES)
     except SizeLimitError as error:
         raise _too_large(str(path)) from error
     except OSError as error:

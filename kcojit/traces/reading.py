@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip, read_bounded
+from kcojit.compression import GZIP_ERRORS, SizeLimitError, gunzip, read_file
 from kcojit.errors import KcojitError
 from kcojit.traces import FORMAT_KEY, RECORD_HINT
 from kcojit.traces.formats import InvalidTrace, NewerTrace, NotATrace, parse_plain, parse_recorded
@@ -89,8 +89,7 @@ def _parse(content: bytes) -> Trace:
 
 def _load(path: Path) -> Trace:
     try:
-        with path.open("rb") as file:
-            content = read_bounded(file, MAX_BYTES)
+        content = read_file(path, MAX_BYTES)
     except SizeLimitError as error:
         raise _too_large(str(path)) from error
     except OSError as error:
